@@ -1,0 +1,1 @@
+"""Self-hosted data integration in which no record is lost."""

@@ -1,0 +1,1 @@
+"""Capture, delivery, replay and the chores around them."""

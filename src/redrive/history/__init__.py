@@ -1,0 +1,1 @@
+"""Questions about runs and records, and the shapes of their answers."""

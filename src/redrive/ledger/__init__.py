@@ -1,0 +1,1 @@
+"""Redrive's own database and snapshot store."""

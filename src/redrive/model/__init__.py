@@ -1,0 +1,1 @@
+"""The words, types and protocols that every other package shares. Nothing here does I/O."""

@@ -1,0 +1,40 @@
+"""Errors that stop a command or a run. A record's own error is returned instead: see `outcomes`."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RedriveError(Exception):
+    """The root of all that Redrive raises on purpose. Its text says what happened and what to do."""
+
+
+class UsageError(RedriveError):
+    """The request makes no sense, or is refused as a whole."""
+
+
+class DefinitionError(UsageError):
+    """A YAML file needs fixing. The text starts with its file and line."""
+
+
+class IntegrationError(RedriveError):
+    """The run cannot go on, through no fault of any record."""
+
+    def __init__(self, message: str, *, temporary: bool = False) -> None:
+        super().__init__(message)
+        self.temporary = temporary
+
+
+class InDoubtError(IntegrationError):
+    """A write may have happened, and the target cannot tell us now."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, temporary=True)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message, with its leading space: the likely word, or else the choices."""
+    choices = list(choices)
+    if close := get_close_matches(word, choices, n=1):
+        return f' Did you mean "{close[0]}"?'
+    more = ", …" if len(choices) > 20 else "."
+    return f" Choose from: {', '.join(choices[:20])}{more}" if choices else ""

@@ -1,0 +1,54 @@
+"""What a step says about a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from redrive.model.errors import IntegrationError
+from redrive.model.statuses import ErrorKind, Status
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Outcome(NamedTuple):
+    """Why one record did not pass a step."""
+
+    reason: str = ""
+    """A phrase that holds no record value: `is not a number`. With `column`, it makes the cause."""
+    message: str = ""
+    """What a person reads, with the value and the target's own words: `amount "12.3x4" is not a number.`"""
+    column: str | None = None
+    """The column or constraint at fault."""
+    kind: ErrorKind | None = ErrorKind.DATA
+    status: Status = Status.FAILED
+    early: bool = False
+    """Its parent may come later in the same table, so it is tried again before the run ends."""
+    memo: str | None = None
+    """A target's note to itself, free of record values. It comes back when the record is sent again."""
+
+
+FILTERED = Outcome(kind=None, status=Status.FILTERED)
+SKIPPED = Outcome(kind=None, status=Status.SKIPPED)
+SUPERSEDED = Outcome(kind=None, status=Status.SUPERSEDED)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Sparse: a record that is not among the exceptions has passed."""
+
+    exceptions: Mapping[int, Outcome] = field(default_factory=dict)
+    """By position in the batch, from 0."""
+    output: pa.Table | None = None
+    """One row for each record of the batch. The rows of exceptions may hold anything."""
+    stop: IntegrationError | None = None
+    """Ends the run once these outcomes are recorded. Records that were not tried are `SKIPPED` exceptions."""
+
+
+def quote(value: object, limit: int = 80) -> str:
+    """A value as messages show it: in double quotes, on one line, and cut if long."""
+    text = str(value)
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:limit])
+    return f'"{shown}…"' if len(text) > limit else f'"{shown}"'

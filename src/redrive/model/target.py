@@ -1,0 +1,119 @@
+"""What a connector offers to be written to."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from redrive.model.errors import IntegrationError
+from redrive.model.outcomes import Outcomes
+from redrive.model.types import Column
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Operation(StrEnum):
+    INSERT = "insert"
+    UPDATE = "update"
+    UPSERT = "upsert"
+    DELETE = "delete"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a target takes."""
+
+    columns: tuple[Column, ...] = ()
+    primary_key: tuple[str, ...] = ()
+    unique_keys: tuple[tuple[str, ...], ...] = ()
+    """Every set of columns that no two rows may share, the primary key included."""
+    parents: frozenset[str] = frozenset()
+    """The names of the targets that its foreign keys point to."""
+    open: bool = False
+    """It has no columns of its own, and takes whatever is mapped."""
+    wants: tuple[str, ...] = ()
+    """Expressions to work out for each record, such as the parts of a URL. Each arrives in `Write.rows`
+    as a further text column, named by the expression in braces: `{lower(email)}`."""
+    notes: tuple[str, ...] = ()
+    """What the run should tell the user about this target."""
+
+
+@dataclass(frozen=True)
+class Write:
+    """One batch of converted rows. The result must equal that of writing them one at a time, in order."""
+
+    id: str
+    """Random. Writing the same id again changes nothing, and gives the same outcomes."""
+    operation: Operation
+    columns: tuple[Column, ...]
+    rows: pa.Table
+    """A column for each of `columns`, in the Arrow type of its kind. Every value fits its type."""
+    key: tuple[str, ...] = ()
+    """No key value is NULL, unless the operation is insert."""
+    keep_on_null: bool = False
+    """An update leaves the stored value alone where the row has NULL."""
+    returning: tuple[str, ...] = ()
+    """Columns of the stored rows to give back as the output, in canonical text."""
+    cut: Callable[[Sequence[int]], int | None] = lambda failed: None
+    """Given the positions that fail, in order: how many rows to keep, or None for all of them.
+    The rows past that many must be left unwritten, and reported as `SKIPPED`."""
+    record_id: Callable[[int], str] = str
+    """For a position, a text that is the same whenever that record is sent, and unlike any other's."""
+    memos: Mapping[int, str] = field(default_factory=dict)
+    """By position, the last `Outcome.memo` that the record was given."""
+    log: Callable[[Any], None] = lambda entry: None
+    """Stores a JSON value durably before it returns, for a target that cannot keep receipts of its own."""
+
+
+class Target(ABC):
+    """A table, file or endpoint. Record errors are returned; integration-level errors are raised."""
+
+    name: str
+    """How messages call it, and how `Shape.parents` does: `public.orders`."""
+
+    may_create: bool = False
+    """Whether the definition lets `create` be called when `describe` finds nothing."""
+
+    publishes: bool = False
+    """Whether writes take effect only together, at `finish`."""
+
+    @abstractmethod
+    def identity(self) -> str:
+        """Free of secrets, and the same whenever the same receipts are reached."""
+
+    @abstractmethod
+    def describe(self) -> Shape | None:
+        """None if it does not exist yet."""
+
+    @abstractmethod
+    def write(self, write: Write) -> Outcomes:
+        """Raises InDoubtError if rows may have landed, and IntegrationError if none did."""
+
+    @abstractmethod
+    def settle(self, write_id: str, log: Sequence[Any]) -> Outcomes | None:
+        """The outcomes of a write that was cut off, or None if it did not land and now never can.
+
+        Raises IntegrationError if that cannot be known.
+        """
+
+    def create(self, columns: Sequence[Column], key: Sequence[str]) -> None:
+        """Makes it exist, with columns that hold every value of the given types unchanged."""
+        raise IntegrationError(f"{self.name} cannot be created.")
+
+    def find(self, match: pa.Table, returning: Sequence[str]) -> pa.Table:
+        """For each stored row that equals a row of `match`: that row's position, then `returning`.
+
+        `match` has converted values under the target's column names. The result has an int64 column
+        first, and then canonical text.
+        """
+        raise IntegrationError(f"{self.name} cannot be looked up in.")
+
+    def finish(self, replay: bool) -> None:  # noqa: B027
+        """Called after an object's last write, unless the run was stopped."""
+
+    def forget(self, write_ids: Sequence[str]) -> None:  # noqa: B027
+        """Drops the receipts of writes whose outcomes the ledger now holds."""

@@ -1,0 +1,1 @@
+"""Exact conversion, and SQL expressions over Arrow."""
