@@ -1,0 +1,180 @@
+"""Turns JSON records into pieces: each top-level key is a field that holds its value's JSON text.
+
+`json_text.records_at` finds the records in a document.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.connectors.json_text import JsonError, depth_of, members_of
+from redrive.model.errors import IntegrationError
+from redrive.model.outcomes import quote
+from redrive.model.source import (
+    MAX_COLUMNS,
+    MAX_JSON_DEPTH,
+    MAX_RECORD_BYTES,
+    PIECE_BYTES,
+    Piece,
+    SourceFile,
+    Unreadable,
+)
+from redrive.model.types import Field, Form
+
+Record = bytes | Unreadable
+"""A record's JSON text in UTF-8, not yet checked; or a record already known to be bad."""
+
+_Row = dict[str, msgspec.Raw]
+_OBJECT = msgspec.json.Decoder(_Row)
+_VALUE = msgspec.json.Decoder(msgspec.Raw)
+_REFUSED = (msgspec.DecodeError, RecursionError, UnicodeError)
+
+
+def pieces_of(records: Iterable[Record], origin: str, file: SourceFile | None = None) -> Iterator[Piece]:
+    """Pieces without line numbers. `origin` is how messages call the source."""
+    return pieces_of_lines(((None, record) for record in records), origin, file)
+
+
+def pieces_of_lines(
+    records: Iterable[tuple[int | None, Record]], origin: str, file: SourceFile | None = None
+) -> Iterator[Piece]:
+    """Pieces from pairs of a line number and a record. With no records there is no piece."""
+    names: set[str] = set()
+    for lines, group in _groups(records, origin):
+        rows, unreadable = _rows(group)
+        columns = _columns(rows, names, origin)
+        if _may_repeat_keys(group, rows, columns, unreadable):
+            unreadable |= _with_repeated_keys(group, unreadable)
+        yield Piece(
+            fields=tuple(Field(name, Form.JSON) for name in columns),
+            values=_table(columns, len(rows)),
+            lines=None if lines[0] is None else pa.array(lines, pa.int64()),
+            unreadable=unreadable or None,
+            file=file,
+        )
+
+
+def _groups(
+    records: Iterable[tuple[int | None, Record]], origin: str
+) -> Iterator[tuple[list[int | None], list[Record]]]:
+    lines: list[int | None] = []
+    group: list[Record] = []
+    size = 0
+    for line, record in records:
+        if isinstance(record, Unreadable):
+            size += len(record.text)
+        else:
+            if len(record) > MAX_RECORD_BYTES or not record.isascii():
+                _check_text(record, f"{origin} line {line}" if line else f"A record of {origin}")
+            # However short a record's text, its row takes memory until the piece is made.
+            size += max(len(record), 64)
+        lines.append(line)
+        group.append(record)
+        if size >= PIECE_BYTES:
+            yield lines, group
+            lines, group, size = [], [], 0
+    if group:
+        yield lines, group
+
+
+def _check_text(text: bytes, where: str) -> None:
+    if len(text) > MAX_RECORD_BYTES:
+        raise IntegrationError(f"{where} is over {MAX_RECORD_BYTES >> 20} MiB, the limit for a record.")
+    try:
+        text.decode()
+    except UnicodeError:
+        raise IntegrationError(f"{where} is not UTF-8 text. For a file, set `encoding:`.") from None
+
+
+def _rows(group: list[Record]) -> tuple[list[_Row], dict[int, Unreadable]]:
+    rows: list[_Row] = []
+    unreadable = {}
+    for record in group:
+        row: _Row = {}
+        if isinstance(record, Unreadable):
+            unreadable[len(rows)] = record
+        elif len(record) > 2 * MAX_JSON_DEPTH and _too_deep(record):
+            unreadable[len(rows)] = _unreadable(record, f"is nested more than {MAX_JSON_DEPTH} deep")
+        else:
+            try:
+                row = _OBJECT.decode(record)
+            except _REFUSED:
+                row, unreadable[len(rows)] = _salvage(record)
+        rows.append(row)
+    return rows, unreadable
+
+
+def _too_deep(text: bytes) -> bool:
+    return text.count(b"{") + text.count(b"[") > MAX_JSON_DEPTH and depth_of(text) > MAX_JSON_DEPTH
+
+
+def _salvage(text: bytes) -> tuple[_Row, Unreadable]:
+    """The good fields of a refused record, so that an edit need only supply the bad one."""
+    try:
+        members = members_of(text)
+    except JsonError as error:
+        return {}, _unreadable(text, "is not valid JSON", f"The record {error}")
+    if members is None:
+        return {}, _unreadable(text, "is not a JSON object")
+    row = {}
+    for key, value in members:
+        with suppress(*_REFUSED):
+            row[key.encode().decode()] = _VALUE.decode(value)
+    culprit = next((quote(key) for key, _ in members if key not in row), "The record")
+    reason = "holds NaN, Infinity or half of a surrogate pair"
+    return row, _unreadable(text, reason, f"{culprit} {reason}, which JSON text cannot hold.")
+
+
+def _unreadable(text: bytes, reason: str, message: str | None = None) -> Unreadable:
+    return Unreadable(reason, message or f"The record {reason}.", text.decode().rstrip("\r\n"))
+
+
+def _columns(rows: list[_Row], known: set[str], origin: str) -> dict[str, bytes]:
+    """Each field's values joined by NUL, which JSON text never holds. Arrow splits them far faster
+    than it takes them one by one."""
+    names = dict.fromkeys(chain.from_iterable(rows))
+    known.update(names)
+    if len(known) > MAX_COLUMNS:
+        raise IntegrationError(
+            f"The records of {origin} have over {MAX_COLUMNS:,} different keys, the limit."
+        )
+    return {name: b"\0".join([row.get(name, b"null") for row in rows]) for name in names}
+
+
+def _table(columns: dict[str, bytes], length: int) -> pa.Table:
+    if not columns:
+        return pa.table({"": pa.nulls(length)}).select([])
+    arrays = {}
+    for name, joined in columns.items():
+        texts = pc.split_pattern(pa.array([joined], pa.binary()), b"\0").values.view(pa.string())
+        arrays[name] = pc.if_else(pc.equal(texts, "null"), None, texts) if b"null" in joined else texts
+    return pa.table(arrays)
+
+
+def _may_repeat_keys(
+    group: list[Record], rows: list[_Row], columns: dict[str, bytes], unreadable: dict[int, Unreadable]
+) -> bool:
+    """The decoder keeps the last of two equal keys in silence, but the dropped one's colon goes missing."""
+    written = sum(text.count(b":") for text in group if isinstance(text, bytes))
+    kept = sum(map(len, rows)) + sum(joined.count(b":") for joined in columns.values())
+    for position in unreadable:
+        if isinstance(text := group[position], bytes):
+            written -= text.count(b":")
+            kept -= sum(1 + bytes(value).count(b":") for value in rows[position].values())
+    return written != kept
+
+
+def _with_repeated_keys(group: list[Record], unreadable: dict[int, Unreadable]) -> dict[int, Unreadable]:
+    found = {}
+    for position, text in enumerate(group):
+        if isinstance(text, bytes) and position not in unreadable:
+            counts = Counter(key for key, _ in members_of(text) or ())
+            if repeated := [key for key, count in counts.items() if count > 1]:
+                message = f"The record has the key {quote(repeated[0])} more than once."
+                found[position] = _unreadable(text, "has a key more than once", message)
+    return found

@@ -1,0 +1,126 @@
+"""Takes JSON apart without reading its values, so that every number keeps the digits it was written with."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+from mmap import mmap
+
+import msgspec
+
+from redrive.model.errors import suggest
+
+Json = bytes | mmap | msgspec.Raw
+"""The UTF-8 text of one JSON value. A mapped file is taken apart without being copied."""
+
+_CONTAINER = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw] | None)
+_LENIENT = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+_SPACE = re.compile(r"[ \t\r\n]*")
+_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+
+class JsonError(ValueError):
+    """Its text completes a sentence about the document: `is not valid JSON: …`."""
+
+
+def value_at(document: Json, path: str) -> Json | None:
+    """The value at a dotted path, or None if it is null or not there. Lists are counted from 1."""
+    value: Json | None = document
+    while value is not None and path:
+        value, path = _step(_opened(value), path)
+    return None if value is None or (len(value) == 4 and bytes(value) == b"null") else value
+
+
+def records_at(document: Json, path: str | None = None) -> Iterator[bytes]:
+    """The items of the list at a dotted path. An object there is one record, and null is none."""
+    rest = path or ""
+    while rest:
+        parts = _opened(document)
+        value, rest = _step(parts, rest)
+        if value is None:
+            keys = suggest(str(path), parts) if isinstance(parts, dict) else ""
+            raise JsonError(f'has nothing at "{path}", where `records:` points.{keys}')
+        document = value
+    parts = _opened(document)
+    if isinstance(parts, list):
+        return map(bytes, parts)
+    if parts is None and bytes(document).strip() != b"null":
+        raise JsonError(f'has no list of records at "{path}".' if path else "is not a list of records.")
+    return iter([bytes(document)] if parts is not None else [])
+
+
+def wrapped_lists(document: Json) -> list[str]:
+    """The keys under which an object holds lists of objects: what `records:` may have to name."""
+    parts = _opened(document)
+    members = parts.items() if isinstance(parts, dict) else ()
+    return [key for key, value in members if re.match(rb"\[\s*\{", value)]
+
+
+def scalar_text(value: Json | None) -> str | None:
+    """A string without its quotes, and any other value as it is written."""
+    if value is None:
+        return None
+    text = bytes(value).decode(errors="replace").strip()
+    return str(json.loads(text)) if text.startswith('"') else text
+
+
+def depth_of(text: bytes) -> int:
+    brackets = _STRING.sub(b"", text).translate(None, _NOT_BRACKETS)
+    return max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0)
+
+
+def members_of(text: bytes) -> list[tuple[str, bytes]] | None:
+    """An object's keys and values, repeated keys too, or None if it is not an object.
+
+    Slow, but it takes NaN and half surrogate pairs, so that they fail one record and not its document.
+    """
+    opener, parts = _split(text)
+    keys = (json.loads(key) for key in parts[::2])
+    return list(zip(keys, parts[1::2], strict=True)) if opener == "{" else None
+
+
+def _opened(value: Json) -> dict[str, Json] | list[Json] | None:
+    try:
+        return _CONTAINER.decode(value)  # type: ignore[no-any-return]
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        opener, parts = _split(bytes(value))
+    if opener == "{":
+        return dict(zip(map(json.loads, parts[::2]), parts[1::2], strict=True))
+    return list(parts) if opener == "[" else None
+
+
+def _step(parts: dict[str, Json] | list[Json] | None, path: str) -> tuple[Json | None, str]:
+    """The first value on a path, and the rest of the path."""
+    head, _, rest = path.partition(".")
+    if isinstance(parts, dict):
+        # A key may have dots of its own, as `@odata.nextLink` does.
+        return (parts[path], "") if path in parts else (parts.get(head), rest)
+    if parts and head.isdecimal() and 1 <= int(head) <= len(parts):
+        return parts[int(head) - 1], rest
+    return None, rest
+
+
+def _split(document: bytes) -> tuple[str, list[bytes]]:
+    """A value's first character, and the text of each key and value directly inside it."""
+    try:
+        text = document.decode().strip(" \t\r\n")
+        _LENIENT.decode(document.decode())
+    except UnicodeError:
+        raise JsonError("is not UTF-8 text.") from None
+    except RecursionError:
+        raise JsonError("is nested too deeply.") from None
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, " if error.lineno > 1 else ""
+        problem = error.msg.removesuffix(" at").lower()
+        raise JsonError(f"is not valid JSON: {problem} at {place}character {error.colno}.") from None
+
+    def past_space(position: int) -> int:
+        return _SPACE.match(text, position).end()  # type: ignore[union-attr]
+
+    parts, start = [], past_space(1)
+    while text[0] in "[{" and start < len(text) - 1:
+        end = _LENIENT.raw_decode(text, start)[1]
+        parts.append(text[start:end].encode())
+        start = past_space(past_space(end) + 1)
+    return text[0], parts
