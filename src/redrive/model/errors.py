@@ -31,6 +31,14 @@ class InDoubtError(IntegrationError):
         super().__init__(message, temporary=True)
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, raised again once the work is settled. `result` is what the call would have returned."""
+
+    def __init__(self, result: object) -> None:
+        super().__init__()
+        self.result = result
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, with its leading space: the likely word, or else the choices."""
     choices = list(choices)

@@ -1,0 +1,104 @@
+"""Reads a YAML file into a `Section`, with every value as it was written."""
+
+import re
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from redrive.definitions.section import KeyPath, Section
+from redrive.model.errors import DefinitionError
+
+MAX_VALUES = 100_000
+MAX_DEPTH = 50
+
+# YAML would also read 007, 0x1F, 1_000 and dates as something other than their text.
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?")
+_HINTS = {
+    "'\\t'": "Indent with spaces, not tabs.",
+    "unknown escape": "Put text that has backslashes in single quotes.",
+    "but got '{'": 'Inside { } or [ ], put a value that has braces in quotes: "${NAME}".',
+}
+
+
+def read_text(path: Path, name: str) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DefinitionError(f"{name} line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+    except OSError as error:
+        raise DefinitionError(f"{name} cannot be read: {error.strerror}.") from None
+
+
+def parse(text: str, name: str) -> Section:
+    try:
+        root = YAML(typ="safe", pure=True).compose(text)
+    except MarkedYAMLError as error:
+        hint = next((hint for sign, hint in _HINTS.items() if sign in error.problem), None)
+        # An open quote or bracket is noticed only far below where it was opened.
+        unclosed = error.context_mark and re.search("quoted scalar|flow|simple key", error.context or "")
+        line = (error.context_mark if unclosed else error.problem_mark).line + 1
+        raise DefinitionError(
+            f"{name} line {line}: this is not valid YAML ({error.problem}). "
+            + (
+                hint
+                or "Check the indentation, and put quotes around a value that has : or # or quotes in it."
+            )
+        ) from None
+    except (YAMLError, RecursionError) as error:
+        raise DefinitionError(f"{name}: this is not valid YAML ({str(error).splitlines()[0]}).") from None
+    builder = _Builder(name)
+    values = builder.build(root, ()) if root else None
+    if not isinstance(values, dict | None):
+        raise DefinitionError(f"{name} line 1: the file must be a mapping of keys to values.")
+    return Section(values or {}, name, builder.lines)
+
+
+class _Builder:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.lines: dict[KeyPath, int] = {}
+        self.values = 0
+
+    def build(self, node: Node, path: KeyPath) -> Any:
+        self.values += 1
+        if self.values > MAX_VALUES or len(path) > MAX_DEPTH:
+            raise self._error(node, f"a file may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep.")
+        self.lines.setdefault(path, node.start_mark.line + 1)
+        if isinstance(node, MappingNode):
+            return self._mapping(node, path)
+        if isinstance(node, SequenceNode):
+            return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
+        return _scalar(str(node.tag).rpartition(":")[2], node.value)
+
+    def _mapping(self, node: MappingNode, path: KeyPath) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key.value, str):
+                raise self._error(key, "a key must be plain text. Put quotes around a value that has braces.")
+            if key.value in own:
+                raise self._error(key, f'"{key.value}" is given twice. Remove one.')
+            if key.value == "<<" and isinstance(value, MappingNode):
+                inherited |= self.build(value, (*path, "<<"))
+            else:
+                self.lines[(*path, key.value)] = key.start_mark.line + 1
+                own[key.value] = self.build(value, (*path, key.value))
+        return inherited | own
+
+    def _error(self, node: Node, message: str) -> DefinitionError:
+        return DefinitionError(f"{self.name} line {node.start_mark.line + 1}: {message}")
+
+
+def _scalar(tag: str, text: str) -> Any:
+    if tag == "null":
+        return None
+    if tag == "bool":
+        return text.lower() in ("true", "yes", "on", "y")
+    if tag in ("int", "float") and _NUMBER.fullmatch(text):
+        return Decimal(text) if "." in text else int(text)
+    return text

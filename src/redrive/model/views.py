@@ -1,0 +1,226 @@
+"""What `Project` answers with. As JSON, each is an object with exactly these fields."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from redrive.model.statuses import ErrorKind, RefusalReason, RunKind, RunStatus, SnapshotState, Status
+
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+
+
+def to_json(view: object) -> str:
+    """One line, with every digit of every number."""
+    return _ENCODER.encode(view).decode()
+
+
+@dataclass(frozen=True)
+class Counts:
+    total: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    skipped: int = 0
+    scheduled: int = 0
+    pending: int = 0
+    filtered: int = 0
+    halted: int = 0
+    superseded: int = 0
+    dismissed: int = 0
+
+    @classmethod
+    def of(cls, tallies: Iterable[Mapping[str, int]]) -> Counts:
+        """The sum of several mappings from status to number."""
+        counts: Counter[str] = Counter()
+        for tally in tallies:
+            counts.update({status.value: tally.get(status, 0) for status in Status})
+        return cls(counts.total(), **counts)
+
+    def __getitem__(self, status: str) -> int:
+        return int(vars(self)[status])
+
+    @property
+    def unresolved(self) -> int:
+        return self.failed + self.skipped + self.scheduled
+
+
+@dataclass(frozen=True)
+class SnapshotView:
+    """Where an original run's records stand now, after all replays."""
+
+    state: SnapshotState
+    saved: bool
+    """False if replays were disabled, so that the values went when the run ended."""
+    expires_at: datetime
+    last_replay_at: datetime | None
+    counts: Counts
+    objects: dict[str, Counts]
+    replays: list[int]
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    """0 for a dry run, which is not stored."""
+    integration: str
+    kind: RunKind
+    replay_of: int | None
+    status: RunStatus
+    error: str | None
+    started_at: datetime
+    finished_at: datetime | None
+    started_by: str
+    revision: str | None
+    notes: list[str]
+    counts: Counts
+    """What this run did. Fixed once it has ended."""
+    objects: dict[str, Counts]
+    snapshot: SnapshotView | None
+    """A replay shows its original's. None if the run ended before it had captured its sources."""
+    passed_over: list[int]
+    """Earlier runs that captured a file which this run passed over, and still had unresolved records."""
+    preview: Preview | None = None
+    """Only of a dry run."""
+
+
+@dataclass(frozen=True)
+class RecordError:
+    kind: ErrorKind | None
+    cause: str
+    step: str | None
+    column: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    by: str
+    at: datetime
+    original: dict[str, Any]
+    """The edited fields as they were captured."""
+
+
+@dataclass(frozen=True)
+class Record:
+    run: int
+    """The original run."""
+    object: str
+    number: int
+    file: str | None
+    line: int | None
+    status: Status
+    values: dict[str, Any] | None
+    """As saved, with edits. `_text` is the whole of a line that could not be split. None once erased."""
+    error: RecordError | None
+    attempts: int
+    next_attempt_at: datetime | None = None
+    edit: Edit | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One change of a record's status."""
+
+    run: int | None
+    """None where no run made the change, as with a dismissal."""
+    at: datetime
+    by: str | None
+    status: Status
+    error: RecordError | None
+
+
+@dataclass(frozen=True)
+class Cause:
+    id: str
+    integration: str
+    object: str
+    step: str | None
+    column: str | None
+    kind: ErrorKind | None
+    reason: str
+    count: int
+    runs: list[int]
+    example: str
+    """The message of its first record."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    object: str
+    number: int
+    values: dict[str, Any]
+    mapped: dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Preview:
+    samples: list[Sample]
+    causes: list[Cause]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    run: int
+    reason: RefusalReason
+    records: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a replay or a dismissal takes, and what it leaves."""
+
+    records: int
+    runs: list[int]
+    refused: list[Refusal]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Replay:
+    runs: list[Run]
+    counts: Counts
+    refused: list[Refusal]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Edited:
+    run: int
+    records: int
+    values: int
+    """How many differ from what was saved before."""
+
+
+@dataclass(frozen=True)
+class Integration:
+    name: str
+    kind: str | None
+    owner: str | None
+    folder: str
+    enabled: bool
+    error: str | None
+    """What is wrong with its file."""
+    last_run: Run | None
+    unresolved: int
+
+
+@dataclass(frozen=True)
+class Check:
+    integration: str
+    ok: bool
+    definition_errors: list[str]
+    connection_errors: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Tick:
+    settled: list[int] = field(default_factory=list)
+    """Runs whose process had died."""
+    expired: list[int] = field(default_factory=list)
