@@ -1,0 +1,112 @@
+"""What the start of a CSV file says about the rest: separator, header and width."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from redrive.connectors.files.formats.csv.grammar import Grammar, grammar_of
+from redrive.connectors.files.formats.header import Heading, Row, find_heading, sample, usual
+from redrive.connectors.files.formats.reading import Reading
+from redrive.connectors.files.formats.text import (
+    Text,
+    count_line_ends,
+    require_text,
+    whole_lines,
+    wrong_encoding,
+)
+from redrive.model.types import Field
+
+HEAD_BYTES = 2**20
+
+_SEPARATORS = ",;\t|"
+_SEP_LINE = re.compile(rb'"?sep=([ -/:-@\[-`{-~\t])(?<!")"?[,;\t]*(?:\r\n?|\n|\Z)', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    grammar: Grammar
+    fields: tuple[Field, ...]
+    width: int
+    """How many cells a record has. Trailing separators make it more than the number of fields."""
+    first_line: int
+
+
+@dataclass(frozen=True)
+class _Line(Row):
+    end: int
+    misquoted: bool
+
+
+def read_layout(text: Text, reading: Reading) -> Layout | None:
+    """Leaves the text at its first record. None if it holds nothing."""
+    data = text.read(HEAD_BYTES)
+    complete = len(data) < HEAD_BYTES
+    head = data if complete else data[: whole_lines(data)]
+    require_text(head, 1, reading)
+    if b"\0" in head[:2]:
+        raise wrong_encoding(reading, 1)
+    declared = _SEP_LINE.match(head)
+    start = declared.end() if declared else 0
+    given = reading.settings.separator or (declared and declared[1].decode())
+    candidates = given or [mark for mark in _SEPARATORS if mark == "," or mark.encode() in head]
+    header = reading.settings.header
+    samples = {mark: sample(_lines(head, start, grammar_of(mark)), header) for mark in candidates}
+    separator = _choose_separator(samples, reading)
+    if not samples[separator] and not complete:
+        raise reading.error(f"no header ends within its first {HEAD_BYTES // 2**20} MiB. Is it a CSV file?")
+    heading = find_heading(samples[separator], reading)
+    if heading is None:
+        return None
+    if isinstance(heading.row, _Line):
+        if heading.row.misquoted:
+            problem = "a quote in the header is not closed at the end of its cell. Fix it, or set separator."
+            raise reading.error(problem, heading.row.line)
+        start = heading.row.end
+    text.unread(data[start:])
+    count, width = _measure(heading)
+    fields = tuple(Field(name) for name in heading.names(count, reading))
+    return Layout(grammar_of(separator), fields, width, 1 + count_line_ends(data[:start]))
+
+
+def _lines(head: bytes, start: int, grammar: Grammar) -> Iterator[_Line]:
+    line = 2 if start else 1
+    while start < len(head):
+        cells, end, misquoted = grammar.split(head, start)
+        yield _Line(line, cells, end, misquoted)
+        line += count_line_ends(head[start:end])
+        start = end
+
+
+def _choose_separator(samples: dict[str, list[_Line]], reading: Reading) -> str:
+    scores = {mark: _score(lines) for mark, lines in samples.items()}
+    best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
+    if others and any(scores[best]) and scores[others[0]] == scores[best]:
+        raise reading.error(f"both {best!r} and {others[0]!r} could separate its cells. Set separator.")
+    return best
+
+
+def _score(lines: Sequence[_Line]) -> tuple[int, int]:
+    """How evenly the separator splits the lines, and into how many cells."""
+    widths = [len(line.cells) for line in lines if len(line.cells) > 1 and not line.misquoted]
+    width = usual(widths)
+    # A header and its records may differ by a trailing separator.
+    return sum(2 if other == width else abs(other - width) == 1 for other in widths), width
+
+
+def _measure(heading: Heading) -> tuple[int, int]:
+    """How many fields there are, and how many cells a record has."""
+    records = heading.records
+    count = len(heading.labels) or usual(len(row.cells) for row in records)
+    if not heading.row:
+        written = count
+    else:
+        # A column at the end that has no name is real only if it holds something.
+        written = len(heading.row.cells)
+        if written > count:
+            count = max([count, *(row.filled[-1] + 1 for row in records if len(row.cells) == written)])
+    # Empty cells at the end are dropped only where that is the file's habit. In a single record they are
+    # as likely to mean that an unquoted separator has pushed its values to the right.
+    widths = Counter(len(row.cells) for row in records if len(row.cells) >= count > row.filled[-1])
+    widths[written] += 1
+    return count, max(widths, key=lambda width: (widths[width], width == written))

@@ -1,0 +1,75 @@
+"""Reads a CSV file a block of whole records at a time."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+from typing import IO
+
+from redrive.connectors.files.formats.csv.block import Block, Parsed, parse
+from redrive.connectors.files.formats.csv.layout import Layout, read_layout
+from redrive.connectors.files.formats.reading import Reading
+from redrive.connectors.files.formats.text import Text, count_line_ends, require_text, too_long, whole_lines
+from redrive.model.source import MAX_RECORD_BYTES, PIECE_BYTES, Piece
+
+BLOCK_BYTES = PIECE_BYTES
+_BLOCKS_AHEAD = 2
+
+
+def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
+    text = Text(stream, reading)
+    layout = read_layout(text, reading)
+    if layout is None:
+        reading.note(f"{reading.name} is empty.")
+        return
+    found = warned = False
+    for piece, suspect in _parse_ahead(_blocks(text, layout, reading), layout):
+        if suspect and not warned:
+            warned = True
+            reading.note(
+                f"{reading.name} line {suspect}: a quoted cell runs over lines that look like records. "
+                "If they are, the quote on this line is a stray one."
+            )
+        if piece.values.num_rows:
+            found = True
+            yield piece
+    if not found:
+        yield piece
+
+
+def _blocks(text: Text, layout: Layout, reading: Reading) -> Iterator[Block]:
+    """At least one block, and each ends where a record does."""
+    line, size = layout.first_line, BLOCK_BYTES
+    while True:
+        data = text.read(size)
+        last = len(data) < size
+        end, repairs = layout.grammar.scan(data, len(data) if last else whole_lines(data), last)
+        text.unread(data[end:])
+        if not end and not last:
+            if size > MAX_RECORD_BYTES:
+                raise too_long(reading, line, " Look for a quote that is not closed.")
+            size = min(2 * size, MAX_RECORD_BYTES + len(b"\r\n"))
+            continue
+        data = data[:end]
+        require_text(data, line, reading)
+        block = Block(data, repairs, line, count_line_ends(data), last)
+        yield block
+        if last:
+            return
+        line, size = line + block.line_ends, BLOCK_BYTES
+
+
+def _parse_ahead(blocks: Iterator[Block], layout: Layout) -> Iterator[Parsed]:
+    """Arrow parses without the interpreter's lock, so it works while the next block is being cut."""
+    first = next(blocks)
+    if first.last:
+        yield parse(first, layout)
+        return
+    waiting: deque[Future[Parsed]] = deque()
+    with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
+        for block in chain([first], blocks):
+            waiting.append(pool.submit(parse, block, layout))
+            if len(waiting) > _BLOCKS_AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

@@ -1,0 +1,64 @@
+"""Hands a file to the reader of its format."""
+
+import gzip
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from typing import IO, cast
+
+from redrive.connectors.files.settings import Format, SourceSettings, format_of
+from redrive.model.errors import IntegrationError
+from redrive.model.source import MAX_COLUMNS, Piece
+
+_READERS = {
+    Format.CSV: "csv.reader",
+    Format.JSON: "json",
+    Format.JSONL: "json_lines",
+    Format.PARQUET: "parquet",
+    Format.XLSX: "sheets.xlsx",
+    Format.XLS: "sheets.xls",
+    Format.ODS: "sheets.ods",
+}
+"""Modules with a function `read`, imported on first use because their libraries are slow to load."""
+
+_TEXT_FORMATS = (Format.CSV, Format.JSON, Format.JSONL)
+_GZIP = b"\x1f\x8b"
+_SIGNATURES = {
+    b"PK\x03\x04": "a zip archive, as xlsx and ods workbooks are",
+    b"\xd0\xcf\x11\xe0": "an xls workbook, or a workbook with a password",
+    b"PAR1\x15": "a Parquet file",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One file that is being read."""
+
+    name: str
+    settings: SourceSettings
+    note: Callable[[str], None]
+
+    def error(self, problem: str, line: int | None = None) -> IntegrationError:
+        return IntegrationError(f"{self.name} line {line}: {problem}" if line else f"{self.name}: {problem}")
+
+    def limit_columns(self, count: int) -> None:
+        if count > MAX_COLUMNS:
+            raise self.error(f"it has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+def read_file(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
+    format = reading.settings.format or format_of(reading.name) or Format.CSV
+    start = stream.read(8)
+    stream.seek(0)
+    if start.startswith(_GZIP):
+        if format not in _TEXT_FORMATS:
+            raise reading.error(f"{format} is compressed already, and is not read through gzip. Unpack it.")
+        stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+    for signature, kind in _SIGNATURES.items():
+        if format in _TEXT_FORMATS and start.startswith(signature):
+            raise reading.error(f"it is not {format} but {kind}. Set format, or save it as {format}.")
+    try:
+        yield from import_module(f"{__package__}.{_READERS[format]}").read(stream, reading)
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise reading.error(f"its compressed data is damaged or cut short ({error}).") from error
