@@ -1,0 +1,109 @@
+"""Writes a project's first files, and an import for someone who has only a file and a URL."""
+
+import os
+import re
+from fnmatch import fnmatchcase
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from redrive.definitions import document, rewriting
+from redrive.definitions.addresses import connection_for, from_root
+from redrive.definitions.folder import SETTINGS_FILE, Folder
+from redrive.model.errors import UsageError
+
+_SETTINGS = """\
+# The systems that integrations read and write, by name. Relative paths start in this folder.
+# ${NAME} comes from the environment, or from the file .env beside this one.
+connections:
+  # local: sqlite:///local.db
+  # shop: postgresql://app:${SHOP_PASSWORD}@localhost/shop
+  # legacy: mysql://app@localhost/legacy
+"""
+
+_IMPORT = """\
+kind: import
+tasks:
+  - source:
+      file: {file}
+    target:
+      connection: {connection}
+      table: {table}
+      create: true
+{upsert}\
+    # Columns are matched by name. To fill one in another way, give it a SQL expression:
+    # mapping:
+    #   amount: replace(total, '$', '')
+"""
+
+
+def create_project(root: Path) -> None:
+    if (root / SETTINGS_FILE).exists():
+        raise UsageError(f"{root.resolve()} is a project already. See what it holds with: redrive list")
+    (root / "integrations").mkdir(parents=True, exist_ok=True)
+    rewriting.ignore_in_git(root, ".env")
+    (root / SETTINGS_FILE).write_text(_SETTINGS, encoding="utf-8")
+
+
+def add_import(root: Path, file: Path, url: str, table: str, key: tuple[str, ...] = ()) -> str:
+    """The name of an integration that now loads this file into this table.
+
+    That is the table's name, unless it is taken by an integration that does something else.
+    """
+    stem = re.sub(r"[^\w.-]+", "_", table).strip("._-")
+    if not stem:
+        raise UsageError(f'"{table}" cannot name a table. Give a name such as: --table orders')
+    connection = connection_for(root, url)
+    source = from_root(root, file)
+    taken = Folder(root).files
+    numbers = count(2)
+    name = stem
+    while name in taken:
+        if _reuse(root, taken[name][0], source, connection, table, key):
+            return name
+        name = f"{stem}-{next(numbers)}"
+    (root / "integrations").mkdir(exist_ok=True)
+    rewriting.save(root / "integrations" / f"{name}.yaml", _render(source, connection, table, key))
+    return name
+
+
+def _reuse(root: Path, path: Path, file: str, connection: str, table: str, key: tuple[str, ...]) -> bool:
+    """Points an import of one file into the same table at this file, and changes nothing else in it.
+
+    One with another target is left alone, or its saved records would be replayed into the wrong place.
+    """
+    shown = path.relative_to(root).as_posix()
+    text = document.read_text(path, shown)
+    match document.parse(text, shown).values:
+        case {"tasks": [{"source": {"file": str(old_file)} as source, "target": dict(target)} as task]} if (
+            "connection" not in source
+            and (target.get("connection"), target.get("table")) == (connection, table)
+        ):
+            old_key = _names(task.get("key"))
+        case _:
+            return False
+    if os.path.normpath(old_file) == file or fnmatchcase(file, old_file):
+        file = old_file
+    elif re.search(r"[*?]|\$\{", old_file):
+        raise UsageError(f'{shown} reads "{old_file}", which is not this file. Change it there.')
+    if key and key != old_key:
+        if text != _render(old_file, connection, table, old_key):
+            raise UsageError(f"{shown} has been edited, so set its key there. Then leave out --key.")
+        rewriting.save(path, _render(file, connection, table, key))
+    elif file != old_file:
+        rewriting.save(path, rewriting.replace_value(text, ("tasks", 0, "source", "file"), file))
+    return True
+
+
+def _render(file: str, connection: str, table: str, key: tuple[str, ...]) -> str:
+    columns = ", ".join(map(rewriting.scalar, key))
+    return _IMPORT.format(
+        file=rewriting.scalar(file),
+        connection=rewriting.scalar(connection),
+        table=rewriting.scalar(table),
+        upsert=f"    operation: upsert\n    key: [{columns}]\n" if key else "",
+    )
+
+
+def _names(given: Any) -> tuple[str, ...]:
+    return tuple(map(str, given if isinstance(given, list) else [given] if given else []))
