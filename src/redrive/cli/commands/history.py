@@ -1,0 +1,148 @@
+"""runs, show, records and causes: the commands that only read."""
+
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from redrive.cli import screen
+from redrive.cli.display import layout, records, runs
+from redrive.cli.group import Group
+from redrive.cli.options import Call, Choice, History, Limit, RunId, RunIds
+from redrive.model.errors import UsageError
+from redrive.model.statuses import REPLAYABLE, SnapshotState
+
+if TYPE_CHECKING:
+    from redrive.project import Project
+
+group = Group("History")
+
+LAST_REPLAYS = 10
+
+
+@group.command("runs")
+def list_runs(
+    call: Call,
+    history: History,
+    status: Annotated[
+        str | None, Option(metavar="A,B", help="Runs with these statuses, such as partial,failed.")
+    ] = None,
+    limit: Limit = None,
+) -> None:
+    """List runs, newest first."""
+    with call.project() as project:
+        if call.json:
+            screen.json_lines(project.runs(status=status, limit=limit, **history.filters))
+            return
+        page, more = layout.first_page(project.runs(status=status, **history.filters), limit)
+    if not page:
+        screen.tell("No runs match." if status or any(history.filters.values()) else "There are no runs yet.")
+        return
+    runs.table(page)
+    if more:
+        screen.tell(
+            (f"These are the newest {len(page):,}. See more with --limit N, or all with --json.", "dim")
+        )
+    unresolved = (run for run in page if run.snapshot and run.snapshot.state == SnapshotState.UNRESOLVED)
+    notable = next(unresolved, page[0])
+    layout.next_steps(("Look at one", call.spell("show", notable.replay_of or notable.id)))
+
+
+@group.command("show")
+def show(
+    call: Call,
+    run: RunId,
+    record: Annotated[str | None, Argument(metavar="[OBJECT:NUMBER]", help="One of its records.")] = None,
+) -> None:
+    """Show a run with its replays, or a record with its attempts."""
+    with call.project() as project:
+        if record:
+            _show_record(call, project, run, record)
+        else:
+            _show_run(call, project, run)
+
+
+def _show_run(call: Call, project: "Project", number: int) -> None:
+    run = project.show(number)
+    if call.json:
+        screen.json(run)
+        return
+    replays = sorted(run.snapshot.replays) if run.snapshot and not run.replay_of else []
+    runs.details(run, [project.show(each) for each in replays[-LAST_REPLAYS:]])
+    if len(replays) > LAST_REPLAYS:
+        screen.say((f"These are the last {LAST_REPLAYS} of {len(replays):,} replays.", "dim"))
+    if run.snapshot and not run.replay_of:
+        runs.top_causes(project.causes(run.id))
+    layout.next_steps(*runs.next_steps(call, run))
+
+
+def _show_record(call: Call, project: "Project", run: int, name: str) -> None:
+    record = next(project.records(run, records=[name]), None)
+    if not record:
+        raise UsageError(f"Run {run} has no record {name}. List them with: {call.spell('records', run)}")
+    attempts = project.attempts(record.run, name)
+    if call.json:
+        screen.json(vars(record) | {"history": attempts})
+        return
+    records.details(record, attempts)
+    if record.status in REPLAYABLE and record.values is not None:
+        column = record.error.column if record.error else None
+        field = column if column in record.values else "FIELD"
+        layout.next_steps(
+            ("Correct it", call.spell("edit", record.run, name, f"{field}=VALUE")),
+            ("Replay it", call.spell("replay", record.run, "--record", name)),
+        )
+
+
+@group.command("records")
+def list_records(
+    call: Call,
+    choice: Choice,
+    run: RunIds = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="Records that hold this text.")] = None,
+    csv: Annotated[bool, Option("--csv", help="Print CSV, which edit --from takes back.")] = False,
+    limit: Limit = None,
+) -> None:
+    """List failed and skipped records, or those asked for.
+
+    Of a replay run, it lists that replay's results.
+    """
+    if csv and (call.json or limit):
+        raise UsageError("--csv prints every chosen record, and goes with neither --json nor --limit.")
+    with call.project() as project:
+        if csv:
+            with screen.data() as out:
+                project.export(out, *run or (), search=search, **choice.filters)
+            return
+        found = project.records(*run or (), search=search, **choice.filters)
+        if call.json:
+            screen.json_lines(islice(found, limit))
+            return
+        page, more = layout.first_page(found, limit)
+    if not page:
+        every_status = choice.status or choice.records
+        screen.tell("No records match." if every_status else "No unresolved records match. Try --status all.")
+        return
+    records.table(page)
+    if more:
+        hint = f"These are the first {len(page):,}. See more with --limit N, or all with --csv or --json."
+        screen.tell((hint, "dim"))
+    layout.next_steps(("Look at one", call.spell("show", page[0].run, records.label(page[0]))))
+
+
+@group.command("causes")
+def causes(call: Call, choice: Choice, run: RunIds = None) -> None:
+    """Group unresolved records by cause, largest first."""
+    with call.project() as project:
+        found = project.causes(*run or (), **choice.filters)
+    if call.json:
+        screen.json_lines(found)
+    elif not found:
+        screen.tell("No unresolved records match.")
+    else:
+        records.causes(found)
+        largest = (*(run or ()), "--cause", found[0].id, *choice.words_for_runs())
+        layout.next_steps(
+            ("See the records", call.spell("records", *largest)),
+            ("After a fix", call.spell("replay", *largest)),
+        )

@@ -1,0 +1,125 @@
+"""list, check, run, on, off and tick."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from redrive.cli import exits, screen
+from redrive.cli.display import integrations, layout, runs, words
+from redrive.cli.exits import ExitCode
+from redrive.cli.group import Group
+from redrive.cli.options import Call, DryRun, Name
+from redrive.cli.progress import watched
+
+if TYPE_CHECKING:
+    from redrive.project import Project
+
+group = Group("Integrations")
+
+Again = Annotated[bool, Option("--again", help="Load files and rows that were loaded before.")]
+
+_NONE_YET = "There are no integrations yet. Describe one in integrations/, or see: redrive import --help"
+
+
+@group.command("list")
+def list_integrations(call: Call) -> None:
+    """List the integrations with their health."""
+    with call.project() as project:
+        found = project.integrations()
+    if call.json:
+        screen.json_lines(found)
+    elif not found:
+        screen.tell(_NONE_YET)
+    else:
+        integrations.table(found)
+        if any(each.unresolved for each in found):
+            layout.next_steps(("See what is unresolved", call.spell("causes")))
+
+
+@group.command("check")
+def check(
+    call: Call,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="One integration. Default: all.")] = None,
+) -> ExitCode:
+    """Validate definitions, and try their connections."""
+    with call.project() as project:
+        found = project.check(name)
+    if call.json:
+        for each in found:
+            screen.json(each)
+    elif not found:
+        screen.tell(_NONE_YET)
+    else:
+        integrations.checks(found)
+        if len(found) == 1 and found[0].ok:
+            layout.next_steps(("Run it", call.spell("run", found[0].integration)))
+    return exits.of_checks(found)
+
+
+@group.command("run")
+def run(call: Call, name: Name, dry_run: DryRun = False, again: Again = False) -> ExitCode:
+    """Run an integration.
+
+    Records that fail are kept for a replay, and the others go on. Ctrl-C stops after settling what has
+    been written, and keeps the rest too.
+    """
+    with call.project() as project:
+        return run_and_report(call, project, name, dry_run, again)
+
+
+def run_and_report(call: Call, project: "Project", name: str, dry_run: bool, again: bool) -> ExitCode:
+    result = watched(lambda watch: project.run(name, dry_run=dry_run, again=again, watch=watch))
+    if call.json:
+        screen.json(result)
+        if result.passed_over:
+            screen.tell("Earlier runs have unresolved records: ", call.spell("replay", *result.passed_over))
+    elif dry_run and not result.passed_over:
+        runs.result(result)
+        layout.next_steps(("Nothing was changed. To run it", call.spell("run", name, *["--again"] * again)))
+    else:
+        runs.result(result, project.causes(result.id) if result.id and result.counts.failed else ())
+        layout.next_steps(*runs.next_steps(call, result))
+    return exits.of_run(result)
+
+
+@group.command("on")
+def on(call: Call, name: Name) -> None:
+    """Switch an integration on."""
+    with call.project() as project:
+        project.on(name)
+    if call.json:
+        screen.json({"integration": name, "enabled": True})
+    else:
+        screen.say(f"{name} is on.")
+        layout.next_steps(("Run it", call.spell("run", name)))
+
+
+@group.command("off")
+def off(call: Call, name: Name) -> None:
+    """Switch an integration off, to refuse its runs and replays."""
+    with call.project() as project:
+        project.off(name)
+    if call.json:
+        screen.json({"integration": name, "enabled": False})
+    else:
+        screen.say(f"{name} is off. Its runs and replays are refused.")
+        layout.next_steps(("Switch it on", call.spell("on", name)))
+
+
+@group.command("tick")
+def tick(call: Call) -> None:
+    """Do all that is due, and exit. For cron.
+
+    Settles runs whose process has died, and erases snapshots that have expired.
+    """
+    with call.project() as project:
+        done = project.tick()
+    if call.json:
+        screen.json(done)
+        return
+    if done.settled:
+        screen.say(f"Settled {words.runs(done.settled)}, whose process had died.")
+    if done.expired:
+        screen.say(f"Erased the expired values of {words.runs(done.expired)}.")
+    if not (done.settled or done.expired) and screen.can_ask():  # Cron mails whatever is printed.
+        screen.say("Nothing is due.")

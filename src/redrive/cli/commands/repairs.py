@@ -1,0 +1,171 @@
+"""replay, edit, dismiss and purge."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from redrive.cli import exits, screen
+from redrive.cli.display import layout, repairs, runs, words
+from redrive.cli.exits import ExitCode
+from redrive.cli.group import Group
+from redrive.cli.options import Call, Choice, DryRun, RunId, RunIds, Yes
+from redrive.cli.progress import watched
+from redrive.model.errors import UsageError
+from redrive.model.views import Replay, Scope
+
+group = Group("Repairs")
+
+
+@group.command("replay")
+def replay(
+    call: Call,
+    choice: Choice,
+    run: RunIds = None,
+    dry_run: DryRun = False,
+    in_doubt: Annotated[
+        bool, Option("--in-doubt", help="Also send records that may have been written already.")
+    ] = False,
+    yes: Yes = False,
+) -> ExitCode:
+    """Send saved records through the current definition.
+
+    Takes failed and skipped records unless told otherwise, and never reads the source.
+    """
+    ids = run or ()
+    with call.project() as project:
+        scope = project.scope(*ids, in_doubt=in_doubt, **choice.filters)
+        if not _agreed("Replay", scope, yes or dry_run):
+            return ExitCode.REFUSED
+        result = watched(
+            lambda watch: project.replay(
+                *ids, dry_run=dry_run, in_doubt=in_doubt, watch=watch, **choice.filters
+            )
+        )
+        refused, warned = set(scope.refused), set(scope.warnings)
+        repairs.cautions(
+            [each for each in result.refused if each not in refused],
+            [each for each in result.warnings if each not in warned],
+        )
+        if call.json:
+            screen.json(result)
+        else:
+            failing = [
+                each.replay_of for each in result.runs if each.id and each.replay_of and each.counts.failed
+            ]
+            repairs.replay(result, project.causes(*failing) if failing else ())
+            layout.next_steps(*_after_replay(call, result))
+    return exits.of_replay(result)
+
+
+def _after_replay(call: Call, result: Replay) -> list[tuple[str, str]]:
+    match [run for run in result.runs if run.id]:
+        case [only]:
+            return runs.next_steps(call, only)
+        case [_, *_] if result.counts.unresolved:
+            return [("See what is left", call.spell("causes"))]
+    return []
+
+
+@group.command("edit")
+def edit(
+    call: Call,
+    run: RunId,
+    record: Annotated[str | None, Argument(metavar="[OBJECT:NUMBER]", help="The record.")] = None,
+    changes: Annotated[list[str] | None, Argument(metavar="[FIELD=VALUE]...", help="Its new values.")] = None,
+    null: Annotated[
+        list[str] | None, Option(metavar="FIELD", help="Set this field to NULL. Can be repeated.")
+    ] = None,
+    file: Annotated[
+        Path | None, Option("--from", metavar="FILE", help="Take a corrected export of records --csv.")
+    ] = None,
+) -> None:
+    """Correct saved values before a replay.
+
+    The values as they were captured are kept too.
+    """
+    values = dict(map(_assignment, changes or ())) | dict.fromkeys(null or ())
+    with call.project() as project:
+        if file and not (record or values):
+            edited = project.edit_from(run, file)
+        elif record and values and not file:
+            edited = project.edit(run, record, values)
+        else:
+            raise UsageError(
+                f"Give a record and its values, as in: edit {run} orders:12 amount=9.50, or --from FILE."
+            )
+    if call.json:
+        screen.json(edited)
+    elif not edited.values:
+        screen.say("Nothing differs from the saved values.")
+    else:
+        screen.say(
+            f"Changed {words.count(edited.values, 'value')} in {words.count(edited.records, 'record')}."
+        )
+        only = ("--record", record) if record else ()
+        layout.next_steps(("Replay", call.spell("replay", edited.run, *only)))
+
+
+def _assignment(text: str) -> tuple[str, str | None]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise UsageError(f'"{text}" sets no field. Write FIELD=VALUE, such as amount=9.50.')
+    return name, value
+
+
+@group.command("dismiss")
+def dismiss(
+    call: Call, choice: Choice, run: RunIds = None, dry_run: DryRun = False, yes: Yes = False
+) -> ExitCode:
+    """Give records up, so that they no longer count as unresolved.
+
+    They stay saved, and replay --status dismissed still sends them.
+    """
+    with call.project() as project:
+        scope = project.dismiss(*run or (), dry_run=True, **choice.filters)
+        if not _agreed("Dismiss", scope, yes or dry_run):
+            return ExitCode.REFUSED
+        if not dry_run:
+            scope = project.dismiss(*run or (), **choice.filters)
+    if call.json:
+        screen.json(scope)
+    else:
+        repairs.dismissal(scope, dry_run)
+        if scope.records and not dry_run:
+            layout.next_steps(("See them", call.spell("records", *run or (), "--status", "dismissed")))
+    return exits.of_scope(scope)
+
+
+@group.command("purge")
+def purge(call: Call, run: RunId, yes: Yes = False) -> ExitCode:
+    """Erase a run's saved values now.
+
+    Its counts stay, but its records can no longer be replayed.
+    """
+    with call.project() as project:
+        snapshot = project.show(run).snapshot
+        if snapshot and snapshot.counts.unresolved:
+            left = words.count(snapshot.counts.unresolved, "unresolved record")
+            screen.warn(f"The {left} of run {run} cannot be replayed after this.")
+            if not _confirmed("Purge it?", yes):
+                return ExitCode.REFUSED
+        purged = project.purge(run)
+    if call.json:
+        screen.json(purged)
+    else:
+        screen.say(f"Erased the saved values of run {purged.replay_of or purged.id}. Its counts stay.")
+    return ExitCode.DONE
+
+
+def _agreed(verb: str, scope: Scope, yes: bool) -> bool:
+    if scope.records:
+        screen.tell(f"Chose {repairs.extent(scope)}.")
+    repairs.cautions(scope.refused, scope.warnings)
+    return not scope.records or _confirmed(f"{verb} {'it' if scope.records == 1 else 'them'}?", yes)
+
+
+def _confirmed(question: str, yes: bool) -> bool:
+    if yes or not screen.can_ask() or screen.ask(question):
+        return True
+    screen.tell("Nothing was changed.")
+    return False

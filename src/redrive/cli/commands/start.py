@@ -1,0 +1,87 @@
+"""demo, init and import: the commands that need no project yet."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from redrive.cli import screen
+from redrive.cli.commands.integrations import Again, run_and_report
+from redrive.cli.display import layout
+from redrive.cli.exits import ExitCode
+from redrive.cli.group import Group
+from redrive.cli.options import Call, DryRun
+from redrive.model.errors import UsageError
+
+group = Group("Start")
+
+
+@group.command("demo")
+def demo(
+    call: Call,
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: redrive-demo.")] = Path("redrive-demo"),
+    no_serve: Annotated[bool, Option("--no-serve", hidden=True)] = False,
+) -> ExitCode:
+    """Make an example project with records to fix and replay.
+
+    Running it again starts the example afresh.
+    """
+    from redrive.cli.demo import shop, tour
+    from redrive.project import Project
+
+    root = call.folder / folder
+    shop.create(root)
+    with Project.open(root) as project:
+        run = project.run(shop.INTEGRATION)
+        if call.json:
+            screen.json(run)
+        else:
+            tour.show(root, run, project.causes(run.id))
+    return ExitCode.ERROR if run.error else ExitCode.DONE
+
+
+@group.command("init")
+def init(call: Call) -> None:
+    """Start an empty project in this folder."""
+    from redrive.project import Project
+
+    with Project.init(call.folder) as project:
+        if call.json:
+            screen.json({"root": str(project.root)})
+            return
+        screen.say(f"Started a project in {project.root}.")
+        screen.say("Name your connections in redrive.yaml, and describe integrations in integrations/.")
+        example = call.spell("import", "orders.csv", "--to", "sqlite:///shop.db", "--table", "orders")
+        layout.next_steps(("Or load a file", example))
+
+
+@group.command("import")
+def import_file(
+    call: Call,
+    file: Annotated[Path, Argument(metavar="FILE", help="The file to load.")],
+    to: Annotated[str, Option(metavar="URL", help="A database's URL, or a connection's name.")],
+    table: Annotated[str, Option(metavar="NAME", help="The table, which is created if it is missing.")],
+    key: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Update the rows that match on these columns.")
+    ] = None,
+    dry_run: DryRun = False,
+    again: Again = False,
+) -> ExitCode:
+    """Load a file into a table, with no set-up.
+
+    Starts a project if there is none, writes an integration named for the table, and runs it.
+    A password in the URL goes to .env.
+    """
+    from redrive.definitions.folder import find_root
+    from redrive.project import Project
+
+    try:
+        root = find_root(call.folder)
+    except UsageError:
+        project = Project.init(call.folder)
+        screen.tell(f"Started a project in {project.root}.")
+    else:
+        project = Project.open(root)
+    columns = tuple(name.strip() for names in key or () for name in names.split(",") if name.strip())
+    with project:
+        return run_and_report(call, project, project.add_import(file, to, table, columns), dry_run, again)

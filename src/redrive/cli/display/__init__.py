@@ -1,0 +1,1 @@
+"""What `Project` answers, laid out for a person."""

@@ -1,0 +1,47 @@
+"""Integrations with their health, and what a check found."""
+
+from collections.abc import Sequence
+
+from redrive.cli import screen
+from redrive.cli.display import layout, words
+from redrive.cli.display.layout import Cell, Column
+from redrive.model.views import Check, Integration
+
+
+def table(integrations: Sequence[Integration]) -> None:
+    columns = [
+        Column("Integration", "prose"),
+        Column("Folder", "prose"),
+        Column("Owner", "prose"),
+        Column("State"),
+        Column("Last run"),
+        Column("Result"),
+        Column("Unresolved", "number"),
+    ]
+    rows: list[list[Cell]] = [
+        [
+            each.name,
+            each.folder,
+            each.owner or "",
+            words.status("broken" if each.error else "on" if each.enabled else "off"),
+            words.moment(each.last_run.started_at) if each.last_run else ("never", "dim"),
+            words.status(each.last_run.status) if each.last_run else "",
+            words.figure(each.unresolved, "unresolved"),
+        ]
+        for each in integrations
+    ]
+    layout.table(columns, rows)
+    for each in integrations:
+        if each.error:
+            screen.say()
+            screen.say(("Error: ", "bold red"), each.error)
+
+
+def checks(found: Sequence[Check]) -> None:
+    for check in found:
+        verdict = "ok" if check.ok else "broken" if check.definition_errors else "failed"
+        screen.say((check.integration, "bold"), ": ", words.status(verdict))
+        for error in (*check.definition_errors, *check.connection_errors):
+            screen.say(("  Error: ", "red"), error)
+        for note in check.notes:
+            screen.say(("  Note: ", "dim"), note)

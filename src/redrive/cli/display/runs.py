@@ -1,0 +1,150 @@
+"""Runs: one that has just ended, one from the history, and a list."""
+
+from collections.abc import Mapping, Sequence
+
+from redrive.cli import screen
+from redrive.cli.display import layout, records, words
+from redrive.cli.display.layout import Cell, Column
+from redrive.cli.options import Call
+from redrive.model.statuses import RunStatus, SnapshotState, Status
+from redrive.model.views import Cause, Counts, Preview, Run, SnapshotView
+
+TOP_CAUSES = 5
+
+
+def result(run: Run, causes: Sequence[Cause] = ()) -> None:
+    took = f"  {words.duration(run.started_at, run.finished_at)}" if run.finished_at else ""
+    screen.say(*_title(run), (took, "dim"))
+    if run.counts.total or not run.error:
+        screen.say(*words.tally(run.counts))
+    _objects(run.objects)
+    _remarks(run)
+    if run.preview:
+        _samples(run.preview)
+    top_causes(run.preview.causes if run.preview else causes)
+
+
+def details(run: Run, replays: Sequence[Run]) -> None:
+    screen.say(*_title(run))
+    screen.say()
+    snapshot = run.snapshot
+    layout.facts(
+        [
+            ("Started", f"{words.moment(run.started_at)} by {run.started_by}"),
+            ("Took", words.duration(run.started_at, run.finished_at) if run.finished_at else None),
+            ("Revision", run.revision),
+            ("Result", words.tally(run.counts)),
+            ("Now", words.tally(snapshot.counts) if snapshot and snapshot.counts != run.counts else None),
+            ("Snapshot", _keeping(snapshot) if snapshot else None),
+        ]
+    )
+    _objects(snapshot.objects if snapshot and not run.replay_of else run.objects)
+    _remarks(run)
+    if replays:
+        screen.say()
+        table(replays)
+
+
+def table(runs: Sequence[Run]) -> None:
+    columns = [
+        Column("Run", "number"),
+        Column("Integration", "prose"),
+        Column("Started"),
+        Column("Status"),
+        Column("Records", "number"),
+        Column("Failed", "number"),
+        Column("Now"),
+    ]
+    rows: list[list[Cell]] = [
+        [
+            str(run.id),
+            run.integration,
+            words.moment(run.started_at),
+            words.status(run.status),
+            f"{run.counts.total:,}",
+            words.figure(run.counts.failed, "failed"),
+            _now(run),
+        ]
+        for run in runs
+    ]
+    layout.table(columns, rows)
+
+
+def top_causes(causes: Sequence[Cause]) -> None:
+    if causes:
+        screen.say()
+        records.causes(causes[:TOP_CAUSES])
+    if len(causes) > TOP_CAUSES:
+        screen.say((f"and {words.count(len(causes) - TOP_CAUSES, 'smaller cause')}", "dim"))
+
+
+def next_steps(call: Call, run: Run) -> list[tuple[str, str]]:
+    steps = []
+    if run.snapshot and run.snapshot.counts.unresolved and run.snapshot.state != SnapshotState.EXPIRED:
+        original = run.replay_of or run.id
+        steps.append(("See the records", call.spell("records", original)))
+        if run.snapshot.saved:
+            purpose = "After a fix" if run.snapshot.counts.failed else "Send the rest"
+            steps.append((purpose, call.spell("replay", original)))
+    elif run.status == RunStatus.FAILED and not run.snapshot:
+        steps.append(("After a fix", call.spell("run", run.integration)))
+    if run.passed_over:
+        steps.append(("Send what is unresolved", call.spell("replay", *run.passed_over)))
+    return steps
+
+
+def _title(run: Run) -> list[screen.Part]:
+    name = f"Run {run.id}" if run.id else "Dry run"
+    replaying = f", a replay of run {run.replay_of}" if run.replay_of else ""
+    return [(f"{name} of {run.integration}", "bold"), f"{replaying}: ", words.status(run.status)]
+
+
+def _objects(objects: Mapping[str, Counts]) -> None:
+    if len(objects) > 1:
+        screen.say()
+        layout.table(
+            [Column("Object", "prose"), Column("Records", "number"), *(Column(s, "number") for s in Status)],
+            [
+                [name, f"{counts.total:,}", *(words.figure(counts[each], each) for each in Status)]
+                for name, counts in objects.items()
+            ],
+        )
+
+
+def _remarks(run: Run) -> None:
+    if run.error or run.notes:
+        screen.say()
+    if run.error:
+        screen.say(("Error: ", "bold red"), run.error)
+    for note in run.notes:
+        screen.say(("Note: ", "dim"), note)
+
+
+def _samples(preview: Preview) -> None:
+    if preview.samples:
+        screen.say()
+        layout.table(
+            [Column("Record"), Column("Mapped to", "prose")],
+            [[f"{each.object}:{each.number}", words.values(each.mapped, 400)] for each in preview.samples],
+        )
+
+
+def _keeping(snapshot: SnapshotView) -> Cell:
+    if snapshot.state == SnapshotState.EXPIRED:
+        return "expired: its values are erased"
+    kept = f"kept until {words.moment(snapshot.expires_at)}" if snapshot.saved else "with no saved values"
+    return [words.status(snapshot.state), f", {kept}"]
+
+
+def _now(run: Run) -> Cell:
+    if run.replay_of:
+        return (f"replay of {run.replay_of}", "dim")
+    if not run.snapshot:
+        return ""
+    state = run.snapshot.state
+    left = run.snapshot.counts.unresolved
+    return (
+        (f"{left:,} {state}", words.colour(state))
+        if state == SnapshotState.UNRESOLVED
+        else words.status(state)
+    )

@@ -1,0 +1,94 @@
+"""Arguments and options that several commands share."""
+
+import shlex
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+from typer import Argument, Option
+
+from redrive.model.selection import LARGEST_NUMBER, HistoryFilters, RecordFilters
+
+if TYPE_CHECKING:
+    from redrive.project import Project
+
+DIRECTORY = Option("-C", metavar="DIR", help="Use the project in this folder.")
+
+Name = Annotated[str, Argument(metavar="NAME", help="The integration.")]
+RunId = Annotated[int, Argument(metavar="RUN", help="The run's number.")]
+RunIds = Annotated[list[int] | None, Argument(metavar="[RUN]...", help="Runs by number. Default: all.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+Limit = Annotated[
+    int | None, Option("--limit", metavar="N", min=1, max=LARGEST_NUMBER, help="Show no more than this many.")
+]
+
+
+@dataclass(frozen=True)
+class Call:
+    """What every command takes."""
+
+    json: Annotated[bool, Option("--json", help="Print JSON, one object a line.")] = False
+    directory: Annotated[Path | None, DIRECTORY] = None
+
+    @property
+    def folder(self) -> Path:
+        return self.directory or Path()
+
+    def project(self) -> "Project":
+        from redrive.project import Project
+
+        return Project.open(self.folder)
+
+    def spell(self, *words: object) -> str:
+        """Another command on the same project, ready to paste into a shell."""
+        where = ("-C", self.directory) if self.directory else ()
+        return shlex.join(map(str, ("redrive", *words, *where)))
+
+
+@dataclass(frozen=True)
+class History:
+    """Chooses runs."""
+
+    integration: Annotated[str | None, Option(metavar="NAME", help="Runs of this integration.")] = None
+    state: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Runs that are now unresolved, scheduled, resolved or expired."),
+    ] = None
+    since: Annotated[str | None, Option(metavar="DATE", help="Runs from this day or time on.")] = None
+    until: Annotated[str | None, Option(metavar="DATE", help="Runs up to this day or time.")] = None
+    owner: Annotated[str | None, Option(metavar="NAME", help="Runs of this owner's integrations.")] = None
+    folder: Annotated[str | None, Option(metavar="NAME", help="Runs of the integrations in this folder.")] = (
+        None
+    )
+    app: Annotated[str | None, Option(metavar="NAME", help="Runs that use this connection or connector.")] = (
+        None
+    )
+
+    @property
+    def filters(self) -> HistoryFilters:
+        return cast(HistoryFilters, vars(self))
+
+    def words_for_runs(self) -> list[str]:
+        """As they would be typed again."""
+        given = ((each.name, vars(self)[each.name]) for each in fields(History))
+        return [word for name, value in given if value for word in (f"--{name}", value)]
+
+
+@dataclass(frozen=True)
+class Choice(History):
+    """Chooses records within those runs."""
+
+    status: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Records with these statuses, or all. Default: unresolved ones."),
+    ] = None
+    cause: Annotated[str | None, Option(metavar="ID", help="Records with this cause.")] = None
+    object: Annotated[str | None, Option(metavar="NAME", help="Records of this object.")] = None
+    records: Annotated[
+        list[str] | None, Option("--record", metavar="OBJECT:NUMBER", help="This record. Can be repeated.")
+    ] = None
+
+    @property
+    def filters(self) -> RecordFilters:
+        return cast(RecordFilters, vars(self))
