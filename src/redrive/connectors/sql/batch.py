@@ -1,0 +1,75 @@
+"""Writing one batch, inside a transaction that someone else commits."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from redrive.connectors.sql import finding, sets
+from redrive.connectors.sql.faults import explain, with_reasons
+from redrive.connectors.sql.receipts import Receipt
+from redrive.connectors.sql.writer import Job, Result, Writer, without
+from redrive.model.outcomes import SKIPPED, Outcomes
+from redrive.model.target import Operation, Write
+
+
+def plan(writer: Writer, write: Write) -> tuple[Job, pa.Table]:
+    key = () if write.operation is Operation.INSERT else write.key
+    names = key if write.operation is Operation.DELETE else tuple(column.name for column in write.columns)
+    rows, unfit = finding.encode(writer, write.rows.select(names))
+    keep_on_null = write.keep_on_null and bool(key)
+    return Job(write.operation, names, key, keep_on_null, write.returning, write.cut, unfit), rows
+
+
+def apply(writer: Writer, job: Job, rows: pa.Table, write: Write, hopeful: bool) -> Receipt:
+    kept = len(rows)
+    with writer.session.savepoint("redrive_batch") as undo:
+        result = _write(writer, job, rows, hopeful)
+        failed = sorted(job.known.keys() | result.faults.keys())
+        if failed and (cut := job.cut(failed)) is not None and cut < kept:
+            kept = cut
+            if writer.table.transactional:  # Otherwise the loop has stopped there itself.
+                undo()
+                result = _write(writer, job, rows.slice(0, kept), hopeful=False)
+    faults = {position: fault for position, fault in (job.known | result.faults).items() if position < kept}
+    writer.conclude(job, without(rows.slice(0, kept), faults))
+    blank = [None] * len(job.returning)
+    output = {
+        name: [result.returned.get(position, blank)[index] for position in range(len(rows))]
+        for index, name in enumerate(job.returning)
+    }
+    return Receipt(len(rows), kept, with_reasons(faults, write.rows), output)
+
+
+def _write(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Result:
+    rows = without(rows, job.known)
+    if not (job.returning and (key := _finding_key(writer, job, rows))):
+        return sets.write_rows(writer, job, rows, hopeful)
+
+    # Rows that can be found again are written as a set, and what they return is read separately.
+    keys = rows.select(["pos", *(writer.table.slots[name] for name in key)])
+    found = finding.find(writer, keys, job.returning) if job.operation is Operation.DELETE else None
+    faults = sets.write_rows(writer, replace(job, returning=()), rows, hopeful).faults
+    if found is None:
+        found = finding.find(writer, without(keys, faults), job.returning)
+    return Result(faults, {row[0]: row[1:] for row in found})
+
+
+def _finding_key(writer: Writer, job: Job, rows: pa.Table) -> tuple[str, ...]:
+    table = writer.table
+    if job.operation is Operation.DELETE:
+        return job.key
+    if not table.predictable:
+        return ()
+    if job.key:
+        # Of two rows with one key, the first must not return what the second wrote.
+        steady = all(name in job.key or table.storage[name].counter for name in job.returning)
+        return job.key if steady and set(job.returning).isdisjoint(job.changing) else ()
+    filled = {name for name in job.columns if not rows[table.slots[name]].null_count}
+    return next((u.columns for u in table.uniques if u.plain and filled.issuperset(u.columns)), ())
+
+
+def outcomes(receipt: Receipt, write: Write | None = None) -> Outcomes:
+    exceptions = explain(receipt.faults, write.rows if write else None, write.key if write else ())
+    exceptions |= dict.fromkeys(range(receipt.kept, receipt.size), SKIPPED)
+    output = {name: pa.array(values, pa.string()) for name, values in receipt.output.items()}
+    return Outcomes(exceptions, pa.table(output) if output else None)

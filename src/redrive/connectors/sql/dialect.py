@@ -1,0 +1,27 @@
+"""What sets one database apart from the others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from redrive.connectors.sql.session import Session
+from redrive.connectors.sql.table import Table, TableName
+from redrive.connectors.sql.writer import Writer
+from redrive.model.types import Column
+
+S = TypeVar("S", bound=Session)
+
+
+@dataclass(frozen=True)
+class Dialect(Generic[S]):
+    """Each function is called inside a transaction."""
+
+    read_table: Callable[[S, TableName], Table | None]
+    create_table: Callable[[S, TableName, Sequence[Column], Sequence[str]], None]
+    may_keep: Callable[[S, TableName], bool]
+    """Whether we may read and write a table of our own under this name, creating it if need be."""
+    writer: Callable[[S, Table], Writer]
+    long_text: str = "text"
+    table_options: str = ""
+    unless_present: str = "on conflict do nothing"
+    """Ends an INSERT into a table keyed by `id`, so that a second one waits for the first and does nothing."""

@@ -1,0 +1,129 @@
+"""Why a database refuses a row, in words that do not depend on how the row was found out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from redrive.connectors.sql.table import ForeignKey, Table
+from redrive.connectors.sql.texts import as_text
+from redrive.model.outcomes import Outcome, quote
+
+
+class Fault(NamedTuple):
+    reason: str
+    columns: tuple[str, ...] = ()
+    """Those whose values explain it. With none, the record's key is shown."""
+    constraint: str | None = None
+    words: str = ""
+    """The database's own."""
+    early: bool = False
+    revealing: bool = False
+    """The words may quote the record's values."""
+
+
+MISSING = Fault("matches no row to update")
+SEVERAL = Fault("matches more than one row")
+DROPPED = Fault("was dropped without an error, by a trigger or a rule of the table")
+_REFUSED = "was refused"
+
+
+def duplicate(name: str, columns: tuple[str, ...], words: str) -> Fault:
+    return Fault("is already in the table", columns, name, words)
+
+
+def excluded(name: str, columns: tuple[str, ...], words: str) -> Fault:
+    return Fault(f"conflicts with another row under {name}", columns, name, words)
+
+
+def broken_check(name: str, columns: tuple[str, ...], words: str) -> Fault:
+    return Fault(f"breaks the check {name}", columns, name, words)
+
+
+def empty(column: str, words: str) -> Fault:
+    return Fault("needs a value", (column,), None, words)
+
+
+def orphan(table: Table, key: ForeignKey, words: str) -> Fault:
+    return Fault(f"has no match in {key.parent.name}", key.columns, key.name, words, key.parent == table.name)
+
+
+def still_needed(table: Table, child: str, name: str | None, words: str) -> Fault:
+    return Fault(f"is still referred to from {child}", (), name, words, child == table.name.name)
+
+
+def unfit(column: str, words: str) -> Fault:
+    return Fault("does not fit the column's type", (column,), None, words, revealing=True)
+
+
+def refused(words: str) -> Fault:
+    """By a trigger, or for a reason that we cannot name."""
+    return Fault(_REFUSED, words=words, revealing=True)
+
+
+def with_reasons(faults: Mapping[int, Fault], rows: pa.Table) -> dict[int, Fault]:
+    """Gives each refusal its trigger's words, less the values, so that like refusals share a cause."""
+    unnamed = [position for position, fault in faults.items() if fault.reason == _REFUSED]
+    named = dict(faults)
+    for position, values in zip(unnamed, _values(rows, rows.column_names, unnamed), strict=True):
+        fault = faults[position]
+        named[position] = fault._replace(reason=f"{_REFUSED}: {_without_values(fault.words, values)}")
+    return named
+
+
+def _without_values(words: str, values: Iterable[str | None]) -> str:
+    for value in sorted(filter(None, values), key=len, reverse=True):
+        if value.lower() in words.lower() and not _NUMBER.fullmatch(value):
+            words = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", words, flags=re.IGNORECASE)
+    words = re.sub(r""""[^"]*"|(?<!\w)'[^']*'|<NULL>""", "…", words)
+    return " ".join(_NUMBER.sub("…", words).split())[:200]
+
+
+_NUMBER = re.compile(r"(?<!\w)[-+]?\d+(?:[-+.,:]\d+)*")
+
+
+def explain(faults: Mapping[int, Fault], rows: pa.Table | None, key: Sequence[str]) -> dict[int, Outcome]:
+    """The outcomes of faults. Their messages quote each record's values, if its row is at hand."""
+    known = rows.column_names if rows is not None else ()
+    outcomes = {}
+    for fault, positions in grouped(faults).items():
+        column = fault.columns[0] if len(fault.columns) == 1 else fault.constraint
+        names = [name for name in fault.columns or key if name in known]
+        ending = _ending(fault)
+        if not names:
+            message = f"{', '.join(fault.columns) or 'The record'} {ending}"
+            outcomes |= dict.fromkeys(positions, Outcome(fault.reason, message, column, early=fault.early))
+            continue
+        for position, values in zip(positions, _values(rows, names, positions), strict=True):
+            message = f"{', '.join(map(_shown, names, values))} {ending}"
+            outcomes[position] = Outcome(fault.reason, message, column, early=fault.early)
+    return dict(sorted(outcomes.items()))
+
+
+def grouped(faults: Mapping[int, Fault]) -> dict[Fault, list[int]]:
+    groups = defaultdict(list)
+    for position, fault in faults.items():
+        groups[fault].append(position)
+    return groups
+
+
+def _ending(fault: Fault) -> str:
+    if not fault.words:
+        return f"{fault.reason}."
+    reason = _REFUSED if fault.reason.startswith(_REFUSED) else fault.reason
+    return f"{reason}. The database said: {fault.words[:1000]}"
+
+
+def _shown(name: str, value: str | None) -> str:
+    return f"{name} (empty)" if value is None else f"{name} {quote(value)}"
+
+
+def _values(rows: pa.Table, names: Sequence[str], positions: list[int]) -> Iterable[tuple[str | None, ...]]:
+    if not positions:
+        return ()
+    chosen = pa.array(positions, pa.int64())
+    return zip(
+        *(as_text(rows[name].take(chosen).combine_chunks()).to_pylist() for name in names), strict=True
+    )

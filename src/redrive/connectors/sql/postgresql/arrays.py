@@ -1,0 +1,44 @@
+"""JSON arrays as PostgreSQL's arrays."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+_PUNCTUATION = re.compile(r'"(?:[^"\\]|\\.)*"|[][{},]')
+
+
+def from_json(text: str, of_json: bool) -> str:
+    """Numbers keep every digit. A value that no array can hold is left for the database to refuse."""
+    return array_literal(_items(text.strip(), of_json))
+
+
+def _items(text: str, of_json: bool) -> list[Any]:
+    items: list[Any] = []
+    depth, start = 0, 1
+    for mark in _PUNCTUATION.finditer(text):
+        depth += (mark[0] in "[{") - (mark[0] in "]}")
+        if depth == 0 or (depth == 1 and mark[0] == ","):
+            if item := text[start : mark.start()].strip():
+                items.append(_item(item, of_json))
+            start = mark.end()
+    return items
+
+
+def _item(text: str, of_json: bool) -> Any:
+    if text == "null":
+        return None
+    if of_json:
+        return text
+    return _items(text, of_json) if text[0] == "[" else json.loads(text) if text[0] == '"' else text
+
+
+def array_literal(items: Sequence[Any]) -> str:
+    """PostgreSQL's text for an array of texts, NULLs and further arrays."""
+
+    def element(item: Any) -> str:
+        if isinstance(item, list):
+            return array_literal(item)
+        return "NULL" if item is None else '"' + item.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+    return "{" + ",".join(map(element, items)) + "}"

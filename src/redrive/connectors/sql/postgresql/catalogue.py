@@ -1,0 +1,184 @@
+"""Reading a table's description from pg_catalog."""
+
+import re
+from dataclasses import replace
+
+from redrive.connectors.sql.postgresql.types import value_type
+from redrive.connectors.sql.session import Session
+from redrive.connectors.sql.table import Check, ForeignKey, Storage, Table, TableName, Unique
+from redrive.model.types import Column, Kind, ValueType
+
+
+def _names(table: str, numbers: str) -> str:
+    return f"""array(select attname::text from unnest({numbers}) with ordinality k(number, turn)
+                     join pg_attribute on attrelid = {table} and attnum = number order by turn)"""
+
+
+_TABLE = """
+    select c.oid, nspname, relname, relkind = 'v' or relkind = 'm',
+           relhasrules or row_security_active(c.oid) or relkind = 'f' or relkind = 'r' and relhassubclass,
+           has_table_privilege(c.oid, 'select'),
+           array(select c.oid union select relid::oid from pg_partition_tree(c.oid))
+    from pg_class c join pg_namespace n on n.oid = relnamespace
+    where c.oid = coalesce(to_regclass({exact}), to_regclass({folded})) and relkind in ('r', 'p', 'v', 'm', 'f')
+"""
+_COLUMNS = """
+    select attname, atttypid, atttypmod, attnotnull, attidentity::text, attgenerated <> '',
+           coalesce(pg_get_expr(adbin, adrelid), typdefault),
+           case when attcollation <> typcollation or not collisdeterministic then c.oid::regcollation::text end,
+           collisdeterministic is false,
+           coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname), (
+               select min(refobjid::regclass::text) from pg_depend join pg_sequence on seqrelid = refobjid
+               where classid = 'pg_attrdef'::regclass and objid = d.oid))
+    from pg_attribute join pg_type t on t.oid = atttypid
+    left join pg_attrdef d on adrelid = attrelid and adnum = attnum
+    left join pg_collation c on c.oid = attcollation
+    where attrelid = {oid} and attnum > 0 and not attisdropped order by attnum
+"""
+_TYPE = """
+    select typname, typtype::text, typbasetype, typtypmod, case when typcategory = 'A' then typelem end,
+           format_type(oid, {modifier}), format_type(oid, -1),
+           array(select enumlabel::text from pg_enum where enumtypid = t.oid order by enumsortorder)
+    from pg_type t where oid = {oid}
+"""
+_TRIGGERS = """
+    select tgtype & 7 = 7, prosrc from pg_trigger join pg_proc p on p.oid = tgfoid
+    where tgrelid in ({family}) and not tgisinternal and tgenabled <> 'D'
+"""
+_UNIQUES = f"""
+    select relname, {_names("indrelid", "indkey[:indnkeyatts - 1]")}, indisprimary,
+           indrelid = {{oid}} and indisunique and indisvalid and indpred is null and indexprs is null,
+           to_jsonb(i) ->> 'indnullsnotdistinct' is distinct from 'true' and not exists (
+               select from unnest(indkey::int2[], indcollation::oid[]) k(number, used)
+               join pg_attribute on attrelid = indrelid and attnum = number where attcollation <> used),
+           array(select relname::text from pg_partition_tree(indexrelid) join pg_class on oid = relid),
+           pg_get_expr(indexprs, indrelid)
+    from pg_index i join pg_class c on c.oid = indexrelid
+    where indrelid in ({{family}}) and (indisunique or indisexclusion) and (indrelid = {{oid}} or not relispartition)
+    order by indexrelid
+"""
+_CHECKS = f"""
+    select conname, {_names("conrelid", "conkey")}, pg_get_expr(conbin, conrelid), conkey
+    from pg_constraint c where conrelid = {{oid}} and contype = 'c'
+    and to_jsonb(c) ->> 'conenforced' is distinct from 'false' order by conname
+"""
+_FOREIGN_KEYS = f"""
+    select conname, {_names("conrelid", "conkey")}, relname, nspname, {_names("confrelid", "confkey")},
+           has_table_privilege(confrelid, 'select') and has_schema_privilege(n.oid, 'usage')
+           and not row_security_active(confrelid)
+    from pg_constraint k join pg_class c on c.oid = confrelid join pg_namespace n on n.oid = relnamespace
+    where conrelid = {{oid}} and contype = 'f'
+    and not exists (select from pg_constraint p where p.oid = k.conparentid and p.conrelid = k.conrelid)
+    order by k.oid
+"""
+
+
+def read_table(session: Session, name: TableName) -> Table | None:
+    exact, folded = session.literal(name.sql), session.literal(name.sql.lower())
+    found = session.rows(_TABLE.format(exact=exact, folded=folded))
+    if not found:
+        return None
+    oid, schema, relation, view, irregular, readable, partitions = found[0]
+    family = ", ".join(map(str, partitions))
+    triggers = session.rows(_TRIGGERS.format(family=family))
+    columns, storage = _columns(session, oid, " ".join(source for before, source in triggers if before))
+    primary_key: tuple[str, ...] = ()
+    uniques = []
+    for index, names, primary, whole, plain, aliases, on in session.rows(
+        _UNIQUES.format(oid=oid, family=family)
+    ):
+        names += [column for column in columns if on and column not in names and _mentions(on, column)]
+        uniques.append(Unique(index, tuple(names), whole, whole and plain, tuple(aliases)))
+        primary_key = tuple(names) if primary and whole else primary_key
+    table = Table(
+        name=TableName(relation, schema),
+        columns=columns,
+        storage=storage,
+        primary_key=primary_key,
+        uniques=tuple(uniques),
+        checks=tuple(
+            Check(check, tuple(names) if len(names) == len(numbers or ()) else (), expression)
+            for check, names, expression, numbers in session.rows(_CHECKS.format(oid=oid))
+        ),
+        foreign_keys=tuple(
+            ForeignKey(key, tuple(ours), TableName(parent, place), tuple(theirs), visible)
+            for key, ours, parent, place, theirs, visible in session.rows(_FOREIGN_KEYS.format(oid=oid))
+        ),
+        view=view,
+        reacts=irregular or bool(triggers),
+        readable=readable,
+    )
+    return replace(table, notes=_notes(session, table))
+
+
+def _columns(session: Session, oid: int, filling: str) -> tuple[dict[str, Column], dict[str, Storage]]:
+    """`filling` is the source of the triggers that may fill a column before its NOT NULL is checked."""
+    columns, storage = {}, {}
+    types: dict[tuple[int, int], tuple[ValueType, str]] = {}
+    for row in session.rows(_COLUMNS.format(oid=oid)):
+        name, type_oid, modifier, required, identity, computed, default, collation, loose, sequence = row
+        if (type_oid, modifier) not in types:
+            types[type_oid, modifier] = _type(session, type_oid, modifier)
+        found, base = types[type_oid, modifier]
+        filled = _mentions(filling, name)
+        columns[name] = Column(
+            name,
+            found,
+            nullable=filled or not required,
+            has_default=bool(identity or default or (filled and required)),
+            computed=computed,
+            ignores_case=loose or base.endswith("citext"),
+            ignores_padding=base == "bpchar",
+        )
+        storage[name] = Storage(base, collation, sequence, default, fixed=identity == "a")
+    return columns, storage
+
+
+def _type(session: Session, oid: int, modifier: int) -> tuple[ValueType, str]:
+    """With the name to cast to. That has no size, since a cast to a sized type cuts where a write refuses."""
+    query = _TYPE.format(oid=oid, modifier=modifier)
+    name, sort, inner, inner_modifier, item, native, base, labels = session.rows(query)[0]
+    if sort == "d":
+        found, base = _type(session, inner, inner_modifier)
+    elif sort == "e":
+        found = ValueType(Kind.TEXT, labels=tuple(labels), holds_nul=False)
+    elif item and name.startswith("_"):
+        found = ValueType(Kind.ARRAY, item=_type(session, item, modifier)[0], holds_nul=False)
+    else:
+        found = value_type(name, modifier)
+    return replace(found, native=native), base
+
+
+def _mentions(source: str, name: str) -> bool:
+    return bool(source) and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source, re.IGNORECASE) is not None
+
+
+def _notes(session: Session, table: Table) -> tuple[str, ...]:
+    notes = [
+        f"This user may not move the sequence {kept.counter}, so it will not pass ids loaded into {name}."
+        for name, kept in table.storage.items()
+        if kept.counter and not may_move(session, kept.counter)
+    ]
+    if session.dry_run and (table.reacts or table.view):
+        notes.append(
+            f"The dry run fires the triggers and rules of {table.name} and undoes their work, "
+            "but a sequence that they draw from stays advanced."
+        )
+    return tuple(notes)
+
+
+def may_move(session: Session, sequence: str) -> bool:
+    name = session.literal(sequence)
+    query = f"select has_sequence_privilege({name}, 'select') and has_sequence_privilege({name}, 'update')"
+    return bool(session.rows(query)[0][0])
+
+
+def may_keep(session: Session, name: TableName) -> bool:
+    schema = session.literal(name.schema) if name.schema else "current_schema()"
+    rights = " and ".join(
+        f"has_table_privilege(t, '{right}')" for right in ("select", "insert", "update", "delete")
+    )
+    query = f"""select coalesce({rights}, (select has_schema_privilege(oid, 'create')
+                                           from pg_namespace where nspname = {schema}))
+                from to_regclass({session.literal(name.sql)}) t"""
+    return bool(session.rows(query)[0][0])

@@ -1,0 +1,151 @@
+"""Writing the staged rows one at a time, in a PL/pgSQL block that catches each row's error."""
+
+from __future__ import annotations
+
+import secrets
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from redrive.connectors.sql import faults
+from redrive.connectors.sql.faults import Fault
+from redrive.connectors.sql.postgresql.session import RUN_CLASSES
+from redrive.connectors.sql.table import Table, quoted
+from redrive.connectors.sql.writer import STAGE, Job, Result
+from redrive.model.target import Operation
+from redrive.model.types import Kind
+
+if TYPE_CHECKING:
+    from redrive.connectors.sql.postgresql.writer import PostgresqlWriter
+
+_LOG = "_redrive_log"
+_OWN_STATES = {"RD001": faults.MISSING, "RD002": faults.SEVERAL, "RD003": faults.DROPPED}
+_BLOCK = """
+#variable_conflict use_variable
+declare
+    s record; matched bigint; returned text[];
+    trying text; constraint_ text; column_ text; table_ text;
+begin
+    for s in select * from {stage} order by pos loop
+        begin
+            {write}
+            {keep}
+        exception when others or assert_failure then
+            if left(sqlstate, 2) in {run_classes} and sqlerrm not like 'new row violates row-level%' then
+                raise;
+            end if;
+            get stacked diagnostics constraint_ = constraint_name, column_ = column_name, table_ = table_name;
+            insert into {log} values (s.pos, null, array[sqlstate, sqlerrm, constraint_, column_, table_, trying]);
+        end;
+    end loop;
+end
+"""
+
+
+class _Error(NamedTuple):
+    state: str
+    words: str
+    constraint: str
+    column: str
+    table: str
+    trying: str | None
+    """The column whose value was being read as its type."""
+
+
+def run(writer: PostgresqlWriter, job: Job, insert: str) -> Result:
+    block = _BLOCK.format(
+        stage=STAGE,
+        log=_LOG,
+        run_classes=RUN_CLASSES,
+        write=_trials(writer, job) + _write(writer, job, insert),
+        keep=f"insert into {_LOG} values (s.pos, returned);" if job.returning else "",
+    )
+    tag = f"$block_{secrets.token_hex(8)}$"
+    writer.session.run(
+        f"drop table if exists pg_temp.{_LOG};"
+        f"create temporary table {_LOG} (pos integer, returned text[], error text[]) on commit drop;"
+        f"do {tag}{block}{tag}"
+    )
+    explain = cache(lambda error: _explain(writer.table, job, _Error(*error)))
+    result = Result()
+    for position, returned, error in writer.session.rows(f"select * from {_LOG}"):
+        if error:
+            result.faults[position] = explain(tuple(error))
+        else:
+            result.returned[position] = returned
+    return result
+
+
+def _trials(writer: PostgresqlWriter, job: Job) -> str:
+    """Reads each doubtful value alone, since an error in reading a value does not name its column."""
+    trials = []
+    for name in job.columns:
+        wanted, slot = writer.table.columns[name].type, writer.table.slots[name]
+        domain = wanted.native.partition("(")[0] != writer.table.storage[name].base
+        if wanted.kind in (Kind.OTHER, Kind.ARRAY, Kind.JSON) or domain:
+            trials.append(
+                f"if s.{slot} is not null then trying := {writer.session.literal(name)};"
+                f"declare tried {wanted.native} := {writer.value(name)}; begin end; end if;"
+            )
+    return "\n".join([*trials, "trying := null;"]) if trials else ""
+
+
+def _write(writer: PostgresqlWriter, job: Job, insert: str) -> str:
+    output = f"array[{', '.join(map(writer.text, job.returning))}]"
+    ending = f"returning {output} into returned;" if job.returning else ";"
+    ending += "if not found then raise sqlstate 'RD003'; end if;"
+    if job.operation is Operation.INSERT:
+        return f"{insert} {ending}"
+
+    table, match = f"{writer.table.name.sql} t", writer.matches(job.key)
+    fixed = [name for name in job.changing if writer.table.storage[name].fixed]
+    changing = [name for name in job.changing if name not in fixed]
+    present = "".join(
+        f"if exists (select from {table} where {match} and t.{quoted(name)} <> {writer.value(name)}) then "
+        f"raise sqlstate 'RD004' using column = {writer.session.literal(name)}; end if;"
+        for name in fixed
+    )
+    if job.operation is Operation.DELETE:
+        present = f"delete from {table} where {match} {ending}"
+    elif changing:
+        present += f"update {table} set {writer.assignments(job, changing)} where {match} {ending}"
+    elif job.returning:
+        present += f"select {output} into returned from {table} where {match};"
+    absent = {Operation.UPSERT: f"{insert} {ending}", Operation.UPDATE: "raise sqlstate 'RD001';"}
+    return f"""
+        select count(*) into matched from {table} where {match};
+        if matched > 1 then raise sqlstate 'RD002';
+        elsif matched = 1 then {present}
+        else {absent.get(job.operation, "")}
+        end if;"""
+
+
+def _explain(table: Table, job: Job, error: _Error) -> Fault:
+    if error.state in _OWN_STATES:
+        return _OWN_STATES[error.state]
+    if error.state == "RD004":
+        return Fault("differs from the stored id, which cannot be updated", (error.column,))
+    if error.trying:
+        return faults.unfit(error.trying, error.words)
+    if error.table and (fault := _constraint_fault(table, job, error)):
+        return fault
+    return faults.refused(error.words)
+
+
+def _constraint_fault(table: Table, job: Job, error: _Error) -> Fault | None:
+    name = error.constraint
+    # A partition speaks under its own names, which would split one cause into many.
+    words = error.words.replace(f'"{error.table}"', f'"{table.name.name}"')
+    if error.state == "23502" and error.column in table.columns:
+        return faults.empty(error.column, error.words)
+    for unique in table.uniques:
+        if error.state in ("23505", "23P01") and name in (unique.name, *unique.aliases):
+            clash = faults.duplicate if error.state == "23505" else faults.excluded
+            return clash(unique.name, unique.columns, words.replace(f'"{name}"', f'"{unique.name}"'))
+    for check in table.checks:
+        if error.state == "23514" and name == check.name:
+            return faults.broken_check(name, check.columns, words)
+    if error.state not in ("23503", "23001"):
+        return None
+    if job.operation is Operation.DELETE or error.words.startswith("update or delete"):
+        return faults.still_needed(table, error.table, name, error.words)
+    return next((faults.orphan(table, key, words) for key in table.foreign_keys if key.name == name), None)

@@ -1,0 +1,138 @@
+"""A session with PostgreSQL, and the sorting of its errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from redrive.connectors.sql.connection import ServerSettings
+from redrive.connectors.sql.session import Disconnected, Refusal, Session
+from redrive.connectors.sql.url import ServerUrl
+from redrive.model.errors import IntegrationError
+
+if TYPE_CHECKING:
+    import psycopg
+
+TEMPORARY_CLASSES = ("08", "40", "53", "57", "58")
+RUN_CLASSES = (
+    *TEMPORARY_CLASSES,
+    "0A",
+    "25",
+    "26",
+    "28",
+    "3B",
+    "3D",
+    "3F",
+    "42",
+    "55",
+    "72",
+    "F0",
+    "HV",
+    "XX",
+)
+"""The classes of SQLSTATE that are no record's fault. A trigger may refuse a row with any other."""
+
+_FINAL = (
+    "authentication failed",
+    "does not exist",
+    "pg_hba.conf",
+    "no password",
+    "permission denied",
+    "invalid",
+)
+"""libpq gives no SQLSTATE for a failure to connect, only words."""
+
+
+class PostgresqlSession(Session):
+    _connection: psycopg.Connection[tuple[Any, ...]]
+
+    def __init__(self, settings: ServerSettings, url: ServerUrl, dry_run: bool) -> None:
+        options = url.options
+        hosts = ((options["host"], options.get("port", "")),) if "host" in options else url.hosts
+        database = options.get("dbname") or url.database or url.user
+        super().__init__(replace(url, hosts=hosts, database=database).address("postgresql", 5432), dry_run)
+        self._settings = settings
+        self._url = url
+
+    def _connect(self) -> None:
+        import psycopg
+
+        url = self._url
+        hosts, ports = (",".join(parts) for parts in zip(*url.hosts, strict=True))
+        given = {
+            "host": hosts,
+            "port": ports,
+            "user": url.user,
+            "password": url.password,
+            "dbname": url.database,
+        }
+        options: dict[str, Any] = {
+            "application_name": "redrive",
+            "connect_timeout": max(2, round(self._settings.connect_timeout.total_seconds())),
+            "keepalives_idle": 30,
+            "keepalives_interval": 10,
+            "keepalives_count": 3,
+            **{name: value for name, value in given.items() if value},
+            **url.options,
+            "client_encoding": "utf8",
+        }
+        try:
+            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        except psycopg.Error as error:
+            words = " ".join(str(error).split())
+            temporary = not any(phrase in words for phrase in _FINAL)
+            raise IntegrationError(
+                f"Cannot connect to {self.address}: {words}", temporary=temporary
+            ) from None
+
+    def _disconnect(self) -> None:
+        self._connection.close()
+
+    def _begin(self, writing: bool) -> None:
+        # Settings are local to the transaction, so that they hold behind a pooler and leak to nobody.
+        idle = 0 if self.dry_run else self._settings.idle_timeout.total_seconds()
+        settings = {
+            "lock_timeout": f"{self._settings.lock_timeout.total_seconds() * 1000:.0f}",
+            "idle_in_transaction_session_timeout": f"{idle * 1000:.0f}",
+            "datestyle": "ISO",
+            "bytea_output": "hex",
+            "extra_float_digits": "1",
+            "standard_conforming_strings": "on",
+            "jit": "off",
+            "work_mem": "32MB",
+        }
+        assignments = "".join(f"set local {name} = '{value}';" for name, value in settings.items())
+        self.run(f"begin isolation level read committed; {assignments} set constraints all immediate")
+
+    def run(self, statement: str) -> int:
+        with self._translating():
+            return self._connection.execute(statement.encode()).rowcount
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        with self._translating():
+            return self._connection.execute(query.encode()).fetchall()
+
+    def copy(self, statement: str, data: Iterable[bytes | memoryview]) -> None:
+        """The server works on each piece of data while the next is being made."""
+        with self._translating(), self._connection.cursor().copy(statement.encode()) as copy:
+            for piece in data:
+                copy.write(piece)
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        import psycopg
+
+        try:
+            yield
+        except psycopg.Error as error:
+            # Never the detail: it quotes stored rows.
+            words = error.diag.message_primary or " ".join(str(error).split())
+            state = error.sqlstate or "XX000"
+            if self._connection.closed or error.sqlstate is None:
+                raise Disconnected(f"The connection to {self.address} was lost: {words}") from None
+            if state[:2] not in RUN_CLASSES:
+                raise Refusal(words) from None
+            temporary = state[:2] in TEMPORARY_CLASSES or state in ("55P03", "25P03", "25006")
+            raise IntegrationError(f"{self.address} said: {words}", temporary=temporary) from None

@@ -1,0 +1,100 @@
+"""PostgreSQL's types as ours, and ours as PostgreSQL's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from redrive.connectors.sql.creation import check_names, definition, sized
+from redrive.connectors.sql.session import Session
+from redrive.connectors.sql.table import TableName
+from redrive.model.types import TEXT, Column, Kind, ValueType
+
+_SIMPLE = {
+    "int2": ValueType(Kind.INTEGER, bits=16),
+    "int4": ValueType(Kind.INTEGER, bits=32),
+    "int8": ValueType(Kind.INTEGER),
+    "float4": ValueType(Kind.FLOAT, bits=32),
+    "float8": ValueType(Kind.FLOAT),
+    "bool": ValueType(Kind.BOOLEAN),
+    "date": ValueType(Kind.DATE),
+    "bytea": ValueType(Kind.BYTES),
+    "uuid": ValueType(Kind.UUID),
+    "json": ValueType(Kind.JSON),
+    "jsonb": ValueType(Kind.JSON),
+    "text": TEXT,
+    "citext": TEXT,
+    "name": ValueType(Kind.TEXT, length=63),
+    "char": ValueType(Kind.TEXT, length=1),
+}
+_TIMES = {"time": Kind.TIME, "timestamp": Kind.TIMESTAMP, "timestamptz": Kind.INSTANT}
+_DECLARED = {
+    Kind.BOOLEAN: "boolean",
+    Kind.DATE: "date",
+    Kind.BYTES: "bytea",
+    Kind.UUID: "uuid",
+    Kind.OTHER: "text",
+}
+_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+
+
+def value_type(name: str, modifier: int) -> ValueType:
+    """For a type that is no domain, enum or array, by its name in pg_type."""
+    size = modifier - 4 if modifier >= 4 else None
+    if name in _TIMES:
+        found = ValueType(_TIMES[name], scale=modifier if modifier >= 0 else 6)
+    elif name in ("varchar", "bpchar"):
+        found = ValueType(Kind.TEXT, length=size)
+    elif name == "numeric" and size is not None:
+        found = ValueType(Kind.DECIMAL, precision=size >> 16, scale=((size & 0x7FF) ^ 1024) - 1024)
+    elif name == "numeric":
+        found = ValueType(Kind.DECIMAL)
+    else:
+        found = _SIMPLE.get(name, ValueType(Kind.OTHER))
+    return replace(found, holds_nul=found.kind is Kind.BYTES)
+
+
+def declare(wanted: ValueType) -> str:
+    match wanted.kind:
+        case Kind.TEXT:
+            return f"varchar({wanted.length})" if 0 < (wanted.length or 0) <= 10_485_760 else "text"
+        case Kind.INTEGER:
+            bits = wanted.bits + wanted.unsigned
+            sizes = ((16, "smallint"), (32, "integer"), (64, "bigint"))
+            return next((name for most, name in sizes if bits <= most), "numeric(20,0)")
+        case Kind.DECIMAL if wanted.precision and wanted.precision <= 1000:
+            return sized("numeric", wanted.precision, wanted.scale)
+        case Kind.DECIMAL:
+            return "numeric"
+        case Kind.FLOAT:
+            return "real" if wanted.bits == 32 else "double precision"
+        case Kind.JSON:
+            return "json" if wanted.native == "json" else "jsonb"
+        case Kind.ARRAY:
+            return f"{declare(wanted.item or TEXT)}[]"
+        case Kind.TIME | Kind.TIMESTAMP | Kind.INSTANT:
+            name = next(name for name, kind in _TIMES.items() if kind is wanted.kind)
+            return sized(name, wanted.scale if wanted.scale in range(6) else None)
+    return _DECLARED[wanted.kind]
+
+
+def create_table(session: Session, name: TableName, columns: Sequence[Column], key: Sequence[str]) -> None:
+    check_names(name, columns, _flaw)
+    session.run(
+        f"create table if not exists {name.sql} {definition(columns, key, lambda c: declare(c.type))}"
+    )
+
+
+def _flaw(name: str) -> str | None:
+    if name in _SYSTEM_COLUMNS:
+        return "is one of PostgreSQL's own"
+    return "is longer than 63 bytes" if len(name.encode()) > 63 else None
+
+
+def as_text(stored: str, kind: Kind) -> str:
+    """The SQL for a value's canonical text."""
+    if kind is Kind.ARRAY:
+        return f"to_json({stored})::text"
+    if kind is Kind.INSTANT:  # The session keeps the server's zone, which defaults and triggers rely on.
+        return (
+            f"({stored} at time zone 'UTC')::text || case when isfinite({stored}) then '+00:00' else '' end"
+        )
+    return f"{stored}::text"

@@ -1,0 +1,174 @@
+"""Writing to PostgreSQL: COPY for sets, and a loop on the server for single rows."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.connectors.sql.faults import Fault
+from redrive.connectors.sql.postgresql import arrays, catalogue, loop, types
+from redrive.connectors.sql.postgresql.session import PostgresqlSession
+from redrive.connectors.sql.table import Table, listed, quoted
+from redrive.connectors.sql.texts import as_text, positions
+from redrive.connectors.sql.writer import STAGE, Job, Result, Writer
+from redrive.model.target import Operation
+from redrive.model.types import Kind
+
+_ROWS_AT_ONCE = 2048
+_NARROW = {"smallint": pa.int16(), "integer": pa.int32(), "real": pa.float32()}
+_SENT_AS_TEXT = ("text", "character varying", "bpchar", "json")
+"""Types whose binary form is their text."""
+
+
+class PostgresqlWriter(Writer):
+    session: PostgresqlSession
+
+    def __init__(self, session: PostgresqlSession, table: Table) -> None:
+        self.session = session
+        self.table = table
+        self._stand_ins: dict[str, str] = {}
+        """In a dry run, what fills each column in place of its sequence."""
+
+    def encode(self, name: str, values: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:
+        wanted, base = self.table.columns[name].type, self.table.storage[name].base
+        if base in _NARROW:
+            return values.cast(_NARROW[base]), {}
+        if wanted.kind is Kind.ARRAY:
+            of_json = wanted.item is not None and wanted.item.kind is Kind.JSON
+            texts = [text and arrays.from_json(text, of_json) for text in values.to_pylist()]
+            values = pa.array(texts, pa.string())
+        if wanted.kind in (Kind.ARRAY, Kind.OTHER):  # A NUL here would spoil the staging of every row.
+            fault = Fault("holds a NUL character, which PostgreSQL cannot store", (name,))
+            return values, dict.fromkeys(positions(pc.match_substring(values, "\0")), fault)
+        return values, {}
+
+    def value(self, name: str) -> str:
+        kept = self.table.storage[name]
+        cast = f"s.{self.table.slots[name]}::{kept.base}"
+        return f"({cast} collate {kept.collation})" if kept.collation else cast
+
+    def text(self, name: str) -> str:
+        return types.as_text(f"t.{quoted(name)}", self.table.columns[name].type.kind)
+
+    def lookups(self, rows: pa.Table) -> Iterator[str]:
+        texts = (as_text(column.combine_chunks()).to_pylist() for column in rows.columns)
+        positions, *others = (self.session.literal(arrays.array_literal(values)) for values in texts)
+        lists = ", ".join([f"{positions}::int[]", *(f"{other}::text[]" for other in others)])
+        yield f"(select * from unnest({lists}) u({', '.join(rows.column_names)}))"
+
+    def loop(self, job: Job, rows: pa.Table) -> Result:
+        self.stage(rows)
+        return loop.run(self, job, self.insert(job.columns))
+
+    def load(self, rows: pa.Table) -> None:
+        names = self.names(rows)
+        if self._stand_ins.keys() - names or not names:
+            self.stage(rows)
+            self.session.run(f"{self.insert(names)} from {STAGE} s order by s.pos")
+            return
+        rows = rows.drop_columns("pos")
+        into = f"{self.table.name.sql} ({listed(names)})"
+        if all(self._is_binary(name, field.type) for name, field in zip(names, rows.schema, strict=True)):
+            self.session.copy(f"copy {into} from stdin (format binary)", _binary(rows))
+        else:
+            self.session.copy(f"copy {into} from stdin (format csv)", _csv(rows))
+
+    def _is_binary(self, name: str, sent: pa.DataType) -> bool:
+        textual = self.table.storage[name].base in _SENT_AS_TEXT or self.table.columns[name].type.labels
+        return bool(textual) or not pa.types.is_string(sent)
+
+    def insert(self, names: Sequence[str]) -> str:
+        """The statement that inserts `s`, up to its FROM."""
+        values = self._stand_ins | {name: self.value(name) for name in names}
+        columns = f"({listed(values)}) overriding system value" if values else ""
+        return f"insert into {self.table.name.sql} as t {columns} select {', '.join(values.values())}"
+
+    def stage(self, rows: pa.Table) -> None:
+        columns = ["pos integer"]
+        for name, field in zip(self.names(rows), list(rows.schema)[1:], strict=True):
+            columns.append(
+                f"{field.name} {'text' if field.type == pa.string() else self.table.storage[name].base}"
+            )
+        self.session.run(
+            f"drop table if exists pg_temp.{STAGE};"
+            f"create temporary table {STAGE} ({', '.join(columns)}) on commit drop"
+        )
+        self.session.copy(f"copy {STAGE} from stdin (format binary)", _binary(rows))
+
+    def assignments(self, job: Job, names: Sequence[str]) -> str:
+        return ", ".join(f"{quoted(name)} = {self.new_value(job, name)}" for name in names)
+
+    def update(self, job: Job, where: str) -> None:
+        # Comparing bytes works for types with no equality, and tells 1.0 from 1.00.
+        old = ", ".join(f"t.{quoted(name)}::{self.table.storage[name].base}" for name in job.changing)
+        new = ", ".join(self.new_value(job, name) for name in job.changing)
+        self.session.run(
+            f"update {self.table.name.sql} t set {self.assignments(job, job.changing)} from {STAGE} s "
+            f"where {self.matches(job.key)} and {where} and record_image_ne(row({old}), row({new}))"
+        )
+
+    def delete(self, job: Job, where: str) -> None:
+        self.session.run(
+            f"delete from {self.table.name.sql} t using {STAGE} s where {self.matches(job.key)} and {where}"
+        )
+
+    def prepare(self, job: Job) -> None:
+        if self.session.dry_run and not self._stand_ins:
+            self.session.attempt(self._make_stand_ins)
+
+    def _make_stand_ins(self) -> None:
+        """A rollback does not give back what was drawn from a sequence, so a dry run draws from a copy."""
+        for name, kept in self.table.storage.items():
+            if not kept.counter:
+                continue
+            copy = f"pg_temp._redrive_{hashlib.sha256(kept.counter.encode()).hexdigest()[:16]}"
+            highest = ["0"]
+            if self.table.readable and self.table.columns[name].type.kind is Kind.INTEGER:
+                highest.append(f"(select max({quoted(name)}) from {self.table.name.sql})")
+            if catalogue.may_move(self.session, kept.counter):
+                highest.append(f"(select last_value - (not is_called)::int from {kept.counter})")
+            start = self.session.rows(f"select greatest({', '.join(highest)}) + 1")[0][0]
+            self.session.run(f"create temporary sequence if not exists {copy} start {start}")
+            draw = f"nextval('{copy}')"
+            self._stand_ins[name] = re.sub(r"nextval\('.*?'::regclass\)", draw, kept.default or draw)
+
+    def conclude(self, job: Job, written: pa.Table) -> None:
+        """Moves each sequence past the ids that were given in its place."""
+        if self.session.dry_run or job.operation is Operation.DELETE or not len(written):
+            return
+        for name in job.columns:
+            sequence, values = self.table.storage[name].counter, written[self.table.slots[name]]
+            if not (
+                sequence and pa.types.is_integer(values.type) and catalogue.may_move(self.session, sequence)
+            ):
+                continue
+            if (highest := pc.max(values).as_py()) is not None:
+                self.session.run(
+                    f"select setval(seqrelid, least({highest}, seqmax)) from pg_sequence, {sequence} "
+                    f"where seqrelid = {self.session.literal(sequence)}::regclass and seqincrement > 0 "
+                    f"and {highest} >= last_value"
+                )
+
+
+def _binary(rows: pa.Table) -> Iterator[bytes]:
+    from pgpq import ArrowToPostgresBinaryEncoder
+
+    encoder = ArrowToPostgresBinaryEncoder(rows.schema)
+    yield encoder.write_header()
+    for batch in rows.to_batches(_ROWS_AT_ONCE):
+        yield encoder.write_batch(batch)
+    yield encoder.finish()
+
+
+def _csv(rows: pa.Table) -> Iterator[memoryview]:
+    from pyarrow import csv
+
+    for batch in rows.to_batches(_ROWS_AT_ONCE):
+        columns = [as_text(column) if column.type == pa.binary() else column for column in batch.columns]
+        sink = pa.BufferOutputStream()
+        csv.write_csv(
+            pa.table(columns, names=rows.column_names), sink, csv.WriteOptions(include_header=False)
+        )
+        yield memoryview(sink.getvalue()).cast("B")

@@ -1,0 +1,107 @@
+"""Receipts: the rows, committed with each batch, that tell after a crash whether it landed."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Generic
+
+from redrive.connectors.sql.dialect import Dialect, S
+from redrive.connectors.sql.faults import Fault, grouped
+from redrive.connectors.sql.session import Refusal
+from redrive.connectors.sql.table import TableName
+from redrive.model.errors import IntegrationError
+
+TABLE = "_redrive_receipts"
+_VOID = "void"
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What became of a batch."""
+
+    size: int
+    kept: int
+    """The rows past this many were left unwritten."""
+    faults: dict[int, Fault]
+    output: dict[str, list[str | None]] = field(default_factory=dict)
+
+
+class Receipts(Generic[S]):
+    """Apart from `prepare`, its methods are called inside a transaction."""
+
+    def __init__(self, session: S, dialect: Dialect[S], schema: str | None) -> None:
+        self.session = session
+        self.dialect = dialect
+        self.name = TableName(TABLE, schema)
+        self._ready: bool | None = None
+
+    def allowed(self) -> bool:
+        return self.dialect.may_keep(self.session, self.name)
+
+    def prepare(self) -> bool:
+        """Creates the table if need be, and says whether receipts can be kept."""
+        if self._ready is None:
+            try:
+                self._ready = self.session.attempt(self._create, writing=True)
+            except Refusal:  # On PostgreSQL, the loser of a race to create it.
+                self._ready = self.session.attempt(self._create, writing=True)
+        return self._ready
+
+    def _create(self) -> bool:
+        if not self.allowed():
+            return False
+        if self.dialect.read_table(self.session, self.name) is None:
+            self.session.run(
+                f"create table if not exists {self.name.sql} (id varchar(190) not null primary key, "
+                f"outcomes {self.dialect.long_text} not null) {self.dialect.table_options}"
+            )
+        return True
+
+    def claim(self, write_id: str) -> Receipt | None:
+        """Takes the id for this transaction, or else gives the receipt of the write that has it."""
+        token = secrets.token_hex(8)
+        held = self._take(write_id, token)
+        if held == _VOID:
+            raise IntegrationError(
+                "This batch was given up for lost by another process, and was not written."
+            )
+        return None if held == token else _parse(held)
+
+    def settle(self, write_id: str) -> Receipt | None:
+        """The receipt, if there is one. Otherwise the id is taken for good, so that it can never commit."""
+        held = self._take(write_id, _VOID)
+        return None if held == _VOID else _parse(held)
+
+    def _take(self, write_id: str, mark: str) -> str:
+        key = self.session.literal(write_id)
+        self.session.run(
+            f"insert into {self.name.sql} (id, outcomes) values ({key}, '{mark}') {self.dialect.unless_present}"
+        )
+        return str(self.session.rows(f"select outcomes from {self.name.sql} where id = {key}")[0][0])
+
+    def store(self, write_id: str, receipt: Receipt) -> None:
+        key, text = self.session.literal(write_id), self.session.literal(_serialize(receipt))
+        self.session.run(f"update {self.name.sql} set outcomes = {text} where id = {key}")
+
+    def forget(self, write_ids: Sequence[str]) -> None:
+        """A void id stays, since the process that was given up for dead may still wake."""
+        keys = ", ".join(map(self.session.literal, write_ids))
+        self.session.run(f"delete from {self.name.sql} where id in ({keys}) and outcomes <> '{_VOID}'")
+
+
+def _serialize(receipt: Receipt) -> str:
+    discreet = {
+        p: fault._replace(words="") if fault.revealing else fault for p, fault in receipt.faults.items()
+    }
+    faults = [fault._asdict() | {"positions": positions} for fault, positions in grouped(discreet).items()]
+    return json.dumps(vars(receipt) | {"faults": faults}, separators=(",", ":"))
+
+
+def _parse(text: str) -> Receipt:
+    stored = json.loads(text)
+    faults: dict[int, Fault] = {}
+    for entry in stored["faults"]:
+        positions = entry.pop("positions")
+        faults |= dict.fromkeys(positions, Fault(**entry | {"columns": tuple(entry["columns"])}))
+    return Receipt(**stored | {"faults": faults})

@@ -1,0 +1,147 @@
+"""The one database session that all targets of a connection share."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from redrive.model.errors import IntegrationError
+
+T = TypeVar("T")
+
+
+class Refusal(IntegrationError):
+    """The database refused a statement for the values in it. Left uncaught, it ends the run."""
+
+    def __init__(self, words: str, code: int = 0) -> None:
+        super().__init__(f"The database said: {words}")
+        self.words = words
+        self.code = code
+
+
+class Disconnected(IntegrationError):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, temporary=True)
+
+
+class Unanswered(Disconnected):
+    """The connection broke during a COMMIT."""
+
+
+class Session(ABC):
+    """Statements run inside `transaction`, which connects when needed and lets in one thread at a time.
+
+    A driver's errors come out as `Refusal`, `Disconnected` or a plain IntegrationError.
+    """
+
+    def __init__(self, address: str, dry_run: bool) -> None:
+        self.address = address
+        """The database's URL, without user or password."""
+        self.dry_run = dry_run
+        self.never_commits = dry_run
+        """All work shares one transaction, which closing rolls back."""
+        self.lock = threading.RLock()
+        self._connected = False
+
+    @abstractmethod
+    def _connect(self) -> None: ...
+
+    @abstractmethod
+    def _disconnect(self) -> None:
+        """Rolls back by closing. It does not raise."""
+
+    @abstractmethod
+    def _begin(self, writing: bool) -> None: ...
+
+    @abstractmethod
+    def run(self, statement: str) -> int:
+        """The number of rows that the statement wrote."""
+
+    @abstractmethod
+    def rows(self, query: str) -> list[tuple[Any, ...]]: ...
+
+    def literal(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def in_transaction(self) -> bool:
+        """False once an error has ended the whole transaction, where it might have ended one statement."""
+        return True
+
+    def exists(self) -> bool:
+        """False for a database that has yet to be made."""
+        return True
+
+    def make(self) -> None:  # noqa: B027
+        """Lets the next transaction make the database, where that is ours to do."""
+
+    def check(self) -> None:
+        with self.transaction():
+            self.rows("select 1")
+
+    def disconnect(self) -> None:
+        with self.lock:
+            if self._connected:
+                self._connected = False
+                self._disconnect()
+
+    def close(self) -> None:
+        self.disconnect()
+
+    @contextmanager
+    def transaction(self, writing: bool = False) -> Iterator[None]:
+        with self.lock:
+            if not self._connected:
+                self._connect()
+                self._connected = True
+                if self.never_commits:
+                    self._begin(writing=False)
+            try:
+                with self.savepoint() if self.never_commits else self._committing(writing):
+                    yield
+            except BaseException as error:
+                # An interrupted driver may be in the middle of a message. A new session is always sound.
+                if not (self.never_commits and isinstance(error, Refusal)):
+                    self.disconnect()
+                raise
+
+    @contextmanager
+    def _committing(self, writing: bool) -> Iterator[None]:
+        self._begin(writing)
+        yield
+        try:
+            self.run("commit")
+        except Disconnected as error:
+            raise Unanswered(str(error)) from None
+
+    @contextmanager
+    def savepoint(self, name: str = "redrive") -> Iterator[Callable[[], object]]:
+        """Undoes its block if that is refused, or calls the function that it is given.
+
+        MySQL forgets a savepoint when another takes its name, so nested ones need names of their own.
+        """
+        self.run(f"savepoint {name}")
+
+        def undo() -> None:
+            self.run(f"rollback to savepoint {name}")
+
+        try:
+            yield undo
+        except Refusal:
+            if self.in_transaction():
+                undo()
+                self.run(f"release savepoint {name}")
+            raise
+        self.run(f"release savepoint {name}")
+
+    def attempt(self, work: Callable[[], T], writing: bool = False) -> T:
+        """Does repeatable work in a transaction, and once more after a temporary error."""
+        try:
+            with self.transaction(writing):
+                return work()
+        except IntegrationError as error:
+            # A new session would have lost all that a dry run has done so far.
+            if self.dry_run or not error.temporary:
+                raise
+        with self.transaction(writing):
+            return work()

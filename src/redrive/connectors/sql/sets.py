@@ -1,0 +1,150 @@
+"""Writing rows as sets, with the result of writing them one at a time.
+
+A row that depends on no earlier row of its batch can be moved to the front without changing anything. So
+those rows go first, as one set, and the few others follow one at a time. Whatever the screens did not
+foresee makes the database refuse the set, and then the whole batch goes through the loop.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+
+import pyarrow as pa
+
+from redrive.connectors.sql import screens
+from redrive.connectors.sql.faults import MISSING, SEVERAL, Fault
+from redrive.connectors.sql.session import Refusal
+from redrive.connectors.sql.table import Unique
+from redrive.connectors.sql.writer import Job, Result, Writer, only, without
+from redrive.model.target import Operation
+
+Faults = dict[int, Fault]
+Path = Callable[[Writer, Job, pa.Table], Faults | None]
+"""Gives None where it cannot vouch for the result."""
+
+FEW_ROWS = 8
+"""Up to here, screening costs more than the loop."""
+
+
+def write_rows(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Result:
+    """Takes the fastest path that works. `hopeful` says that the rows are likely to be all good."""
+    if not len(rows):
+        return Result()
+    for path in _paths(writer, job, len(rows), hopeful):
+        try:
+            with writer.session.savepoint("redrive_set") as undo:
+                if (faults := path(writer, job, rows)) is not None:
+                    return Result(faults)
+                undo()
+        except Refusal:
+            continue
+    return writer.loop(job, rows)
+
+
+def _paths(writer: Writer, job: Job, count: int, hopeful: bool) -> list[Path]:
+    table = writer.table
+    if job.returning or not table.predictable:
+        return []
+    paths: list[Path] = []
+    if job.operation is Operation.INSERT and hopeful and writer.checks_foreign_keys:
+        paths.append(_load)
+    if count > FEW_ROWS and table.readable:
+        paths.append({Operation.INSERT: _insert, Operation.DELETE: _delete}.get(job.operation, _update))
+    return paths
+
+
+def _load(writer: Writer, job: Job, rows: pa.Table) -> Faults:
+    writer.load(rows)
+    return {}
+
+
+def _insert(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
+    uniques, hidden = _uniques(writer, job)
+    screened = {name for unique in uniques for name in unique.columns}
+    screened |= {name for check in screens.checks(writer, job) for name in check.columns}
+    screened |= {name for key in screens.foreign_keys(writer, job) for name in key.columns}
+    writer.stage(
+        rows.select(["pos", *(writer.table.slots[name] for name in job.columns if name in screened)])
+    )
+
+    dependent = {position for u in uniques for position in screens.repeats(writer, rows, u.columns)}
+    if dependent and hidden:
+        return None
+    broken: dict[int, int] = defaultdict(int)  # A bit for each constraint that the row breaks.
+    found = [*screens.violations(writer, job), *(screens.stored(writer, u.columns) for u in uniques)]
+    for bit, positions in enumerate(found):
+        for position in set(positions) - dependent:
+            broken[position] |= 1 << bit
+
+    # Rows that break the same constraints fail alike, so the database is asked for its words just once.
+    samples = {bits: position for position, bits in broken.items()}
+    said = _one_at_a_time(writer, job, rows, samples.values())
+    if len(said) < len(samples) or any(fault.revealing for fault in said.values()):
+        return None
+    faults = {position: said[samples[bits]] for position, bits in broken.items()}
+    if len(good := without(rows, dependent | faults.keys())):
+        writer.load(good)
+    late = _one_at_a_time(writer, job, rows, dependent)
+    if len(late) < len(dependent) and _generates_ids(writer, job):
+        return None
+    return faults | late
+
+
+def _update(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
+    """An update or an upsert."""
+    uniques, hidden = _uniques(writer, job)
+    if hidden or any(writer.table.storage[name].fixed for name in job.changing):
+        return None
+    writer.stage(rows)
+    doubtful = {*screens.repeats(writer, rows, job.key), *screens.ambiguous(writer, job.key)}
+    doubtful.update(*screens.violations(writer, job))
+    for unique in uniques:
+        doubtful.update(screens.repeats(writer, rows, unique.columns))
+        if taken := screens.stored(writer, unique.columns, unless=job.key):
+            # Whether a value is free by then depends on the rows that give theirs up.
+            doubtful.update(taken, screens.stored(writer, job.key, unless=unique.columns))
+    absent = set(screens.absent(writer, job.key)) - doubtful
+    if job.changing and len(absent) + len(doubtful) < len(rows):
+        writer.update(job, _leaving(doubtful))
+    if job.operation is Operation.UPDATE:
+        return dict.fromkeys(absent, MISSING) | _one_at_a_time(writer, job, rows, doubtful)
+    if absent:
+        writer.load(only(rows, absent))
+    return _one_at_a_time(writer, job, rows, doubtful)
+
+
+def _delete(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
+    if not writer.checks_foreign_keys:
+        return None
+    writer.stage(rows)
+    ambiguous = screens.ambiguous(writer, job.key)
+    writer.delete(job, _leaving(ambiguous))
+    return dict.fromkeys(ambiguous, SEVERAL)
+
+
+def _uniques(writer: Writer, job: Job) -> tuple[list[Unique], bool]:
+    """The unique keys on which rows may clash and that can be screened, and whether there are others."""
+    screened, hidden = [], False
+    for unique in writer.table.uniques:
+        names = set(unique.columns)
+        if not unique.plain or any(writer.table.columns[name].computed for name in names):
+            hidden = True
+        elif names.isdisjoint(job.columns) or (job.key and names.issuperset(job.key)):
+            continue
+        elif names.issubset(job.columns) and not (job.keep_on_null and len(names) > 1):
+            screened.append(unique)
+        else:
+            hidden = True
+    return screened, hidden
+
+
+def _generates_ids(writer: Writer, job: Job) -> bool:
+    """If so, the order of inserts shows in the table."""
+    return any(kept.counter and name not in job.columns for name, kept in writer.table.storage.items())
+
+
+def _one_at_a_time(writer: Writer, job: Job, rows: pa.Table, positions: Collection[int]) -> Faults:
+    return writer.loop(job, only(rows, positions)).faults if positions else {}
+
+
+def _leaving(positions: Collection[int]) -> str:
+    return f"s.pos not in ({','.join(map(str, positions))})" if positions else "true"

@@ -1,0 +1,109 @@
+"""What a database's catalogue says about a table, in terms that all dialects share."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from redrive.model.types import Column
+
+
+def quoted(*names: str) -> str:
+    """An identifier, qualified if there are several names."""
+    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(map(quoted, names))
+
+
+@dataclass(frozen=True)
+class TableName:
+    name: str
+    schema: str | None = None
+
+    @property
+    def sql(self) -> str:
+        return quoted(self.schema, self.name) if self.schema else quoted(self.name)
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.name}" if self.schema else self.name
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How the database keeps and compares a column's values."""
+
+    base: str
+    """PostgreSQL's type without domain or size, SQLite's affinity, or MySQL's type without size."""
+    collation: str | None = None
+    counter: str | None = None
+    """The sequence, auto-increment or row id that fills the column."""
+    default: str | None = None
+    fixed: bool = False
+    """An insert may set it, but no update can."""
+
+
+@dataclass(frozen=True)
+class Unique:
+    """A unique index or an exclusion constraint."""
+
+    name: str
+    columns: tuple[str, ...]
+    whole: bool = True
+    """No two rows share these columns. An index that is partial, or on expressions, promises less."""
+    plain: bool = True
+    """Rows clash exactly when `=` holds between these columns."""
+    aliases: tuple[str, ...] = ()
+    """Its names in the table's partitions."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    columns: tuple[str, ...]
+    expression: str
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    name: str
+    columns: tuple[str, ...]
+    parent: TableName
+    parent_columns: tuple[str, ...]
+    readable: bool = True
+    """We may read all of the parent's rows."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: TableName
+    columns: Mapping[str, Column]
+    storage: Mapping[str, Storage]
+    primary_key: tuple[str, ...] = ()
+    uniques: tuple[Unique, ...] = ()
+    checks: tuple[Check, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    view: bool = False
+    reacts: bool = False
+    """Triggers, rules or the like make a write do more, or less, than it says."""
+    readable: bool = True
+    transactional: bool = True
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def refers_to_itself(self) -> bool:
+        return any(key.parent == self.name for key in self.foreign_keys)
+
+    @property
+    def predictable(self) -> bool:
+        """Whether its declared constraints alone decide what a write does, so rows can be written as sets."""
+        return self.transactional and not (self.view or self.reacts or self.refers_to_itself)
+
+    def is_unique(self, names: Iterable[str]) -> bool:
+        names = set(names)
+        return any(unique.plain and names.issuperset(unique.columns) for unique in self.uniques)
+
+    @cached_property
+    def slots(self) -> Mapping[str, str]:
+        """Each column's name in rows on their way to the table, which needs no quotes and clashes with none."""
+        return {name: f"c{index}" for index, name in enumerate(self.columns)}

@@ -1,0 +1,183 @@
+"""A table as a target: each batch is written once, whatever breaks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic
+
+import pyarrow as pa
+
+from redrive.connectors.sql import batch, finding
+from redrive.connectors.sql.dialect import Dialect, S
+from redrive.connectors.sql.receipts import Receipt, Receipts
+from redrive.connectors.sql.session import Refusal, Unanswered
+from redrive.connectors.sql.table import Table, TableName
+from redrive.connectors.sql.texts import as_text
+from redrive.connectors.sql.writer import Job, Restart, Writer, without
+from redrive.model.errors import InDoubtError, IntegrationError
+from redrive.model.outcomes import Outcomes
+from redrive.model.target import Operation, Shape, Target, Write
+from redrive.model.types import Column
+
+_NO_RECEIPT = "no receipt"
+
+
+@dataclass
+class _Progress:
+    """What one attempt at a write hands to the next."""
+
+    receipted: bool
+    harmless: bool
+    """Writing it twice gives the same table as writing it once."""
+    may_have_landed: bool = False
+    receipt: Receipt | None = None
+
+
+class SqlTarget(Target, Generic[S]):
+    def __init__(self, session: S, dialect: Dialect[S], name: TableName, may_create: bool) -> None:
+        self.name = str(name)
+        self.may_create = may_create
+        self._session = session
+        self._dialect = dialect
+        self._table_name = name
+        self._receipts = Receipts(session, dialect, name.schema)
+        self._known_writer: Writer | None = None
+        self._hopeful = True
+
+    def identity(self) -> str:
+        schema = self._table_name.schema
+        return f"{self._session.address}#{schema}" if schema else self._session.address
+
+    def describe(self) -> Shape | None:
+        return self._session.attempt(self._describe) if self._session.exists() else None
+
+    def _describe(self) -> Shape | None:
+        table = self._dialect.read_table(self._session, self._table_name)
+        if table is None:
+            return None
+        self._known_writer = self._dialect.writer(self._session, table)
+        self.name = str(table.name) if self._table_name.schema else table.name.name
+        # Another target may name a parent with its schema or without.
+        parents = {key.parent for key in table.foreign_keys} - {table.name}
+        return Shape(
+            columns=tuple(table.columns.values()),
+            primary_key=table.primary_key,
+            unique_keys=tuple(dict.fromkeys(unique.columns for unique in table.uniques if unique.whole)),
+            parents=frozenset(name for p in parents for name in (str(p), p.name)) - {self.name},
+            notes=table.notes + self._receipt_notes(table),
+        )
+
+    def _receipt_notes(self, table: Table) -> tuple[str, ...]:
+        if not table.transactional:
+            why = f"{self.name} has no transactions"
+        elif not self._receipts.allowed():
+            why = f"This user may not create or write the table {self._receipts.name}"
+        else:
+            return ()
+        return (f"{why}, so no receipts are kept: a batch that is cut off may be left in doubt.",)
+
+    def _writer(self) -> Writer:
+        if self._known_writer is None:
+            self.describe()
+        if self._known_writer is None:
+            raise IntegrationError(f"There is no table {self.name} in {self._session.address}.")
+        return self._known_writer
+
+    def create(self, columns: Sequence[Column], key: Sequence[str]) -> None:
+        self._session.make()
+        self._session.attempt(
+            lambda: self._dialect.create_table(self._session, self._table_name, columns, key), writing=True
+        )
+        self._known_writer = None
+
+    def find(self, match: pa.Table, returning: Sequence[str]) -> pa.Table:
+        writer = self._writer()
+        rows, unfit = finding.encode(writer, match)
+        found = self._session.attempt(lambda: finding.find(writer, without(rows, unfit), returning))
+        types = [pa.int64(), *[pa.string()] * len(returning)]
+        columns = [pa.array([row[index] for row in found], kind) for index, kind in enumerate(types)]
+        return pa.table(columns, names=["_position", *returning])
+
+    def write(self, write: Write) -> Outcomes:
+        writer = self._writer()
+        job, rows = batch.plan(writer, write)
+        with self._session.lock:
+            writer.prepare(job)
+            table, dry_run = writer.table, self._session.dry_run
+            progress = _Progress(
+                receipted=not dry_run and table.transactional and self._receipts.prepare(),
+                harmless=dry_run or not (job.operation is Operation.INSERT or table.reacts or table.view),
+            )
+            receipt = self._write_once(writer, job, rows, write, progress)
+        self._hopeful = len(receipt.faults) == len(job.known)
+        return batch.outcomes(receipt, write)
+
+    def _write_once(
+        self, writer: Writer, job: Job, rows: pa.Table, write: Write, progress: _Progress
+    ) -> Receipt:
+        retries = 0 if self._session.dry_run else 1
+        while True:
+            try:
+                return self._attempt(writer, job, rows, write, progress)
+            except Restart:
+                continue
+            except IntegrationError as error:
+                if isinstance(error, Refusal) and writer.recover(job):
+                    continue
+                progress.may_have_landed |= isinstance(error, Unanswered)
+                safe = progress.receipted or progress.harmless or not progress.may_have_landed
+                if error.temporary and safe and retries:
+                    retries -= 1
+                    continue
+                if progress.may_have_landed:
+                    raise InDoubtError(f"A batch may have been written to {self.name}. {error}") from None
+                raise IntegrationError(
+                    f"Cannot write to {self.name}. {error}", temporary=error.temporary
+                ) from None
+
+    def _attempt(
+        self, writer: Writer, job: Job, rows: pa.Table, write: Write, progress: _Progress
+    ) -> Receipt:
+        risky = not (progress.receipted or progress.harmless)
+        with self._session.transaction(writing=True):
+            if progress.receipted:
+                if earlier := self._receipts.claim(write.id):
+                    return progress.receipt or _with_own_values(earlier, write)
+                progress.may_have_landed = False
+            if not writer.table.transactional:
+                progress.may_have_landed = True
+                if risky:
+                    write.log(_NO_RECEIPT)
+            progress.receipt = receipt = batch.apply(writer, job, rows, write, self._hopeful)
+            if progress.receipted:
+                self._receipts.store(write.id, _without_own_values(receipt, writer.table, job))
+            elif risky and writer.table.transactional:
+                write.log(_NO_RECEIPT)
+        return receipt
+
+    def settle(self, write_id: str, log: Sequence[Any]) -> Outcomes | None:
+        if _NO_RECEIPT in log:
+            raise IntegrationError(
+                f"{self.name} keeps no receipts, so it cannot tell whether a batch landed."
+            )
+        if self._session.dry_run or not self._session.exists() or not self._receipts.prepare():
+            return None
+        receipt = self._session.attempt(lambda: self._receipts.settle(write_id), writing=True)
+        return batch.outcomes(receipt) if receipt else None
+
+    def forget(self, write_ids: Sequence[str]) -> None:
+        if write_ids and not self._session.dry_run and self._session.exists() and self._receipts.prepare():
+            self._session.attempt(lambda: self._receipts.forget(write_ids), writing=True)
+
+
+def _without_own_values(receipt: Receipt, table: Table, job: Job) -> Receipt:
+    """Of the values that records brought, a receipt keeps only ids that the table would have generated."""
+    output = {n: v for n, v in receipt.output.items() if n not in job.columns or table.storage[n].counter}
+    return replace(receipt, output=output)
+
+
+def _with_own_values(receipt: Receipt, write: Write) -> Receipt:
+    output = {
+        name: receipt.output.get(name) or as_text(write.rows[name].combine_chunks()).to_pylist()
+        for name in write.returning
+    }
+    return replace(receipt, output=output)

@@ -1,0 +1,123 @@
+"""The few ways of writing that each database provides. The choice between them is made elsewhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.connectors.sql.faults import Fault
+from redrive.connectors.sql.session import Session
+from redrive.connectors.sql.table import Table, quoted
+from redrive.model.target import Operation
+
+STAGE = "_redrive_stage"
+
+
+class Restart(Exception):
+    """The database ended the transaction over one row. `Job.known` has its fault for the next attempt."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to do with some rows. Rows have a column `pos`, and the encoded values under `Table.slots`."""
+
+    operation: Operation
+    columns: tuple[str, ...]
+    key: tuple[str, ...]
+    keep_on_null: bool
+    returning: tuple[str, ...]
+    cut: Callable[[Sequence[int]], int | None]
+    known: dict[int, Fault]
+    """Rows that are left out, since they are certain to fail."""
+
+    @property
+    def changing(self) -> tuple[str, ...]:
+        """The columns that an update sets."""
+        return tuple(name for name in self.columns if name not in self.key)
+
+
+@dataclass(frozen=True)
+class Result:
+    faults: dict[int, Fault] = field(default_factory=dict)
+    returned: dict[int, Sequence[str | None]] = field(default_factory=dict)
+
+
+class Writer(ABC):
+    """In the SQL that it gives and takes, `t` is the table and `s` the staged rows."""
+
+    session: Session
+    table: Table
+
+    checks_foreign_keys = True
+    """Whether the database itself refuses an orphan before the statement ends."""
+
+    @abstractmethod
+    def encode(self, name: str, values: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:
+        """The values as the driver takes them, and those that the database would change without a word."""
+
+    @abstractmethod
+    def loop(self, job: Job, rows: pa.Table) -> Result:
+        """Writes one row at a time. A row that fails leaves no trace."""
+
+    @abstractmethod
+    def load(self, rows: pa.Table) -> None:
+        """Inserts all the rows in order, or raises Refusal and leaves the undoing to the caller."""
+
+    @abstractmethod
+    def stage(self, rows: pa.Table) -> None:
+        """Makes these rows the contents of the temporary table `STAGE`, whatever their values."""
+
+    @abstractmethod
+    def update(self, job: Job, where: str) -> None:
+        """Updates the table from the staged rows that meet a condition."""
+
+    @abstractmethod
+    def delete(self, job: Job, where: str) -> None: ...
+
+    @abstractmethod
+    def value(self, name: str) -> str:
+        """A staged value, with its column's type and collation."""
+
+    @abstractmethod
+    def text(self, name: str) -> str:
+        """A stored value, as canonical text."""
+
+    @abstractmethod
+    def lookups(self, rows: pa.Table) -> Iterator[str]:
+        """The rows, some at a time, as things to select from. It takes no right but that to read."""
+
+    def prepare(self, job: Job) -> None:  # noqa: B027
+        """Called before each write, outside its transaction."""
+
+    def conclude(self, job: Job, written: pa.Table) -> None:  # noqa: B027
+        """Called after each write, inside its transaction."""
+
+    def recover(self, job: Job) -> bool:
+        """Whether a write whose COMMIT was refused is worth another attempt."""
+        return False
+
+    def names(self, rows: pa.Table) -> list[str]:
+        """The table's names for the columns that the rows have after `pos`."""
+        by_slot = {slot: name for name, slot in self.table.slots.items()}
+        return [by_slot[slot] for slot in rows.column_names[1:]]
+
+    def matches(self, names: Sequence[str]) -> str:
+        return " and ".join(f"t.{quoted(name)} = {self.value(name)}" for name in names)
+
+    def new_value(self, job: Job, name: str) -> str:
+        """What an update sets a column to."""
+        return f"coalesce({self.value(name)}, t.{quoted(name)})" if job.keep_on_null else self.value(name)
+
+
+def only(rows: pa.Table, positions: Collection[int]) -> pa.Table:
+    return rows.filter(_among(rows, positions)) if positions else rows.slice(0, 0)
+
+
+def without(rows: pa.Table, positions: Collection[int]) -> pa.Table:
+    return rows.filter(pc.invert(_among(rows, positions))) if positions else rows
+
+
+def _among(rows: pa.Table, positions: Collection[int]) -> pa.Array:
+    return pc.is_in(rows["pos"], pa.array(list(positions), pa.int32()))
