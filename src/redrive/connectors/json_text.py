@@ -25,7 +25,7 @@ class JsonError(ValueError):
 
 
 def value_at(document: Json, path: str) -> Json | None:
-    """The value at a dotted path, or None if it is null or not there. Lists are counted from 1."""
+    """The value at a dotted path, or None if it is null or not there. Lists count from 1, or back from -1."""
     value: Json | None = document
     while value is not None and path:
         value, path = _step(_opened(value), path)
@@ -50,6 +50,12 @@ def records_at(document: Json, path: str | None = None) -> Iterator[bytes]:
     return iter([bytes(document)] if parts is not None else [])
 
 
+def items_of(value: Json | None) -> list[Json]:
+    """The items of a list. Any other value has none."""
+    parts = None if value is None else _opened(value)
+    return parts if isinstance(parts, list) else []
+
+
 def wrapped_lists(document: Json) -> list[str]:
     """The keys under which an object holds lists of objects: what `records:` may have to name."""
     parts = _opened(document)
@@ -62,7 +68,10 @@ def scalar_text(value: Json | None) -> str | None:
     if value is None:
         return None
     text = bytes(value).decode(errors="replace").strip()
-    return str(json.loads(text)) if text.startswith('"') else text
+    try:
+        return msgspec.json.decode(text, type=str) if text.startswith('"') else text
+    except msgspec.DecodeError:
+        raise JsonError("holds half of a surrogate pair.") from None
 
 
 def depth_of(text: bytes) -> int:
@@ -96,8 +105,9 @@ def _step(parts: dict[str, Json] | list[Json] | None, path: str) -> tuple[Json |
     if isinstance(parts, dict):
         # A key may have dots of its own, as `@odata.nextLink` does.
         return (parts[path], "") if path in parts else (parts.get(head), rest)
-    if parts and head.isdecimal() and 1 <= int(head) <= len(parts):
-        return parts[int(head) - 1], rest
+    index = int(head) if head.removeprefix("-").isdecimal() else 0
+    if parts and 1 <= abs(index) <= len(parts):
+        return parts[index - 1 if index > 0 else index], rest
     return None, rest
 
 

@@ -1,0 +1,5 @@
+"""Singer taps as sources."""
+
+from redrive.connectors.singer.source import connect
+
+__all__ = ["connect"]

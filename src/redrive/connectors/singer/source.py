@@ -1,0 +1,176 @@
+"""One stream of a Singer tap as a source."""
+
+import os
+import re
+import shlex
+import shutil
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import msgspec
+from pydantic import BeforeValidator, Field
+
+from redrive.connectors.connection import Connection, Site
+from redrive.connectors.json_records import pieces_of
+from redrive.connectors.json_text import JsonError, members_of, scalar_text
+from redrive.connectors.singer.catalog import select
+from redrive.connectors.singer.process import TapProcess
+from redrive.definitions.section import Section, Settings
+from redrive.model.errors import IntegrationError
+from redrive.model.outcomes import quote
+from redrive.model.source import Capture, Piece, Source
+
+_TAIL_LINES = 8
+_SECRET_NAME = re.compile(r"key|token|secret|passw|credential", re.IGNORECASE)
+
+
+class _Message(msgspec.Struct):
+    type: str
+    stream: str | None = None
+    record: msgspec.Raw = msgspec.Raw(b"null")
+
+
+_MESSAGE = msgspec.json.Decoder(_Message)
+_ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
+
+
+def _words(command: object) -> object:
+    return shlex.split(command) if isinstance(command, str) else command
+
+
+class SingerSettings(Settings):
+    singer: Annotated[list[str], BeforeValidator(_words), Field(min_length=1)]
+    config: dict[str, Any] = Field(default_factory=dict)
+    stream: str
+
+
+class SingerSource:
+    kind = "singer"
+    gathers = False
+
+    def __init__(self, settings: SingerSettings, site: Site) -> None:
+        self._settings = settings
+        self._root = site.root
+        self._name = f"The tap {Path(settings.singer[0]).name}"
+        self._secrets = sorted(_secrets_in(settings.config), key=len, reverse=True)
+        for secret in self._secrets:
+            site.conceal(secret)
+
+    def check(self) -> None:
+        self._command()
+
+    def read(self, capture: Capture) -> Iterator[Piece]:
+        # Private to this user, and so are the files in it.
+        with TemporaryDirectory(prefix="redrive-tap-") as folder:
+            command = [*self._command(), "--config", _save(folder, "config.json", self._settings.config)]
+            catalog, names = self._discover(command)
+            command += ["--catalog", _save(folder, "catalog.json", catalog)]
+            rubbish: list[bytes] = []
+            with TapProcess(command, self._root) as tap:
+                records = self._records(tap, names, rubbish.append, capture.note)
+                yield from pieces_of(records, f"stream {self._settings.stream}")
+            if rubbish:
+                line = quote(self._without_secrets(rubbish[0].decode(errors="replace").strip()))
+                raise self._failure(f"printed {line}, which is not a Singer message", tap)
+            self._require_success(tap)
+
+    def _command(self) -> list[str]:
+        program, *arguments = self._settings.singer
+        # A tap that is installed beside Redrive is found even when that environment is not active.
+        search = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+        wanted = self._root / os.path.expanduser(program) if os.sep in program else program  # noqa: PTH111
+        if found := shutil.which(wanted, path=search):
+            return [str(found), *arguments]
+        raise IntegrationError(f"{self._name} was not found. Install it, or give its path as `singer:`.")
+
+    def _discover(self, command: list[str]) -> tuple[dict[str, Any], set[str]]:
+        with TapProcess([*command, "--discover"], self._root) as tap:
+            discovered = b"".join(tap.lines())
+        self._require_success(tap)
+        try:
+            return select(discovered, self._settings.stream, self._name)
+        except ValueError:
+            raise self._failure("did not print a catalog for --discover", tap) from None
+
+    def _records(
+        self, tap: TapProcess, names: set[str], refuse: Callable[[bytes], None], note: Callable[[str], None]
+    ) -> Iterator[bytes]:
+        """Ends at the first line that is not a message, which goes to `refuse`."""
+        others = set()
+        for line in tap.lines():
+            if line.isspace():
+                continue
+            message = _parse(line)
+            if message is None:
+                return refuse(line)
+            if message.type == "BATCH":
+                raise IntegrationError(f"{self._name} sent a file of records. Remove its batch_config.")
+            if message.type == "RECORD" and message.stream in names:
+                yield bytes(message.record)
+            elif message.type == "RECORD" and message.stream not in others:
+                others.add(message.stream)
+                note(f"{self._name} also sent the stream {quote(message.stream)}, which was left out.")
+        return None
+
+    def _require_success(self, tap: TapProcess) -> None:
+        if code := tap.exit_code:
+            raise self._failure(
+                f"exited with code {code}" if code > 0 else f"was ended by signal {-code}", tap
+            )
+
+    def _failure(self, what: str, tap: TapProcess) -> IntegrationError:
+        lines = self._without_secrets(tap.stderr).strip().splitlines()[-_TAIL_LINES:]
+        tail = "".join(f"\n  {''.join(filter(str.isprintable, line[:400]))}" for line in lines)
+        return IntegrationError(f"{self._name} {what}.{' Its last words:' if tail else ''}{tail}")
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return text
+
+
+class SingerConnection(Connection):
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    def source(self, settings: Section) -> Source:
+        return SingerSource(settings.parse(SingerSettings), self._site)
+
+    def check(self) -> None:
+        """There is nothing to reach: each source names its own tap."""
+
+
+def connect(settings: Section, site: Site) -> Connection:
+    return SingerConnection(site)
+
+
+def _parse(line: bytes) -> _Message | None:
+    try:
+        return _MESSAGE.decode(line)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        pass
+    # Python taps print NaN and half surrogate pairs, which should fail one record and not the run.
+    try:
+        members = dict(members_of(line) or ())
+        kind, stream = scalar_text(members.get("type")), scalar_text(members.get("stream"))
+    except JsonError:
+        return None
+    return _Message(kind, stream, msgspec.Raw(members.get("record", b"null"))) if kind else None
+
+
+def _save(folder: str, name: str, content: object) -> str:
+    path = Path(folder, name)
+    path.touch(0o600)
+    path.write_bytes(_ENCODER.encode(content))
+    return str(path)
+
+
+def _secrets_in(config: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in config.items():
+        if isinstance(value, Mapping):
+            yield from _secrets_in(value)
+        elif isinstance(value, str) and len(value) >= 6 and _SECRET_NAME.search(str(name)):
+            yield value
