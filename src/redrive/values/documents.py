@@ -1,0 +1,157 @@
+"""JSON, read and written so that no number ever passes through a float."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.model.source import MAX_JSON_DEPTH
+from redrive.model.types import Kind, ValueType
+from redrive.values.converted import Converted, Fault, blank, each, matches, may_contain, split
+from redrive.values.notation import Notation
+from redrive.values.strings import HAS_NUL
+
+Path = tuple[str | int, ...]
+"""Keys, and positions that count from 1, or from the end if negative."""
+
+NOT_JSON = Fault("is not JSON")
+_NOT_UNICODE = Fault("has half of a surrogate pair, which is not a character")
+_TOO_DEEP = Fault(f"is nested more than {MAX_JSON_DEPTH} deep")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SIMPLE_STRING = r'"[^"\\\x00-\x1f]*"'
+NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?"
+
+
+class Verbatim(str):
+    """JSON text that is written as it is, such as a number's digits."""
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(name)
+
+
+_decode = json.JSONDecoder(parse_int=Verbatim, parse_float=Verbatim, parse_constant=_refuse_constant).decode
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def parse(text: str) -> Any:
+    """The document, with its numbers as `Verbatim`, or a `Fault`."""
+    try:
+        document = _decode(text)
+    except ValueError:
+        return NOT_JSON
+    except RecursionError:
+        return _TOO_DEEP
+    if text.count("[") + text.count("{") > MAX_JSON_DEPTH and _deeper_than(document, MAX_JSON_DEPTH):
+        return _TOO_DEEP
+    return document
+
+
+def _deeper_than(document: Any, depth: int) -> bool:
+    if not isinstance(document, dict | list):
+        return False
+    children = document.values() if isinstance(document, dict) else document
+    return depth == 0 or any(_deeper_than(child, depth - 1) for child in children)
+
+
+def dump(document: Any) -> str:
+    if isinstance(document, Verbatim):
+        return document
+    if isinstance(document, dict):
+        return "{" + ", ".join(f"{dump(str(key))}: {dump(value)}" for key, value in document.items()) + "}"
+    if isinstance(document, list):
+        return "[" + ", ".join(map(dump, document)) + "]"
+    text = _encode(document)
+    return json.dumps(document) if _SURROGATE.search(text) else text
+
+
+def from_python(value: Any) -> Any:
+    """Nested values as a document, with every digit of a decimal."""
+    if isinstance(value, Mapping):
+        return {key: from_python(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [from_python(each) for each in value]
+    if isinstance(value, Decimal):
+        return Verbatim(format(value, "f"))
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def extract(documents: pa.Array, paths: Sequence[Path]) -> list[Converted]:
+    """For each path, the JSON text found there, or NULL. Each document is parsed once."""
+    parsed = [None if text is None else parse(text) for text in documents.to_pylist()]
+    faults = {index: each for index, each in enumerate(parsed) if isinstance(each, Fault)}
+    return [
+        Converted(pa.array([_follow(each, path) for each in parsed], pa.string()), faults) for path in paths
+    ]
+
+
+def _follow(document: Any, path: Path) -> str | None:
+    for step in path:
+        if isinstance(step, str) and isinstance(document, dict):
+            document = document.get(step)
+        elif isinstance(step, int) and isinstance(document, list) and 0 < abs(step) <= len(document):
+            document = document[step - 1 if step > 0 else step]
+        else:
+            return None
+    return None if document is None else dump(document)
+
+
+_STARTS = {'"': Kind.TEXT, "{": Kind.JSON, "[": Kind.ARRAY, "t": Kind.BOOLEAN, "f": Kind.BOOLEAN}
+_STARTS |= dict.fromkeys("-0123456789", Kind.DECIMAL)
+
+
+def unpack(documents: pa.Array) -> tuple[Converted, Kind | pa.Array]:
+    """Each value as plain text, a string without its quotes, and the kinds of the values.
+
+    What is not JSON at all, as after a person has edited it, is taken for a string.
+    """
+    documents = blank(documents, pc.equal(documents, "null"))
+    starts = pc.index_in(pc.utf8_slice_codeunits(documents, 0, 1), pa.array(list(_STARTS)))
+    kinds = pa.array(list(_STARTS.values()), pa.string()).take(starts)
+    sound = matches(documents, rf'{NUMBER}|true|false|(?s:[\[{{"].*)')
+    kinds = blank(pc.if_else(sound, kinds, Kind.TEXT.value), documents.is_null())
+
+    def unquote(strings: pa.Array) -> Converted:
+        def simple(strings: pa.Array) -> Converted:
+            return Converted(pc.utf8_slice_codeunits(strings, 1, -1))
+
+        return split(strings, matches(strings, _SIMPLE_STRING), simple, each(_unescape, pa.string()))
+
+    text = split(documents, pc.starts_with(documents, '"'), unquote, Converted)
+    found = pc.unique(kinds).drop_null().to_pylist() or [Kind.TEXT]
+    return text, Kind(found[0]) if len(found) == 1 else kinds.fill_null(found[0])
+
+
+def _unescape(string: str) -> str | Fault:
+    text = parse(string)
+    return string if isinstance(text, Fault) else _NOT_UNICODE if _SURROGATE.search(text) else text
+
+
+def quote_strings(text: pa.Array) -> pa.Array:
+    """Each text as a JSON string."""
+
+    def simple(text: pa.Array) -> Converted:
+        return Converted(pc.binary_join_element_wise('"', text, '"', ""))
+
+    return split(text, matches(text, r'[^"\\\x00-\x1f]*'), simple, each(_encode, pa.string())).array
+
+
+def to_json(text: pa.Array, type: ValueType, notation: Notation) -> Converted:
+    def check(text: str) -> str | Fault:
+        document = parse(text)
+        return document if isinstance(document, Fault) else text
+
+    scalar = matches(text, f"{NUMBER}|true|false|{_SIMPLE_STRING}")
+    result = split(text, scalar, Converted, each(check, pa.string()))
+    if not type.holds_nul and may_contain(text, "\\u0000"):
+        result = result.refuse(pc.match_substring_regex(text, r"(?:^|[^\\])(?:\\\\)*\\u0000"), HAS_NUL)
+    return result

@@ -1,0 +1,108 @@
+"""Finds the names in an expression among a source's fields, and reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from redrive.model.errors import IntegrationError
+from redrive.model.types import TEXT, Field, Form, Kind, ValueType
+from redrive.values.conversion import DOCUMENTS, Values
+from redrive.values.documents import Path
+from redrive.values.expressions.syntax import Node
+from redrive.values.notation import Notation
+from redrive.values.survey import Survey
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from redrive.values.reader import Reader
+
+
+class Scope:
+    def __init__(
+        self, reader: Reader, root: Node, where: str, evaluate: Callable[[Node, pa.Table], Values]
+    ) -> None:
+        self._reader = reader
+        self._evaluate = evaluate
+        self._places = {node: self._resolve(node.path, where) for node in root.walk() if node.op == "field"}
+
+    @property
+    def database(self) -> DuckDBPyConnection:
+        return self._reader.database
+
+    def fields(self, node: Node) -> list[Field]:
+        return list(dict.fromkeys(self._places[each][0] for each in node.walk() if each.op == "field"))
+
+    def name(self, node: Node) -> str:
+        """How messages call it."""
+        if node.op == "field":
+            field, path = self._places[node]
+            return str(node) if path else field.name
+        text = str(node)
+        is_wrapped = node.template[0].startswith("(") and node.template[-1].endswith(")")
+        return text[1:-1] if is_wrapped else text
+
+    def type_of(self, node: Node) -> ValueType:
+        if self.is_json(node):
+            return ValueType(Kind.JSON)
+        type = self._reader.type_of(self._places[node][0]) or TEXT
+        return TEXT if type.kind is Kind.OTHER else type
+
+    def is_text(self, node: Node) -> bool:
+        if node.op != "field" or self.is_json(node):
+            return False
+        type = self._reader.type_of(self._places[node][0])
+        return type is not None and type.kind is Kind.TEXT
+
+    def is_json(self, node: Node) -> bool:
+        if node.op != "field":
+            return False
+        field, path = self._places[node]
+        return bool(path) or (field.form is Form.JSON and not self._reader.is_declared(field))
+
+    def survey(self, node: Node) -> Survey:
+        if node.op == "field" and not self._places[node][1]:
+            return self._reader.survey(self._places[node][0])
+        return self._reader.survey_of(
+            f"({node})", self.fields(node), lambda table: self._evaluate(node, table)
+        )
+
+    def notation(self, node: Node) -> Notation:
+        return self._reader.notation(self.survey(node), self.fields(node))
+
+    def read(self, nodes: Sequence[Node], table: pa.Table) -> dict[Node, Values]:
+        values = {}
+        inside: dict[Field, list[Node]] = {}
+        for node in nodes:
+            field, path = self._places[node]
+            if path:
+                inside.setdefault(field, []).append(node)
+            else:
+                values[node] = self._reader.read(field, table)
+        for field, group in inside.items():
+            found = self._reader.read_paths(field, [self._places[node][1] for node in group], table)
+            values |= {n: replace(v, notation=self.notation(n)) for n, v in zip(group, found, strict=True)}
+        return values
+
+    def _resolve(self, path: Path, where: str) -> tuple[Field, Path]:
+        """The field that a path starts in, and the rest of the path. A field's own name may have dots."""
+        for length in range(len(path), 1, -1):
+            name = ".".join(map(str, path[:length]))
+            found = [
+                each for each in self._reader.candidates(name) if each.name.casefold() == name.casefold()
+            ]
+            if found:
+                return self._inside(self._reader.field(name, where), path[length:], where)
+        return self._inside(self._reader.field(str(path[0]), where), path[1:], where)
+
+    def _inside(self, field: Field, path: Path, where: str) -> tuple[Field, Path]:
+        type = self._reader.type_of(field) or TEXT
+        if path and self._reader.fields and field.form is not Form.JSON and type.kind not in DOCUMENTS:
+            raise IntegrationError(
+                f'{where}: "{field.name}" has no parts. If it holds JSON, say so: types: {{{field.name}: json}}.'
+            )
+        return field, path

@@ -1,0 +1,174 @@
+"""Hands values to DuckDB: as canonical text, each with the SQL type that holds it exactly.
+
+A number gets its own scale, and a date its own type, so that nothing depends on the rest of the batch.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from decimal import ROUND_DOWN, Context, Decimal, Inexact
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.model.types import TEXT, Kind, ValueType
+from redrive.values import documents
+from redrive.values.conversion import MOMENTS, NUMBERS, Values, attempt
+from redrive.values.converted import Converted, Fault, each, merge
+from redrive.values.dates import read_moments
+from redrive.values.numbers import MAX_PRECISION
+from redrive.values.text import canonical_text
+
+# The uses that an expression can make of a value. An explicit cast adds any other type.
+NUMBER = ValueType(Kind.DECIMAL)
+MOMENT = ValueType(Kind.TIMESTAMP, native="date, wall time or instant, as written")
+BIGINT = ValueType(Kind.INTEGER)
+INTEGER = ValueType(Kind.INTEGER, bits=32)
+DOUBLE = ValueType(Kind.FLOAT)
+BOOLEAN = ValueType(Kind.BOOLEAN)
+TIME = ValueType(Kind.TIME)
+LIST = ValueType(Kind.ARRAY)
+
+_SQL = {
+    Kind.FLOAT: "DOUBLE",
+    Kind.BOOLEAN: "BOOLEAN",
+    Kind.DATE: "DATE",
+    Kind.TIME: "TIME",
+    Kind.TIMESTAMP: "TIMESTAMP",
+    Kind.INSTANT: "TIMESTAMP WITH TIME ZONE",
+    Kind.UUID: "UUID",
+    Kind.BYTES: "BLOB",
+    Kind.JSON: "JSON",
+}
+_KINDS = {sql: kind for kind, sql in _SQL.items()} | {"VARCHAR": Kind.TEXT, "FLOAT": Kind.FLOAT}
+_INTEGER_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}
+_NARROWEST = 19
+"""DuckDB multiplies narrower decimals in 64 bits, and overflows."""
+
+_TOO_LONG = Fault(f"has more than {MAX_PRECISION} digits, too many to calculate with")
+
+
+@dataclass(frozen=True)
+class Operand:
+    converted: Converted
+    types: str | pa.Array
+    """The SQL type of all the values, or of each."""
+
+
+def prepare(values: Values, use: ValueType) -> Operand:
+    if use == TEXT:
+        return Operand(Converted(values.text), "VARCHAR")
+    if use == MOMENT:
+        return _moments(values)
+    if use == LIST:
+        return Operand(each(_list, pa.list_(pa.string()))(values.text), "VARCHAR[]")
+    converted = attempt(values, use)
+    return _numbers(converted) if use == NUMBER else Operand(converted, sql_type(use))
+
+
+def sql_type(use: ValueType) -> str:
+    """For NUMBER and MOMENT, a type that stands for all that their values may have."""
+    if use.kind is Kind.INTEGER:
+        return "U" * use.unsigned + next(name for name, bits in _INTEGER_BITS.items() if bits == use.bits)
+    if use.kind is Kind.DECIMAL:
+        return f"DECIMAL({use.precision},{use.scale})" if use.precision else f"DECIMAL({_NARROWEST},1)"
+    return "VARCHAR[]" if use == LIST else _SQL.get(use.kind, "VARCHAR")
+
+
+def value_type(sql: str) -> ValueType:
+    """Our type for one of DuckDB's. Lists and structs are JSON, and what we have no kind for is OTHER."""
+    if sql.endswith("]"):
+        return LIST
+    if sql.startswith(("STRUCT", "MAP")):
+        return ValueType(Kind.JSON)
+    if sized := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", sql):
+        return ValueType(Kind.DECIMAL, precision=int(sized[1]), scale=int(sized[2]))
+    if sql.removeprefix("U") in _INTEGER_BITS:
+        return ValueType(Kind.INTEGER, bits=_INTEGER_BITS[sql.removeprefix("U")], unsigned=sql[0] == "U")
+    if sql.endswith("HUGEINT"):
+        return ValueType(Kind.DECIMAL, precision=MAX_PRECISION, scale=0)
+    kind = _KINDS.get(sql, Kind.TIMESTAMP if sql.startswith("TIMESTAMP_") else Kind.OTHER)
+    return ValueType(kind, bits=32 if sql == "FLOAT" else 64)
+
+
+def use_of(kind: Kind) -> ValueType | None:
+    """How values are read in order to meet one of this kind. None if DuckDB must judge."""
+    if kind in NUMBERS:
+        return DOUBLE if kind is Kind.FLOAT else NUMBER
+    if kind in MOMENTS:
+        return MOMENT
+    return ValueType(kind) if kind in (Kind.TEXT, Kind.BOOLEAN, Kind.TIME, Kind.UUID, Kind.BYTES) else None
+
+
+def _numbers(numerals: Converted) -> Operand:
+    text = numerals.array
+    point, length = pc.find_substring(text, "."), pc.binary_length(text)
+    has_point = pc.greater_equal(point, 0)
+    scale = pc.if_else(has_point, pc.subtract(pc.subtract(length, point), 1), 0)
+    digits = pc.subtract(pc.binary_length(pc.ascii_ltrim(text, "-0")), has_point.cast(pa.int32()))
+    too_long = pc.greater(digits, MAX_PRECISION)
+    numerals = numerals.refuse(too_long, _TOO_LONG)
+    codes = pc.add(pc.multiply(scale, 2), pc.greater(digits, _NARROWEST).cast(pa.int64()))
+    codes = pc.if_else(too_long, 0, codes).fill_null(0)
+
+    def name(code: int) -> str:
+        return f"DECIMAL({MAX_PRECISION if code % 2 else _NARROWEST},{code // 2})"
+
+    return Operand(numerals, _simplest(each(name, pa.string())(codes).array))
+
+
+def _moments(values: Values) -> Operand:
+    positions, parts = [], []
+    for kind, places, text in values.by_kind():
+        positions.append(places)
+        parts.append(
+            read_moments(text, values.notation if kind is Kind.TEXT else values.notation.canonical())
+        )
+    moments = merge(positions, parts)
+    micros, shifted = moments.array.flatten()
+    walls = micros.cast(pa.timestamp("us"))
+    has_clock = pc.or_(
+        pc.match_substring(values.text, ":"), pc.not_equal(pc.floor_temporal(walls, 1, "day"), walls)
+    )
+    types = pc.if_else(has_clock.fill_null(False), _SQL[Kind.TIMESTAMP], _SQL[Kind.DATE])
+    if shifted.null_count == len(shifted):
+        return Operand(Converted(walls, moments.faults), _simplest(types))
+    text = canonical_text(walls, ValueType(Kind.TIMESTAMP))
+    text = pc.binary_join_element_wise(text, pc.if_else(shifted.is_valid(), "+00", ""), "")
+    types = pc.if_else(shifted.is_valid(), _SQL[Kind.INSTANT], types)
+    return Operand(Converted(text, moments.faults), _simplest(types))
+
+
+def _simplest(types: pa.Array) -> str | pa.Array:
+    found = pc.unique(types)
+    return found[0].as_py() if len(found) == 1 else types
+
+
+def _list(text: str) -> list[str | None] | Fault:
+    items = documents.parse(text)
+    if not isinstance(items, list):
+        return Fault("is not a JSON array")
+    return [item if item is None or isinstance(item, str) else documents.dump(item) for item in items]
+
+
+_EXACT = Context(prec=MAX_PRECISION, traps=[Inexact])
+
+
+def quotient(dividend: str, divisor: str, whole: bool) -> str:
+    """Exact if the division comes out even, and otherwise to 15 digits, or to 4 places if that is more.
+
+    DuckDB would divide as floats, which makes 12.3 / 3 a little more than 4.1.
+    """
+    left, right = Decimal(dividend), Decimal(divisor)
+    whole_digits = max(left.adjusted() - right.adjusted() + 1, 1)
+    if whole:
+        result = (
+            Context(prec=whole_digits, rounding=ROUND_DOWN).divide(left, right).to_integral_value(ROUND_DOWN)
+        )
+    else:
+        try:
+            result = _EXACT.divide(left, right)
+        except Inexact:
+            result = Context(prec=max(15, whole_digits + 4)).divide(left, right)
+    return format(result if result else result.copy_abs(), "f")

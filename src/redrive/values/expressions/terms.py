@@ -1,0 +1,81 @@
+"""The pieces of SQL that an expression is rewritten into, and what they need from the batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from redrive.model.types import Kind, ValueType
+from redrive.values.expressions.database import ExpressionError, complaint
+from redrive.values.expressions.operands import value_type
+from redrive.values.expressions.syntax import Node
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from redrive.values.survey import Survey
+
+NULL = '"NULL"'
+"""DuckDB's name for the type of a bare NULL."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column that is worked out and converted by us before the query runs."""
+
+    name: str
+    node: Node
+    use: ValueType
+    type: str
+    """An SQL type to plan with. Each value brings its own."""
+    guarded: bool
+    """Only some records may get as far as using it, so its faults are raised from within the query."""
+
+    @property
+    def sql(self) -> str:
+        # TRY cannot be combined with error(), so a fault is raised by dividing by zero.
+        return f"(case when 1 // {self.name}_sound = 1 then {self.name} end)" if self.guarded else self.name
+
+
+@dataclass(frozen=True)
+class Term:
+    sql: str
+    type: str
+    inputs: tuple[Input, ...] = ()
+
+    @property
+    def kind(self) -> Kind | None:
+        """None for NULL."""
+        return None if self.type == NULL else value_type(self.type).kind
+
+
+class Fields(Protocol):
+    """What planning needs to know of the source."""
+
+    @property
+    def database(self) -> DuckDBPyConnection: ...
+
+    def is_text(self, node: Node) -> bool:
+        """Whether the source or `types:` says that a field is text, whatever it looks like."""
+
+    def is_json(self, node: Node) -> bool:
+        """Whether a field's kind may differ from record to record."""
+
+    def survey(self, node: Node) -> Survey: ...
+
+
+def inputs_of(terms: Iterable[Term]) -> tuple[Input, ...]:
+    return tuple(dict.fromkeys(each for term in terms for each in term.inputs))
+
+
+def bind(database: DuckDBPyConnection, sql: str, parts: Iterable[Term]) -> Term:
+    """The term for SQL made of these parts, with the type that DuckDB finds. Raises ExpressionError."""
+    import duckdb
+
+    inputs = inputs_of(parts)
+    columns = "".join(f", null::{each.type} as {each.name}, 1 as {each.name}_sound" for each in inputs)
+    try:
+        return Term(sql, str(database.sql(f"select {sql} from (select 1{columns})").types[0]), inputs)
+    except duckdb.Error as error:
+        raise ExpressionError(complaint(error)) from None
