@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import IO
 
 from redrive.connectors.connection import Connection, Site
 from redrive.connectors.files.connection import FileConnection
-from redrive.connectors.files.store import Entry, Stamp
+from redrive.connectors.files.store import Entry, Stamp, hidden_name
 from redrive.definitions.section import Section
 from redrive.model.errors import IntegrationError
 
@@ -54,44 +53,67 @@ class LocalStore:
         with _explained("read", path), self._locate(path).open("rb") as stream:
             yield stream
 
-    def publish(self, staged: Path, path: str, *, replace: bool) -> bool:
-        final = self._locate(path)
-        partial = final.with_name(f".{uuid.uuid4().hex}.part")
+    def stage(self, content: IO[bytes], path: str) -> str:
+        staged = self._locate(path).with_name(hidden_name())
         with _explained("write", path):
-            final.parent.mkdir(parents=True, exist_ok=True)
+            staged.parent.mkdir(parents=True, exist_ok=True)
             try:
-                shutil.copyfile(staged, partial)
-                _sync(partial)
-                published = _rename(partial, final, replace)
-            finally:
-                partial.unlink(missing_ok=True)
+                with staged.open("xb") as copy:
+                    shutil.copyfileobj(content, copy)
+                    copy.flush()
+                    os.fsync(copy.fileno())
+            except BaseException:
+                staged.unlink(missing_ok=True)
+                raise
+            _sync(staged.parent)
+        return staged.name
+
+    def commit(self, token: str, path: str, *, replace: bool) -> bool:
+        final = self._locate(path)
+        with _explained("write", path):
+            renamed = _rename(final.with_name(token), final, replace)
             _sync(final.parent)
-        return published
+        return renamed
+
+    def is_staged(self, token: str, path: str) -> bool:
+        with _explained("read", path):
+            staged = self._locate(path).with_name(token)
+            return staged.exists() and staged.stat().st_nlink == 1
+
+    def discard(self, token: str, path: str) -> None:
+        with _explained("write", path):
+            self._locate(path).with_name(token).unlink(missing_ok=True)
 
     def close(self) -> None:
         """Nothing stays open."""
 
     def _locate(self, path: str) -> Path:
-        return Path.home() / path[2:] if path.startswith("~/") else self.root / path
+        return locate(self.root, path)
 
 
-def _rename(partial: Path, final: Path, replace: bool) -> bool:
+def locate(root: Path, path: str) -> Path:
+    return Path.home() / path[2:] if path.startswith("~/") else root / path
+
+
+def _rename(staged: Path, final: Path, replace: bool) -> bool:
     if not replace:
         try:
             # Unlike a rename, a link refuses a name that is taken.
-            final.hardlink_to(partial)
-            return True
+            final.hardlink_to(staged)
         except OSError:
             # Either it is taken, or this is a file system without links.
             if os.path.lexists(final):
                 return False
-    partial.replace(final)
+        else:
+            staged.unlink()
+            return True
+    staged.replace(final)
     return True
 
 
-def _sync(path: Path) -> None:
+def _sync(folder: Path) -> None:
     if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

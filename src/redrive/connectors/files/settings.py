@@ -1,13 +1,14 @@
 """What a definition may say about a file source."""
 
 import codecs
+import re
 from enum import StrEnum
 from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, PlainValidator
 
-from redrive.definitions.section import Settings
+from redrive.definitions.section import Section, Settings
 from redrive.definitions.units import Duration
 
 
@@ -31,6 +32,10 @@ _ENDINGS = {format.value: format for format in Format} | {
 def format_of(path: str) -> Format | None:
     """The format that a file's name gives away, looking past `.gz`."""
     return _ENDINGS.get(PurePosixPath(path.lower().removesuffix(".gz")).suffix[1:])
+
+
+def separator_of(path: str) -> str:
+    return "\t" if path.lower().removesuffix(".gz").endswith((".tsv", ".tab")) else ","
 
 
 def _encoding(name: str) -> str:
@@ -62,11 +67,25 @@ def _header(value: object) -> Header:
     raise ValueError("it must be the header's line number, false, or a list of column names.")
 
 
+def _path(path: str) -> str:
+    if "://" in path:
+        raise ValueError("it must be a path. Put the server's URL in a connection, and name that.")
+    if not path or path.endswith("/") or "\0" in path:
+        raise ValueError("it must end in a file's name, such as data/orders.csv.")
+    return path
+
+
+def _file_name(path: str) -> str:
+    if unknown := re.search(r"[*?]|\{(?!date\}|time\})[^}]*\}?", path):
+        raise ValueError(f"a target's name cannot hold {unknown[0]}. It may hold {{date}} and {{time}}.")
+    return path
+
+
 Separator = Annotated[str, AfterValidator(_separator)]
 
 
 class SourceSettings(Settings):
-    file: str = Field(min_length=1, pattern=r"^[^\x00]*$")
+    file: Annotated[str, AfterValidator(_path)]
     format: Format | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     separator: Separator | None = None
@@ -75,3 +94,31 @@ class SourceSettings(Settings):
     records: str | None = None
     min_age: Duration | None = None
     if_none: Literal["pass", "fail"] = "pass"
+
+
+class TargetSettings(Settings):
+    file: Annotated[str, AfterValidator(_path), AfterValidator(_file_name)]
+    format: Format | None = None
+    separator: Separator | None = None
+    formulas: Literal["escape", "keep"] = "escape"
+    if_exists: Literal["number", "replace", "fail"] = "number"
+
+
+_WORKBOOKS = (Format.XLSX, Format.XLS, Format.ODS)
+_FORMATS_BY_OPTION = {
+    "encoding": (Format.CSV, Format.JSON, Format.JSONL),
+    "separator": (Format.CSV,),
+    "formulas": (Format.CSV,),
+    "header": (Format.CSV, *_WORKBOOKS),
+    "sheet": _WORKBOOKS,
+    "records": (Format.JSON,),
+}
+
+
+def refuse_idle_options(section: Section, format: Format | None) -> None:
+    """An option that the format would ignore is a mistake in one or the other."""
+    for option, formats in _FORMATS_BY_OPTION.items():
+        if format and option in section.values and format not in formats:
+            raise section.error(
+                f"{option} does not apply to {format} files, only to {', '.join(formats)}.", option
+            )

@@ -1,6 +1,5 @@
 """A file, or the files of a mask, as a source."""
 
-import hashlib
 import os
 import posixpath
 import time
@@ -11,7 +10,7 @@ from redrive.connectors.files.columns import SharedColumns
 from redrive.connectors.files.formats.reading import Reading, read_file
 from redrive.connectors.files.masks import is_mask, matches, split_mask
 from redrive.connectors.files.settings import SourceSettings
-from redrive.connectors.files.store import Stamp, Store
+from redrive.connectors.files.store import Stamp, Store, digest_of
 from redrive.model.errors import IntegrationError
 from redrive.model.source import Capture, Piece, SourceFile
 
@@ -86,10 +85,9 @@ class FileSource:
     def _read_file(self, path: str, reading: Reading, capture: Capture) -> Iterator[Piece]:
         before = self._stamp(path)
         with self.store.open(path) as stream:
-            file = SourceFile(reading.name, hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[arg-type]
+            file = SourceFile(reading.name, digest_of(stream))
             if not capture.wants(file):
                 return
-            stream.seek(0)
             try:
                 for piece in read_file(stream, reading):
                     yield replace(piece, file=file)

@@ -1,10 +1,15 @@
 """A place that holds files: this machine, an SFTP server or a bucket."""
 
+import hashlib
+import tempfile
+import uuid
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
+
+from redrive.model.errors import IntegrationError
 
 
 class Entry(NamedTuple):
@@ -40,7 +45,39 @@ class Store(Protocol):
     def open(self, path: str) -> AbstractContextManager[IO[bytes]]:
         """The file's bytes on this machine, where seeking is cheap."""
 
-    def publish(self, staged: Path, path: str, *, replace: bool) -> bool:
-        """Makes a copy of `staged` appear whole. False if the name is taken and `replace` is off."""
+    def stage(self, content: IO[bytes], path: str) -> str:
+        """Stores the content where readers of `path` do not see it yet, and returns a token for it."""
+
+    def commit(self, token: str, path: str, *, replace: bool) -> bool:
+        """Makes staged content appear whole, using it up. False if the name is taken and `replace` is off."""
+
+    def is_staged(self, token: str, path: str) -> bool: ...
+
+    def discard(self, token: str, path: str) -> None:
+        """Drops staged content, if it is still there."""
 
     def close(self) -> None: ...
+
+
+def digest_of(stream: IO[bytes]) -> str:
+    """The SHA-256 of the whole stream, which is left at its start."""
+    digest = hashlib.sha256()
+    stream.seek(0)
+    while block := stream.read(2**18):
+        digest.update(block)
+    stream.seek(0)
+    return digest.hexdigest()
+
+
+def hidden_name() -> str:
+    """For a file on its way. Masks, ours and other programs', pass over names like this."""
+    return f".redrive-{uuid.uuid4().hex}.part"
+
+
+def scratch_file(folder: Path) -> IO[bytes]:
+    """A private file with no name, so that a crash leaves no records lying about."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return tempfile.TemporaryFile(dir=folder)
+    except OSError as error:
+        raise IntegrationError(f"Cannot make a working file in {folder}: {error.strerror}.") from error

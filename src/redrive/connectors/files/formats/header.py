@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import TypeVar
 
 from redrive.connectors.files.columns import distinct_names
@@ -67,15 +67,12 @@ def find_heading(rows: Sequence[Row], reading: Reading) -> Heading | None:
         return None
     index = 0 if header else _count_titles(rows)
     row, records = rows[index], rows[index + 1 :]
-    if not header and records and _is_like(row, records[0]):
-        raise reading.error(
-            f"this looks like a record, not a header: {quote(', '.join(_labels(row)))}. Set header to the "
-            "header's line number, or, if there is none, to a list of column names or to false.",
-            row.line,
-        )
+    if not header and (doubt := _doubt(row, records)):
+        advice = "Set header to its line number or, if there is none, to false or to a list of column names."
+        raise reading.error(f"{doubt}. {advice}", row.line)
     if index:
         reading.note(
-            f"{reading.name}: the header was found on line {row.line}, and the text above it was passed over. "
+            f"{reading.name}: the header is on line {row.line}, and the text above it was passed over. "
             "If that is wrong, set header to the right line."
         )
     return Heading(_labels(row), row, records)
@@ -92,34 +89,61 @@ def _labels(row: Row) -> list[str]:
 
 
 def _count_titles(rows: Sequence[Row]) -> int:
-    filled = [row.filled for row in rows]
-    margin = min(positions[0] for positions in filled)
-    width = usual(positions[-1] + 1 - margin for positions in filled)
-    for index, (row, positions) in enumerate(zip(rows[:-1], filled, strict=False)):
-        first = row.cells[positions[0]].strip()
-        set_apart = rows[index + 1].line > row.line + 1 + "".join(row.cells).count("\n")
-        if positions == list(range(margin + 1, margin + width)):
-            return index  # Only the column of row labels has no name.
-        if len(positions) >= width:
-            is_title = first.endswith(":") and not row.cells[positions[-1]].strip().endswith(":")
-        else:
-            remark = first.endswith(":") or first.startswith("#") or any(_figures(row))
-            is_title = 2 * len(positions) <= width or set_apart or remark
-        if not is_title:
+    margin = min(row.filled[0] for row in rows)
+    width = usual(row.filled[-1] + 1 - margin for row in rows)
+    for index, (row, below) in enumerate(pairwise(rows)):
+        if not _is_title(row, below, range(margin, margin + width)):
             return index
-    # Only a row that is wider than all before it can be the header of a table with no records.
-    return len(rows) - 1 if len(filled[-1]) >= width > 1 and not any(_figures(rows[-1])) else 0
+    # The last row is the header of a table with no records only if it could be nothing else.
+    return len(rows) - 1 if len(rows[-1].filled) >= width > 1 and not _figures(rows[-1]) else 0
 
 
-def _figures(row: Row) -> list[bool]:
-    """Which cells hold a number, a date or a time."""
-    return [bool(_FIGURE.fullmatch(cell.strip())) for cell in row.cells]
-
-
-def _is_like(row: Row, record: Row) -> bool:
-    """Whether the row has figures just where a record does. Years are common as names."""
-    ours, theirs = _figures(row), _figures(record)
-    years = sum(bool(_YEAR.fullmatch(cell.strip())) for cell in row.cells)
-    if not any(ours) or years == sum(ours) > 1:
+def _is_title(row: Row, below: Row, columns: range) -> bool:
+    first, last = row.cells[row.filled[0]].strip(), row.cells[row.filled[-1]].strip()
+    is_caption = first.endswith(":") and (len(row.filled) == 1 or not last.endswith(":"))
+    if _spans(row, columns):
+        return len(columns) == 2 and (
+            is_caption or (_has_data(row) and not _figures(below) and _gap(row, below))
+        )
+    if is_caption or _has_data(row):
+        return True
+    # A header may leave columns unnamed, as one with row labels leaves the first.
+    if row.filled == list(columns[1:]) or (
+        len(row.filled) > 1 and _has_data(below) and _spans(below, columns)
+    ):
         return False
-    return all(ours[position] == theirs[position] for position in set(row.filled) & set(record.filled))
+    is_solid = row.filled == list(columns[: len(row.filled)])
+    return 2 * len(row.filled) <= len(columns) or (is_solid and (_gap(row, below) or first.startswith("#")))
+
+
+def _spans(row: Row, columns: range) -> bool:
+    return len(row.filled) >= len(columns)
+
+
+def _gap(row: Row, below: Row) -> bool:
+    return below.line > row.line + 1 + "".join(row.cells).count("\n")
+
+
+def _figures(row: Row) -> set[int]:
+    """The positions of the cells that hold a number, a date or a time."""
+    return {position for position in row.filled if _FIGURE.fullmatch(row.cells[position].strip())}
+
+
+def _has_data(row: Row) -> bool:
+    """Whether it has figures, other than the run of years that is common as names."""
+    figures = [row.cells[position].strip() for position in _figures(row)]
+    return len(figures) == 1 or not all(map(_YEAR.fullmatch, figures))
+
+
+def _doubt(row: Row, records: Sequence[Row]) -> str | None:
+    """Why the row that stands where a header should may not be one."""
+    if not records:
+        return None
+    below = records[0]
+    shared = set(row.filled) & set(below.filled)
+    if _has_data(row) and _figures(row) & shared == _figures(below) & shared:
+        return f"this looks like a record, not a header: {quote(', '.join(_labels(row)))}"
+    stands_out = records[1:] and not _figures(below) and all(_figures(r) & shared for r in records[1:])
+    if stands_out and _gap(row, below) and not _gap(below, records[1]):
+        return f"either this line or line {below.line} could be the header"
+    return None

@@ -13,7 +13,7 @@ from redrive.model.source import MAX_COLUMNS, Piece
 
 _READERS = {
     Format.CSV: "csv.reader",
-    Format.JSON: "json",
+    Format.JSON: "json_document",
     Format.JSONL: "json_lines",
     Format.PARQUET: "parquet",
     Format.XLSX: "sheets.xlsx",
@@ -24,8 +24,9 @@ _READERS = {
 
 _TEXT_FORMATS = (Format.CSV, Format.JSON, Format.JSONL)
 _GZIP = b"\x1f\x8b"
+_ZIP = b"PK\x03\x04"
 _SIGNATURES = {
-    b"PK\x03\x04": "a zip archive, as xlsx and ods workbooks are",
+    _ZIP: "a zip archive, as xlsx and ods workbooks are",
     b"\xd0\xcf\x11\xe0": "an xls workbook, or a workbook with a password",
     b"PAR1\x15": "a Parquet file",
 }
@@ -51,6 +52,8 @@ def read_file(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
     format = reading.settings.format or format_of(reading.name) or Format.CSV
     start = stream.read(8)
     stream.seek(0)
+    if format is Format.XLS and start.startswith(_ZIP):
+        format = Format.XLSX  # Exporters often keep the old ending.
     if start.startswith(_GZIP):
         if format not in _TEXT_FORMATS:
             raise reading.error(f"{format} is compressed already, and is not read through gzip. Unpack it.")

@@ -10,7 +10,7 @@ from redrive.model.errors import IntegrationError
 from redrive.model.source import MAX_RECORD_BYTES
 
 # Undecodable bytes become invalid UTF-8, so that `require_text` finds them where the line number is known.
-codecs.register_error("redrive.spoil", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("redrive.spoil", lambda error: ("\udcff", error.end))
 
 
 class Text:
@@ -27,6 +27,8 @@ class Text:
         stream.seek(0)
         self._waiting = b""
         start = self.read(3)
+        if b"\0" in start[:2]:  # UTF-16 with no byte order mark would pass for UTF-8.
+            raise wrong_encoding(reading, 1)
         self.unread(start.removeprefix(codecs.BOM_UTF8))
 
     def read(self, size: int) -> bytes:
@@ -36,6 +38,10 @@ class Text:
             data += more
         self._waiting = data[size:]
         return data[:size]
+
+    def peek(self, size: int) -> bytes:
+        self.unread(data := self.read(size))
+        return data
 
     def unread(self, data: bytes) -> None:
         self._waiting = data + self._waiting
@@ -71,6 +77,11 @@ def wrong_encoding(reading: Reading, line: int) -> IntegrationError:
         "such as cp1252 (Western Windows) or utf-16.",
         line,
     )
+
+
+def grown(size: int) -> int:
+    """How much to read when `size` bytes did not hold one whole record."""
+    return min(2 * size, MAX_RECORD_BYTES + len(b"\r\n"))
 
 
 def too_long(reading: Reading, line: int, hint: str = "") -> IntegrationError:

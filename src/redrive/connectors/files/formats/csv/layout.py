@@ -13,7 +13,6 @@ from redrive.connectors.files.formats.text import (
     count_line_ends,
     require_text,
     whole_lines,
-    wrong_encoding,
 )
 from redrive.model.types import Field
 
@@ -44,8 +43,6 @@ def read_layout(text: Text, reading: Reading) -> Layout | None:
     complete = len(data) < HEAD_BYTES
     head = data if complete else data[: whole_lines(data)]
     require_text(head, 1, reading)
-    if b"\0" in head[:2]:
-        raise wrong_encoding(reading, 1)
     declared = _SEP_LINE.match(head)
     start = declared.end() if declared else 0
     given = reading.settings.separator or (declared and declared[1].decode())
@@ -88,7 +85,13 @@ def _choose_separator(samples: dict[str, list[_Line]], reading: Reading) -> str:
 
 def _score(lines: Sequence[_Line]) -> tuple[int, int]:
     """How evenly the separator splits the lines, and into how many cells."""
-    widths = [len(line.cells) for line in lines if len(line.cells) > 1 and not line.misquoted]
+    all_widths = [len(line.cells) for line in lines if not line.misquoted]
+    widths = [width for width in all_widths if width > 1]
+    if not widths:
+        return 0, 0
+    titles = all_widths.index(widths[0])
+    if titles and usual(all_widths) == 1 and not 1 < len(all_widths) - titles < 2 * len(widths):
+        return 0, 0  # The mark merely occurs in some values of a single column.
     width = usual(widths)
     # A header and its records may differ by a trailing separator.
     return sum(2 if other == width else abs(other - width) == 1 for other in widths), width

@@ -9,7 +9,14 @@ from typing import IO
 from redrive.connectors.files.formats.csv.block import Block, Parsed, parse
 from redrive.connectors.files.formats.csv.layout import Layout, read_layout
 from redrive.connectors.files.formats.reading import Reading
-from redrive.connectors.files.formats.text import Text, count_line_ends, require_text, too_long, whole_lines
+from redrive.connectors.files.formats.text import (
+    Text,
+    count_line_ends,
+    grown,
+    require_text,
+    too_long,
+    whole_lines,
+)
 from redrive.model.source import MAX_RECORD_BYTES, PIECE_BYTES, Piece
 
 BLOCK_BYTES = PIECE_BYTES
@@ -48,7 +55,7 @@ def _blocks(text: Text, layout: Layout, reading: Reading) -> Iterator[Block]:
         if not end and not last:
             if size > MAX_RECORD_BYTES:
                 raise too_long(reading, line, " Look for a quote that is not closed.")
-            size = min(2 * size, MAX_RECORD_BYTES + len(b"\r\n"))
+            size = grown(size)
             continue
         data = data[:end]
         require_text(data, line, reading)
