@@ -87,7 +87,7 @@ _NUMBER = re.compile(r"(?<!\w)[-+]?\d+(?:[-+.,:]\d+)*")
 def explain(faults: Mapping[int, Fault], rows: pa.Table | None, key: Sequence[str]) -> dict[int, Outcome]:
     """The outcomes of faults. Their messages quote each record's values, if its row is at hand."""
     known = rows.column_names if rows is not None else ()
-    outcomes = {}
+    outcomes: dict[int, Outcome] = {}
     for fault, positions in grouped(faults).items():
         column = fault.columns[0] if len(fault.columns) == 1 else fault.constraint
         names = [name for name in fault.columns or key if name in known]

@@ -47,7 +47,7 @@ def _paths(writer: Writer, job: Job, count: int, hopeful: bool) -> list[Path]:
     paths: list[Path] = []
     if job.operation is Operation.INSERT and hopeful and writer.checks_foreign_keys:
         paths.append(_load)
-    if count > FEW_ROWS and table.readable:
+    if count > FEW_ROWS and table.readable and writer.stages:
         paths.append({Operation.INSERT: _insert, Operation.DELETE: _delete}.get(job.operation, _update))
     return paths
 

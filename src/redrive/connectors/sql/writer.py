@@ -53,6 +53,9 @@ class Writer(ABC):
     checks_foreign_keys = True
     """Whether the database itself refuses an orphan before the statement ends."""
 
+    stages = True
+    """Whether we may create the temporary table that screening takes."""
+
     @abstractmethod
     def encode(self, name: str, values: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:
         """The values as the driver takes them, and those that the database would change without a word."""

@@ -1,0 +1,136 @@
+"""Reading a table's description. SHOW is used where it can be, since only SHOW sees temporary tables."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from redrive.connectors.sql.mysql import types
+from redrive.connectors.sql.mysql.session import Denied, MysqlSession
+from redrive.connectors.sql.table import Check, ForeignKey, Storage, Table, TableName, Unique, quoted
+from redrive.model.types import Column, Kind
+
+_NO_SUCH_TABLE = 1146
+
+
+def read_table(session: MysqlSession, name: TableName) -> Table | None:
+    name = TableName(name.name, name.schema or session.database)
+    try:
+        described = session.rows(f"show full columns from {name.sql}")
+    except Denied as error:
+        if error.code == _NO_SUCH_TABLE:
+            return None
+        raise
+    view, transactional = next(iter(_about(session, name, _ENGINE)), (False, True))
+    triggers = _about(session, name, _TRIGGERS)
+    filling = " ".join(source or "" for before, source in triggers if before)
+    checks = tuple(_checks(session, name, [row[0] for row in described]))
+
+    columns, storage = {}, {}
+    for column, native, collation, nullable, _, default, extra, _, comment in described:
+        found = types.value_type(native, comment)
+        json = f"json_valid({quoted(column)})"  # All that MariaDB's JSON type is.
+        if found.kind is Kind.TEXT and any(check.expression.replace("`", '"') == json for check in checks):
+            found = replace(found, kind=Kind.JSON)
+        counter = "auto_increment" if "auto_increment" in extra else None
+        computed = bool(re.search("(VIRTUAL|STORED|PERSISTENT) GENERATED", extra))
+        filled = re.search(rf"\bnew\s*\.\s*[`\"]?{re.escape(column)}[`\"]?\s*:?=", filling, re.IGNORECASE)
+        columns[column] = Column(
+            column,
+            found,
+            nullable=nullable == "YES" or bool(filled),
+            has_default=default is not None or bool(counter or computed or filled),
+            computed=computed,
+            ignores_case=bool(collation) and collation.endswith("_ci"),
+            ignores_padding=bool(collation) and not re.search("nopad|0900", collation),
+        )
+        storage[column] = Storage(types.base_name(native), collation, counter)
+
+    uniques = tuple(_uniques(session, name))
+    reacts = bool(triggers)
+    note = f"The dry run writes to a temporary copy of {name.name}, so it does not try its triggers or view rules."
+    return Table(
+        name=name,
+        columns=columns,
+        storage=storage,
+        primary_key=next((unique.columns for unique in uniques if unique.name == "PRIMARY"), ()),
+        uniques=uniques,
+        checks=checks,
+        foreign_keys=tuple(_foreign_keys(session, name)),
+        view=bool(view),
+        reacts=reacts,
+        readable=session.may(f"select * from {name.sql}"),
+        transactional=bool(transactional),
+        notes=(note,) if session.dry_run and (reacts or view) else (),
+    )
+
+
+_ENGINE = """
+    select table_type = 'VIEW', coalesce(transactions, 'YES') = 'YES'
+    from information_schema.tables left join information_schema.engines using (engine)
+    where table_schema = {schema} and table_name = {table}
+"""
+_TRIGGERS = """
+    select action_timing = 'BEFORE' and event_manipulation = 'INSERT', action_statement
+    from information_schema.triggers where event_object_schema = {schema} and event_object_table = {table}
+"""
+_MARIADB_CHECKS = """
+    select constraint_name, check_clause from information_schema.check_constraints
+    where constraint_schema = {schema} and table_name = {table}
+"""
+_MYSQL_CHECKS = """
+    select constraint_name, replace(check_clause, '\\\\''', '''')
+    from information_schema.table_constraints
+    join information_schema.check_constraints using (constraint_schema, constraint_name)
+    where table_schema = {schema} and table_name = {table} and enforced = 'YES'
+"""
+_FOREIGN_KEYS = """
+    select constraint_name, referenced_table_name, referenced_table_schema, column_name, referenced_column_name
+    from information_schema.key_column_usage
+    where table_schema = {schema} and table_name = {table} and referenced_table_name is not null
+    order by constraint_name, ordinal_position
+"""
+
+
+def _about(session: MysqlSession, name: TableName, query: str) -> list[tuple[str, ...]]:
+    return session.rows(
+        query.format(schema=session.literal(name.schema or ""), table=session.literal(name.name))
+    )
+
+
+def _checks(session: MysqlSession, name: TableName, columns: list[str]) -> Iterator[Check]:
+    for check, expression in _about(session, name, _MARIADB_CHECKS if session.mariadb else _MYSQL_CHECKS):
+        named = expression.replace("`", '"').lower()
+        yield Check(check, tuple(column for column in columns if quoted(column).lower() in named), expression)
+
+
+def _uniques(session: MysqlSession, name: TableName) -> Iterator[Unique]:
+    for index, group in groupby(
+        session.rows(f"show index from {name.sql} where not Non_unique"), lambda r: r[2]
+    ):
+        parts = [
+            (row[4], row[7]) for row in group
+        ]  # The column, and the length of the prefix that is indexed.
+        whole = all(column for column, _ in parts)
+        plain = whole and not any(prefix for _, prefix in parts)
+        yield Unique(index, tuple(column for column, _ in parts if column), whole, plain)
+
+
+def _foreign_keys(session: MysqlSession, name: TableName) -> Iterator[ForeignKey]:
+    for (key, table, schema), group in groupby(_about(session, name, _FOREIGN_KEYS), lambda row: row[:3]):
+        ours, theirs = zip(*(row[3:] for row in group), strict=True)
+        parent = TableName(table, schema)
+        yield ForeignKey(key, ours, parent, theirs, session.may(f"select * from {parent.sql}"))
+
+
+def may_keep(session: MysqlSession, name: TableName) -> bool:
+    uses = (
+        f"select id from {name.sql}",
+        f"insert into {name.sql} (id) values ('')",
+        f"update {name.sql} set id = ''",
+        f"delete from {name.sql}",
+    )
+    if not all(map(session.may, uses)):
+        return False
+    present = _about(session, TableName(name.name, name.schema or session.database), _ENGINE)
+    return bool(present) or session.may(f"create table {name.sql} (id integer)")

@@ -1,0 +1,165 @@
+"""Writing rows one at a time, from the client."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from redrive.connectors.sql import faults
+from redrive.connectors.sql.faults import Fault
+from redrive.connectors.sql.mysql import literals, types
+from redrive.connectors.sql.session import Refusal
+from redrive.connectors.sql.table import Table, listed, quoted
+from redrive.connectors.sql.writer import Job, Result
+from redrive.model.target import Operation
+
+if TYPE_CHECKING:
+    from redrive.connectors.sql.mysql.writer import MysqlWriter
+
+Row = Mapping[str, str]
+"""Literals, by column."""
+
+_ORPHAN = "Cannot add or update a child row: a foreign key constraint fails"
+
+
+class _Failed(Refusal):
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.words)
+        self.fault = fault
+
+
+def run(writer: MysqlWriter, job: Job, rows: pa.Table) -> Result:
+    result, positions = Result(), rows["pos"].to_pylist()
+    columns = [literals.literals(column.combine_chunks()) for column in rows.columns[1:]]
+    together = job.operation is Operation.INSERT and writer.table.transactional and writer.checks_foreign_keys
+    indexes = _not_inserted(writer, job, rows) if together and not job.returning else range(len(rows))
+    # Without transactions nothing can be undone, so the cut is made on the way.
+    careful = not (writer.table.transactional or writer.session.dry_run)
+    kept = job.cut(sorted(job.known)) if careful and job.known else None
+    for index in indexes:
+        position = positions[index]
+        if kept is not None and position >= kept:
+            break
+        row = {name: column[index].as_py() for name, column in zip(job.columns, columns, strict=True)}
+        try:
+            with nullcontext() if writer.checks_foreign_keys else writer.session.savepoint("redrive_row"):
+                result.returned[position] = _write(writer, job, row)
+        except Refusal as error:
+            result.faults[position] = (
+                error.fault if isinstance(error, _Failed) else _explain(writer.table, error)
+            )
+            kept = job.cut(sorted(job.known | result.faults)) if careful else None
+    return result
+
+
+def _not_inserted(writer: MysqlWriter, job: Job, rows: pa.Table) -> Iterator[int]:
+    """Inserts runs of rows, and yields in turn the indexes of those to try alone.
+
+    One INSERT takes its rows in order, each with its triggers and foreign keys, and is undone as a whole.
+    """
+    texts = literals.tuples(rows.drop_columns("pos"))
+    statement = f"insert into {writer.table.name.sql} ({listed(job.columns)}) values ".encode()
+    start, size = 0, 16
+    while start < len(texts):
+        run = next(literals.runs(texts[start : start + size], 2**19))
+        if len(run) == 1:
+            yield start
+        else:
+            try:
+                writer.session.run(statement + literals.concatenated(run, ","))
+            except Refusal:
+                size = max(1, len(run) // 4)
+                continue
+        start, size = start + len(run), len(run) * 2
+
+
+def _write(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
+    session, table = writer.session, writer.table.name.sql
+    if job.operation is Operation.INSERT:
+        return _insert(writer, job, row)
+    match = _match(job.key, row)
+    matched = len(session.rows(f"select 1 from {table} where {match} limit 2 for update"))
+    if matched > 1:
+        raise _Failed(faults.SEVERAL)
+    if job.operation is Operation.DELETE:
+        session.run(f"delete from {table} where {match}")
+        return ()
+    if not matched and job.operation is Operation.UPDATE:
+        raise _Failed(faults.MISSING)
+    if not matched:
+        return _insert(writer, job, row)
+    if changing := [name for name in job.changing if not (job.keep_on_null and row[name] == "null")]:
+        session.run(
+            f"update {table} set {', '.join(f'{quoted(n)} = {row[n]}' for n in changing)} where {match}"
+        )
+        _check_parents(writer, row)
+    return _stored(writer, job, match)
+
+
+def _insert(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
+    session, table = writer.session, writer.table
+    statement = f"insert into {table.name.sql} ({listed(row)}) values ({', '.join(row.values())})"
+    if job.returning and session.mariadb:
+        wanted = (types.as_text(quoted(name), table.columns[name].type) for name in job.returning)
+        returned = session.rows(f"{statement} returning {', '.join(wanted)}")[0]
+        _check_parents(writer, row)
+        return returned
+    session.run(statement)
+    _check_parents(writer, row)
+    generated = [
+        name for name, kept in table.storage.items() if kept.counter and row.get(name, "null") == "null"
+    ]
+    match = (
+        f"{quoted(*generated)} = last_insert_id()"
+        if generated
+        else _match(job.key or job.columns, row, "<=>")
+    )
+    return _stored(writer, job, match)
+
+
+def _stored(writer: MysqlWriter, job: Job, match: str) -> Sequence[str | None]:
+    if not job.returning:
+        return ()
+    query = f"select {', '.join(map(writer.text, job.returning))} from {writer.table.name.sql} t where {match} limit 1"
+    return next(iter(writer.session.rows(query)), [None] * len(job.returning))
+
+
+def _check_parents(writer: MysqlWriter, row: Row) -> None:
+    for key in () if writer.checks_foreign_keys else writer.table.foreign_keys:
+        theirs = {
+            parent: row.get(name, "null")
+            for parent, name in zip(key.parent_columns, key.columns, strict=True)
+        }
+        query = f"select 1 from {key.parent.sql} where {_match(key.parent_columns, theirs)} limit 1"
+        if key.readable and "null" not in theirs.values() and not writer.session.rows(query):
+            raise _Failed(faults.orphan(writer.table, key, _ORPHAN))
+
+
+def _match(names: Sequence[str], row: Row, operator: str = "=") -> str:
+    return " and ".join(f"{quoted(name)} {operator} {row[name]}" for name in names)
+
+
+def _explain(table: Table, error: Refusal) -> Fault:
+    words = re.sub(r" at row \d+$", "", error.words)
+    names = [name for _, name in re.findall(r"""([`'"])(.*?)\1""", words)]
+    if error.code in (1062, 1586):  # The entry that it quotes may be made of stored values.
+        index = words.rpartition(" for key ")[2].strip("'").removeprefix(f"{table.name.name}.")
+        columns = next((unique.columns for unique in table.uniques if unique.name == index), ())
+        return faults.duplicate(index, columns, f"Duplicate entry for key '{index}'")
+    if error.code in (1451, 1217):
+        return faults.still_needed(
+            table, "".join(names[1:2]) or "another table", "".join(names[2:3]) or None, words
+        )
+    for key in table.foreign_keys if error.code == 1452 else ():
+        if key.name in names[2:3]:
+            return faults.orphan(table, key, _ORPHAN)
+    for check in table.checks if error.code in (4025, 3819) else ():
+        if names[0] in (check.name, f"{table.name.name}.{check.name}"):
+            return faults.broken_check(check.name, check.columns, words)
+    if error.code not in (1643, 1644) and names and names[-1] in table.columns:
+        return (faults.empty if error.code in (1048, 1364) else faults.unfit)(names[-1], words)
+    return faults.refused(words)

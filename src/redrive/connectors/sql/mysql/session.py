@@ -1,0 +1,158 @@
+"""A session with MySQL or MariaDB, and the sorting of its errors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from redrive.connectors.sql.connection import ServerSettings
+from redrive.connectors.sql.session import Disconnected, Refusal, Session
+from redrive.connectors.sql.table import TableName
+from redrive.connectors.sql.url import ServerUrl
+from redrive.model.errors import IntegrationError
+
+if TYPE_CHECKING:
+    from pymysql.connections import Connection
+    from pymysql.cursors import Cursor
+
+OPTIONS = (
+    "unix_socket",
+    "ssl_ca",
+    "ssl_cert",
+    "ssl_key",
+    "ssl_verify_cert",
+    "ssl_verify_identity",
+    "ssl_disabled",
+)
+"""What a URL may pass on to the driver."""
+
+_SQL_MODE = (
+    "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION,ANSI_QUOTES"
+)
+# Many errors share the SQLSTATE HY000, so they are told apart by number.
+_RECORD_CLASSES = ("01", "22", "23", "44", "45")
+_RECORD_CODES = {1267, 1270, 1300, 1364, 1366, 1369, 1416, 1423, 1526, 1643, 1644, 1977, 3819, 3854, 3988}
+_TEMPORARY_CODES = {3, 1021, 1030, 1037, 1038, 1040, 1041, 1114, 1203, 1205, 1213, 1226, 1290, 1317, 1969}
+_LOST_CODES = {0, 1053, 1152, 1158, 1159, 1160, 1161, 1927, 2006, 2013, 2014, 2055, 4031}
+
+
+class Denied(IntegrationError):
+    """The server will not run this statement, now or later."""
+
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class MysqlSession(Session):
+    _connection: Connection[Cursor]
+    largest_statement: int
+    """In bytes."""
+
+    def __init__(self, settings: ServerSettings, url: ServerUrl, dry_run: bool) -> None:
+        super().__init__(url.address("mysql", 3306), dry_run)
+        self.database = url.database
+        self.mariadb = False
+        self.never_commits = False
+        self.shadows: set[TableName] = set()
+        """In a dry run, the temporary tables that stand in for real ones. Nothing else is written."""
+        self._settings = settings
+        self._url = url
+
+    def _connect(self) -> None:
+        import pymysql
+        from pymysql.constants import CLIENT
+
+        url, (host, port) = self._url, self._url.hosts[0]
+        switches = {"true": True, "1": True, "false": False, "0": False}
+        options: dict[str, Any] = {
+            name: switches.get(value.lower(), value) for name, value in url.options.items() if name in OPTIONS
+        }
+        timeout = max(1, self._settings.connect_timeout.total_seconds())
+        try:
+            self._connection = pymysql.connect(
+                host=host or "localhost",
+                port=int(port or 3306),
+                user=url.user or None,
+                password=url.password.encode(),
+                database=url.database,
+                charset="utf8mb4",
+                autocommit=True,
+                client_flag=CLIENT.FOUND_ROWS,
+                connect_timeout=timeout,
+                read_timeout=timeout,  # For a server that accepts the connection and never greets.
+                **options,
+            )
+        except (pymysql.Error, OSError) as error:
+            temporary = error.args[0] in {2002, 2003, *_TEMPORARY_CODES, *_LOST_CODES}
+            message = f"Cannot connect to {self.address}: {error.args[-1]}"
+            raise IntegrationError(
+                message, temporary=temporary and isinstance(error, pymysql.Error)
+            ) from None
+        vars(self._connection)["_read_timeout"] = None  # The driver has no public way to lift it.
+        self._configure()
+
+    def _configure(self) -> None:
+        self.shadows.clear()
+        version, self.largest_statement = self.rows("select version(), @@max_allowed_packet")[0]
+        self.mariadb = "MariaDB" in version
+        lock = max(1, math.ceil(self._settings.lock_timeout.total_seconds()))
+        idle = max(1, math.ceil(self._settings.idle_timeout.total_seconds()))
+        settings = [
+            f"sql_mode = '{_SQL_MODE}', time_zone = '+00:00', foreign_key_checks = 1, unique_checks = 1",
+            f"innodb_lock_wait_timeout = {lock}, lock_wait_timeout = {lock}, sql_safe_updates = 0",
+            "sql_select_limit = 18446744073709551615, max_sort_length = 4096",
+        ]
+        if self.mariadb:  # The second allows hash joins, for keys with no index.
+            settings.append(
+                f"idle_transaction_timeout = {idle}, join_cache_level = 4, join_buffer_size = 8388608"
+            )
+        elif not self.dry_run:
+            settings.append(f"wait_timeout = {idle}")
+        self.run(f"set session {', '.join(settings)}")
+
+    def _disconnect(self) -> None:
+        with suppress(Exception):
+            self._connection.close()
+
+    def _begin(self, writing: bool) -> None:
+        self.run("begin")
+
+    def literal(self, text: str) -> str:
+        return super().literal(text.replace("\\", "\\\\"))
+
+    def run(self, statement: str | bytes) -> int:
+        with self._translating():
+            return int(self._connection.query(statement))
+
+    def rows(self, query: str | bytes) -> list[tuple[Any, ...]]:
+        with self._translating(), self._connection.cursor() as cursor:
+            cursor.execute(query)  # type: ignore[arg-type]  # It takes bytes too.
+            return list(cursor.fetchall())
+
+    def may(self, statement: str) -> bool:
+        """Whether we have the rights that a statement takes. It is not run."""
+        try:
+            self.run(f"prepare redrive_probe from {self.literal(statement)}")
+        except Denied as error:
+            return error.code not in (1044, 1142, 1143)
+        return True
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        import pymysql
+
+        try:
+            yield
+        except pymysql.Error as error:
+            code = error.args[0] if isinstance(error.args[0], int) else 0
+            words, state = str(error.args[-1]), getattr(error, "sqlstate", None) or ""
+            if code in _LOST_CODES:
+                raise Disconnected(f"The connection to {self.address} was lost: {words}") from None
+            if state[:2] in _RECORD_CLASSES or code in _RECORD_CODES:
+                raise Refusal(words, code) from None
+            if code in _TEMPORARY_CODES:
+                raise IntegrationError(f"{self.address} said: {words}", temporary=True) from None
+            raise Denied(f"{self.address} said: {words}", code) from None
