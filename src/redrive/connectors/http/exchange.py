@@ -1,0 +1,98 @@
+"""A request, its answer, and the rules of HTTP that need no I/O."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+
+from yarl import URL
+
+BUSY = frozenset({408, 425, 429, 503})
+"""The server says that it did nothing, and that a later try may pass."""
+
+UNSTATED_WAIT = 1.0
+"""Seconds to wait for a server that wants a pause and does not say how long."""
+
+
+class Request(NamedTuple):
+    method: str
+    url: URL
+    body: bytes | None = None
+    headers: Mapping[str, str] = {}
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    """Looked up in any letter case."""
+    body: bytes
+    url: URL
+    """Where the answer came from, after redirects."""
+    next_link: str | None = None
+    """From the `Link` header."""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+
+class NoAnswer(NamedTuple):
+    problem: str
+    """A phrase that holds no record value and no secret: `got no answer within 30s`."""
+    sent: bool
+    """Whether the request may have reached the server."""
+
+
+Answer = Response | NoAnswer
+
+
+def may_pass_later(answer: Answer) -> bool:
+    return isinstance(answer, NoAnswer) or answer.status in BUSY or answer.status >= 500
+
+
+def same_origin(one: URL, other: URL) -> bool:
+    return (one.scheme, one.raw_host, one.port) == (other.scheme, other.raw_host, other.port)
+
+
+def resolve(link: str, base: URL) -> URL | None:
+    """Where a link in a response leads, or None if that is not a web address."""
+    try:
+        # A link that is already encoded may be signed, so it is left exactly as it is.
+        encoded = link.isascii() and link.isprintable() and " " not in link
+        url = base.join(URL(link, encoded=encoded))
+        valid = url.scheme in ("http", "https") and url.raw_host and url.port
+        return url.with_user(None).with_fragment(None) if valid else None
+    except ValueError:
+        return None
+
+
+def redirected(request: Request, response: Response) -> URL | None:
+    """Where to repeat the request, if the response is a redirect that is safe to follow."""
+    if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
+        return None
+    url = resolve(response.headers["Location"], request.url)
+    if url is None or request.method == "GET":
+        return url
+    # The other redirects would turn a write into a GET, whose 200 would pass for success.
+    return url if response.status in (307, 308) and same_origin(url, request.url) else None
+
+
+def pause_asked(response: Response, now: datetime) -> float:
+    """How many seconds the server wants to be left alone."""
+    text = response.headers.get("Retry-After", "").strip()
+    if not text:
+        return UNSTATED_WAIT if response.status == 429 else 0
+    if text.isascii() and text.replace(".", "", 1).isdecimal():
+        return float(text)
+    if until := _http_date(text):
+        # By the server's own clock, which may not agree with ours.
+        return max(0, (until - (_http_date(response.headers.get("Date", "")) or now)).total_seconds())
+    return UNSTATED_WAIT
+
+
+def _http_date(text: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

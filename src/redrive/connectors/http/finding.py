@@ -1,0 +1,40 @@
+"""Reads the answer to a `find`. A match that is missed becomes a duplicate, so any doubt is an error."""
+
+from typing import NamedTuple
+
+from redrive.connectors.http.endpoints import Find
+from redrive.connectors.http.exchange import Response
+from redrive.connectors.http.expressions import BodyPath
+from redrive.connectors.json_text import Json, JsonError, items_of, scalar_text, value_at, wrapped_lists
+
+
+class Match(NamedTuple):
+    id: str
+    item: Json
+    """The stored record, as far as it can be told from the rest of the body."""
+
+
+async def matches_in(response: Response, find: Find) -> list[Match]:
+    """Raises JsonError if the body is not what `id:` expects."""
+    if response.status in (204, 404):
+        return []
+    lists = wrapped_lists(response.body)
+    if not isinstance(find.id, BodyPath):
+        found = await find.id.value(response)
+        return [] if found is None else [Match(found, response.body)]
+    steps = find.id.steps
+    if "1" in steps:
+        index = steps.index("1")
+        listed, field = value_at(response.body, ".".join(steps[:index])), ".".join(steps[index + 1 :])
+        items = items_of(listed)
+        # Some APIs leave an empty list out, so its absence counts only when records are elsewhere.
+        is_list = listed is not None and bytes(listed).lstrip().startswith(b"[")
+        misplaced = not is_list and bool(listed or lists or items_of(response.body))
+    else:
+        item, field = value_at(response.body, ".".join(steps[:-1])), "".join(steps[-1:])
+        items = [item] if item is not None and bytes(item).strip() not in (b"{}", b"[]", b"null") else []
+        misplaced = not items and bool(lists or items_of(response.body))
+    ids = [scalar_text(value_at(item, field)) for item in items]
+    if misplaced or None in ids:
+        raise JsonError(f"holds records, but nothing at {find.id.text}.")
+    return [Match(str(found), item) for found, item in zip(ids, items, strict=True)]

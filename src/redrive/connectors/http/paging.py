@@ -1,0 +1,98 @@
+"""How an API says where its next page is."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+from yarl import URL
+
+from redrive.connectors.http.exchange import Response, resolve
+from redrive.connectors.json_text import JsonError, scalar_text, value_at
+from redrive.definitions.section import Settings
+
+_KINDS = ("next_url", "link_header", "token", "page", "offset")
+
+
+class Token(Settings):
+    field: str
+    param: str
+
+
+class Counter(Settings):
+    """A page's number, or its first record's."""
+
+    param: str | None = None
+    start: int | None = None
+    size: int | None = Field(default=None, ge=1)
+    size_param: str = "limit"
+
+
+def _counter(value: Any) -> Any:
+    return {} if value is True else {"param": value} if isinstance(value, str) else value
+
+
+class Paging(Settings):
+    next_url: str | None = None
+    link_header: bool = False
+    token: Token | None = None
+    page: Annotated[Counter | None, BeforeValidator(_counter)] = None
+    offset: Annotated[Counter | None, BeforeValidator(_counter)] = None
+    has_more: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_word(cls, value: Any) -> Any:
+        return {value: True} if value in ("link_header", "page", "offset") else value
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if sum(bool(getattr(self, kind)) for kind in _KINDS) != 1:
+            raise ValueError(f"give exactly one of {', '.join(_KINDS)}.")
+        return self
+
+    @property
+    def fields(self) -> list[str]:
+        """The paths in a page's body that it depends on."""
+        return [path for path in (self.next_url, self.token and self.token.field, self.has_more) if path]
+
+
+def first_page(paging: Paging, url: URL) -> URL:
+    counter = paging.page or paging.offset
+    if counter and counter.size:
+        url = url.update_query({counter.size_param: counter.size})
+    return _counted(paging, url, pages=0, records=0) if counter else url
+
+
+def next_page(paging: Paging, first: URL, last: Response, pages: int, records: int) -> URL | None:
+    """The page after `last`, given how many pages and records have been read. Counters never run out."""
+    more = _text_at(last, paging.has_more) if paging.has_more else None
+    if paging.has_more and more in (None, "false", "0"):
+        return None
+    if paging.page or paging.offset:
+        return _counted(paging, first, pages, records)
+    if paging.token:
+        token = _text_at(last, paging.token.field)
+        url = first.update_query({paging.token.param: token}) if token else None
+    else:
+        link = _text_at(last, paging.next_url) if paging.next_url else last.next_link
+        url = _followed(link, last) if link and link != "false" else None
+    if more and url is None:
+        raise JsonError("says that there are more pages, but not where. Check `paginate:`.")
+    return url
+
+
+def _counted(paging: Paging, url: URL, pages: int, records: int) -> URL:
+    if page := paging.page:
+        return url.update_query({page.param or "page": (1 if page.start is None else page.start) + pages})
+    offset = paging.offset or Counter()
+    # By the records that came, not by `size`: a server may send fewer than it was asked for.
+    return url.update_query({offset.param or "offset": (offset.start or 0) + records})
+
+
+def _followed(link: str, response: Response) -> URL:
+    if url := resolve(link, response.url):
+        return url
+    raise JsonError("links to a next page that is not an http or https address.")
+
+
+def _text_at(response: Response, path: str) -> str | None:
+    return scalar_text(value_at(response.body, path))

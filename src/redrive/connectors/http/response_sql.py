@@ -1,0 +1,65 @@
+"""Works out SQL over responses, as if each were a JSON record with the keys `status` and `body`."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import pyarrow as pa
+
+from redrive.connectors.http.exchange import Response
+from redrive.connectors.json_text import JsonError
+from redrive.definitions.section import Section
+from redrive.model.errors import IntegrationError
+from redrive.model.types import Field, Form, Kind, ValueType
+from redrive.values.expressions.database import ExpressionError
+from redrive.values.expressions.expression import Expression
+from redrive.values.reader import Reader
+
+
+class _Responses:
+    """A snapshot with nothing in it: responses come one by one, so none can settle how another is read."""
+
+    fields = (Field("status", Form.TYPED, ValueType(Kind.INTEGER)), Field("body", Form.JSON))
+
+    def scan(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        return iter(())
+
+    def recall(self, topic: str) -> str | None:
+        return None
+
+    def remember(self, topic: str, decision: str) -> None:
+        pass
+
+
+class Query:
+    def __init__(self, text: str) -> None:
+        """Raises ValueError, as a setting's validator does."""
+        try:
+            self._expression = Expression(text, Reader(_Responses(), Section({})), text)
+        except ExpressionError as error:
+            raise ValueError(str(error)) from None
+        except IntegrationError:
+            raise ValueError("it can name only `status` and `body`, as in body.errors is null.") from None
+        self.reads = self._expression.reads
+
+    def run(self, responses: Sequence[Response]) -> list[str | Exception | None]:
+        columns = {
+            "status": pa.array([str(response.status) for response in responses], pa.string()),
+            "body": pa.array([_as_json(response.body) for response in responses], pa.string()),
+        }
+        values = self._expression.evaluate(pa.table(columns), len(responses))
+        results: list[str | Exception | None] = values.text.to_pylist()
+        for position, failure in values.failures.items():
+            # Without the failure's own message, which may quote other people's records.
+            results[position] = JsonError(f"has a value that {failure.reason}.")
+        return results
+
+
+def _as_json(body: bytes) -> str | None:
+    text = body.decode("utf-8-sig", errors="replace").strip()
+    if text in ("", "null"):
+        return None
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return msgspec.json.encode(text).decode()
+    return text

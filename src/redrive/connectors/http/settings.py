@@ -1,0 +1,92 @@
+"""The settings of an HTTP connection."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from yarl import URL
+
+from redrive.definitions.section import Settings
+from redrive.definitions.units import Duration, parse_duration
+
+
+def _web_address(text: str) -> str:
+    try:
+        url = URL(text)
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ValueError("it must be an address such as https://api.example.com/v1.")
+    return text
+
+
+def _header_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", text):
+        raise ValueError("a header's name holds only letters, digits and hyphens.")
+    return text
+
+
+def _header_value(text: str) -> str:
+    if not text.strip().isprintable():
+        raise ValueError("it cannot hold a line break or another control character.")
+    return text.strip()
+
+
+def _spacing(rate: object) -> timedelta:
+    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?/ ?([0-9.]*)(s|m|h|d)", str(rate))
+    if not match or float(match[1]) < 0.001:
+        raise ValueError(f'"{rate}" is not a rate. Write it like 50/s, 600/m or 100/10s.')
+    return parse_duration(f"{match[2] or 1}{match[3]}") / float(match[1])
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+HeaderValue = Annotated[str, AfterValidator(_header_value)]
+Headers = dict[Annotated[str, AfterValidator(_header_name)], HeaderValue]
+
+
+class Basic(Settings):
+    username: str
+    password: str = ""
+
+
+class OAuth2(Settings):
+    token_url: WebAddress
+    client_id: str
+    client_secret: str | None = None
+    refresh_token: str | None = None
+    scope: str | None = None
+    params: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_a_grant(self) -> Self:
+        if not (self.client_secret or self.refresh_token):
+            raise ValueError("give a client_secret, a refresh_token, or both.")
+        return self
+
+
+class Auth(Settings):
+    bearer: HeaderValue | None = None
+    basic: Basic | None = None
+    oauth2: OAuth2 | None = None
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if sum(map(bool, (self.bearer, self.basic, self.oauth2))) != 1:
+            raise ValueError("give exactly one of bearer, basic and oauth2.")
+        return self
+
+
+class HttpSettings(Settings):
+    url: WebAddress
+    headers: Headers = Field(default_factory=dict)
+    auth: Auth | None = None
+    spacing: Annotated[timedelta, BeforeValidator(_spacing)] = Field(timedelta(0), alias="rate")
+    concurrency: int = Field(8, ge=1, le=1_000)
+    timeout: Duration = timedelta(seconds=30)
+
+    @model_validator(mode="after")
+    def _can_time_out(self) -> Self:
+        if not self.timeout:
+            raise ValueError("timeout must be longer than 0s.")
+        return self

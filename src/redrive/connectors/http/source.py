@@ -1,0 +1,99 @@
+"""A paged JSON API as a source."""
+
+import codecs
+import hashlib
+from collections.abc import Callable, Iterator
+from itertools import count
+
+from pydantic import Field
+from yarl import URL
+
+from redrive.connectors.http.client import Client
+from redrive.connectors.http.exchange import Response
+from redrive.connectors.http.paging import Paging, first_page, next_page
+from redrive.connectors.http.paths import NO_PATH, Path
+from redrive.connectors.json_records import pieces_of
+from redrive.connectors.json_text import JsonError, records_at, value_at, wrapped_lists
+from redrive.definitions.section import Section, Settings
+from redrive.model.errors import IntegrationError
+from redrive.model.source import Capture, Piece
+
+
+class SourceSettings(Settings):
+    path: Path = NO_PATH
+    params: dict[str, bool | str] = Field(default_factory=dict)
+    records: str | None = None
+    paginate: Paging | None = None
+
+
+class HttpSource:
+    kind = "http"
+    gathers = False
+
+    def __init__(self, client: Client, section: Section) -> None:
+        self._client = client
+        self._settings = settings = section.parse(SourceSettings)
+        if settings.path.parts:
+            raise section.error("a source's path cannot have {expression} parts.", "path")
+        self._name = f"{client.host} {settings.path.label}"
+
+    def check(self) -> None:
+        self._client.check()
+
+    def read(self, capture: Capture) -> Iterator[Piece]:
+        settings = self._settings
+        params = {key: str(v).lower() if isinstance(v, bool) else v for key, v in settings.params.items()}
+        url = self._client.url(settings.path.fill({})).extend_query(params)
+        return pieces_of(self._records(url, capture.note), self._name)
+
+    def _records(self, first: URL, note: Callable[[str], None]) -> Iterator[bytes]:
+        paging = self._settings.paginate
+        url = first = first_page(paging, first) if paging else first
+        counted = bool(paging and (paging.page or paging.offset))
+        seen: set[bytes] = set()
+        total = 0
+        for number in count(1):
+            what = f"Page {number:,} of {self._name}"
+            response = self._client.run(self._client.read(url, what))
+            response = response._replace(body=response.body.removeprefix(codecs.BOM_UTF8))
+            if response.status == 204:
+                return
+            try:
+                records = self._records_of(response.body)
+                total += len(records)
+                following = next_page(paging, first, response, number, total) if paging else None
+            except JsonError as error:
+                raise IntegrationError(f"{what} {error}") from None
+            if number == 1 and following is None and records:
+                self._note_a_lone_page(response, note)
+            # A feed that has run dry answers with no records and the token that it was given.
+            if not records and (counted or following == url):
+                return
+            mark = hashlib.sha256(b"\n".join(records) if counted else str(url).encode()).digest()
+            if mark in seen:
+                raise IntegrationError(f"{what} repeats an earlier page, so it would never end. {_ADVICE}")
+            seen.add(mark)
+            yield from records
+            if following is None:
+                return
+            url = following
+
+    def _records_of(self, body: bytes) -> list[bytes]:
+        path = self._settings.records
+        if path is None and (keys := wrapped_lists(body)):
+            raise JsonError(
+                f'is an object with a list under "{keys[0]}". Set `records: {keys[0]}` to read that list, '
+                'or `records: "."` if the object itself is the record.'
+            )
+        return list(records_at(body, None if path == "." else path))
+
+    def _note_a_lone_page(self, response: Response, note: Callable[[str], None]) -> None:
+        """A mistake in `paginate:` looks just like an API that has one page."""
+        paging = self._settings.paginate
+        if response.next_link and not (paging and paging.link_header):
+            note(f"{self._name} links to a next page that was not read. Set `paginate: link_header`.")
+        elif paging and (absent := [path for path in paging.fields if not value_at(response.body, path)]):
+            note(f'{self._name} gave one page only, with nothing at "{absent[0]}".')
+
+
+_ADVICE = "Check the names under `paginate:` against the API's documentation."
