@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 import shlex
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
@@ -69,11 +69,6 @@ class History:
     def filters(self) -> HistoryFilters:
         return cast(HistoryFilters, vars(self))
 
-    def words_for_runs(self) -> list[str]:
-        """As they would be typed again."""
-        given = ((each.name, vars(self)[each.name]) for each in fields(History))
-        return [word for name, value in given if value for word in (f"--{name}", value)]
-
 
 @dataclass(frozen=True)
 class Choice(History):
@@ -92,3 +87,9 @@ class Choice(History):
     @property
     def filters(self) -> RecordFilters:
         return cast(RecordFilters, vars(self))
+
+    def words(self) -> list[str]:
+        """As they would be typed again."""
+        pairs = [(f"--{name}", given) for name, given in vars(self).items() if isinstance(given, str)]
+        pairs += [("--record", record) for record in self.records or ()]
+        return [word for pair in pairs for word in pair]

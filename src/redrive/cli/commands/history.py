@@ -1,5 +1,6 @@
 """runs, show, records and causes: the commands that only read."""
 
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
@@ -86,8 +87,8 @@ def _show_record(call: Call, project: "Project", run: int, name: str) -> None:
         return
     records.details(record, attempts)
     if record.status in REPLAYABLE and record.values is not None:
-        column = record.error.column if record.error else None
-        field = column if column in record.values else "FIELD"
+        column = (record.error and record.error.column) or ""
+        field = next((each for each in record.values if each.lower() == column.lower()), "FIELD")
         layout.next_steps(
             ("Correct it", call.spell("edit", record.run, name, f"{field}=VALUE")),
             ("Replay it", call.spell("replay", record.run, "--record", name)),
@@ -141,7 +142,7 @@ def causes(call: Call, choice: Choice, run: RunIds = None) -> None:
         screen.tell("No unresolved records match.")
     else:
         records.causes(found)
-        largest = (*(run or ()), "--cause", found[0].id, *choice.words_for_runs())
+        largest = (*(run or ()), *replace(choice, cause=found[0].id).words())
         layout.next_steps(
             ("See the records", call.spell("records", *largest)),
             ("After a fix", call.spell("replay", *largest)),

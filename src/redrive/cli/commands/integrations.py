@@ -73,7 +73,7 @@ def run_and_report(call: Call, project: "Project", name: str, dry_run: bool, aga
         screen.json(result)
         if result.passed_over:
             screen.tell("Earlier runs have unresolved records: ", call.spell("replay", *result.passed_over))
-    elif dry_run and not result.passed_over:
+    elif dry_run and not (result.passed_over or result.error):
         runs.result(result)
         layout.next_steps(("Nothing was changed. To run it", call.spell("run", name, *["--again"] * again)))
     else:

@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from redrive.cli import exits, screen
-from redrive.cli.display import layout, repairs, runs, words
+from redrive.cli.display import layout, repairs, words
 from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
 from redrive.cli.options import Call, Choice, DryRun, RunId, RunIds, Yes
 from redrive.cli.progress import watched
 from redrive.model.errors import UsageError
-from redrive.model.views import Replay, Scope
+from redrive.model.views import Scope
 
 group = Group("Repairs")
 
@@ -42,29 +42,18 @@ def replay(
                 *ids, dry_run=dry_run, in_doubt=in_doubt, watch=watch, **choice.filters
             )
         )
-        refused, warned = set(scope.refused), set(scope.warnings)
-        repairs.cautions(
-            [each for each in result.refused if each not in refused],
-            [each for each in result.warnings if each not in warned],
-        )
+        repairs.later_cautions(scope, result)
         if call.json:
             screen.json(result)
+        elif dry_run and result.runs:
+            repairs.replay(result)
+            in_earnest = call.spell("replay", *ids, *choice.words(), *["--in-doubt"] * in_doubt)
+            layout.next_steps(("Nothing was changed. To replay them", in_earnest))
         else:
-            failing = [
-                each.replay_of for each in result.runs if each.id and each.replay_of and each.counts.failed
-            ]
+            failing = [each.replay_of for each in result.runs if each.replay_of and each.counts.failed]
             repairs.replay(result, project.causes(*failing) if failing else ())
-            layout.next_steps(*_after_replay(call, result))
+            layout.next_steps(*repairs.next_steps(call, result))
     return exits.of_replay(result)
-
-
-def _after_replay(call: Call, result: Replay) -> list[tuple[str, str]]:
-    match [run for run in result.runs if run.id]:
-        case [only]:
-            return runs.next_steps(call, only)
-        case [_, *_] if result.counts.unresolved:
-            return [("See what is left", call.spell("causes"))]
-    return []
 
 
 @group.command("edit")

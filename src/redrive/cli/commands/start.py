@@ -1,5 +1,6 @@
 """demo, init and import: the commands that need no project yet."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -72,7 +73,7 @@ def import_file(
     Starts a project if there is none, writes an integration named for the table, and runs it.
     A password in the URL goes to .env.
     """
-    from redrive.definitions.folder import find_root
+    from redrive.definitions.folder import Folder, find_root
     from redrive.project import Project
 
     try:
@@ -84,4 +85,7 @@ def import_file(
         project = Project.open(root)
     columns = tuple(name.strip() for names in key or () for name in names.split(",") if name.strip())
     with project:
-        return run_and_report(call, project, project.add_import(file, to, table, columns), dry_run, again)
+        name = project.add_import(file, to, table, columns)
+        definition = os.path.relpath(Folder(project.root).files[name][0])
+        screen.tell((f"This import is defined in {definition}.", "dim"))
+        return run_and_report(call, project, name, dry_run, again)

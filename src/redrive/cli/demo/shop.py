@@ -15,8 +15,8 @@ from redrive.model.errors import UsageError
 
 INTEGRATION = "orders"
 ORDERS = 500
-WITH_A_DOLLAR_SIGN = range(31, ORDERS, 28)
-OF_NEW_CUSTOMERS = range(402, ORDERS, 20)
+_WITH_A_DOLLAR_SIGN = range(31, ORDERS, 28)
+_OF_NEW_CUSTOMERS = range(402, ORDERS, 20)
 WITH_A_TYPO = 137
 
 MAPPING = "amount: replace(amount, '$', '')"
@@ -73,7 +73,7 @@ def create(root: Path) -> None:
     _write(
         root / "data/orders.csv",
         ["ID", "Customer ID", "Ordered on", "Product", "Quantity", "Amount"],
-        (_order(number, new if number in OF_NEW_CUSTOMERS else known) for number in range(1, ORDERS + 1)),
+        (_order(number, new if number in _OF_NEW_CUSTOMERS else known) for number in range(1, ORDERS + 1)),
     )
 
 
@@ -99,7 +99,7 @@ def _order(number: int, customers: Sequence[tuple[int, str]]) -> list[object]:
         date(2026, 3, 2) + timedelta(days=number // 20),
         coffee,
         -quantity if number == WITH_A_TYPO else quantity,
-        f"{'$' if number in WITH_A_DOLLAR_SIGN else ''}{dollars}.{cents:02d}",
+        f"{'$' if number in _WITH_A_DOLLAR_SIGN else ''}{dollars}.{cents:02d}",
     ]
 
 

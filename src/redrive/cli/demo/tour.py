@@ -13,7 +13,7 @@ from redrive.model.views import Cause, Run
 
 
 def show(root: Path, run: Run, causes: Sequence[Cause]) -> None:
-    screen.say(f"Made an example project in {root}, and loaded a coffee roaster's orders into SQLite.")
+    screen.say(f"Made {root}, a project that loads a coffee roaster's orders into SQLite.")
     screen.say()
     runs.result(run, causes)
     if run.error:
@@ -25,11 +25,11 @@ def show(root: Path, run: Run, causes: Sequence[Cause]) -> None:
         f"redrive records {run.id}",
     )
     _step(
-        f"1. {len(shop.WITH_A_DOLLAR_SIGN)} amounts have a $. Add the mapping {shop.MAPPING}",
+        f"1. Some amounts start with $. This adds the mapping {shop.MAPPING}",
         "cp fixed/orders.yaml integrations/orders.yaml",
     )
     _step(
-        f"2. {len(shop.OF_NEW_CUSTOMERS)} orders are from customers that the database lacks. Load those:",
+        "2. Some orders are from customers that the database lacks. Load those:",
         "redrive run new-customers",
     )
     _step(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from redrive.cli import screen
 from redrive.cli.display import layout, runs, words
+from redrive.cli.options import Call
 from redrive.model.statuses import RefusalReason
 from redrive.model.views import Cause, Refusal, Replay, Scope
 
@@ -25,7 +26,16 @@ def cautions(refused: Sequence[Refusal], warnings: Sequence[str]) -> None:
         screen.warn(warning)
 
 
-def replay(result: Replay, causes: Sequence[Cause]) -> None:
+def later_cautions(scope: Scope, result: Replay) -> None:
+    """Those that came up only once the replay had started."""
+    told = {*scope.refused, *scope.warnings}
+    cautions(
+        [each for each in result.refused if each not in told],
+        [each for each in result.warnings if each not in told],
+    )
+
+
+def replay(result: Replay, causes: Sequence[Cause] = ()) -> None:
     if not result.runs:
         screen.say("Nothing was replayed." if result.refused else "There is nothing to replay.")
     elif len(result.runs) <= FEW_RUNS:
@@ -34,6 +44,12 @@ def replay(result: Replay, causes: Sequence[Cause]) -> None:
         _many_runs(result)
     refusals(result.refused)
     runs.top_causes(causes)
+
+
+def next_steps(call: Call, result: Replay) -> list[tuple[str, str]]:
+    if len(result.runs) == 1:
+        return runs.next_steps(call, result.runs[0])
+    return [("See what is left", call.spell("causes"))] if result.counts.unresolved else []
 
 
 def dismissal(scope: Scope, dry_run: bool) -> None:
