@@ -28,7 +28,7 @@ class Secrets:
         file = root / ".env"
         text = read_text(file, ".env") if file.exists() else ""
         self._variables = {**dotenv_values(stream=io.StringIO(text), interpolate=False), **os.environ}
-        self._hidden: frozenset[str] = frozenset()
+        self._hidden: list[str] = []
 
     def fill(self, section: Section) -> Section:
         """With each `${NAME}` replaced by its value, and each `$${NAME}` by `${NAME}`."""
@@ -36,10 +36,11 @@ class Secrets:
 
     def conceal(self, secret: str) -> None:
         spellings = {secret, quote(secret, safe=""), unquote(secret)}
-        self._hidden |= {text for text in spellings if len(text) >= SHORTEST_SECRET}
+        hidden = {*self._hidden, *(text for text in spellings if len(text) >= SHORTEST_SECRET)}
+        self._hidden = sorted(hidden, key=len, reverse=True)
 
     def redact(self, text: str) -> str:
-        for secret in sorted(self._hidden, key=len, reverse=True):
+        for secret in self._hidden:
             text = text.replace(secret, "***")
         return text
 

@@ -1,0 +1,41 @@
+"""Finds connectors by entry point, and imports each on first use."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from redrive.connectors.connection import Connection, Connector, Site
+from redrive.definitions.section import Section
+from redrive.model.errors import IntegrationError, suggest
+
+
+@cache
+def installed() -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group="redrive.connectors")}
+
+
+def scheme_of(settings: Section) -> str:
+    """The name of the connector that serves a connection's URL."""
+    if "url" not in settings.values:
+        raise settings.error('"url" is missing from this connection.')
+    scheme, separator, _ = str(settings.values["url"]).partition("://")
+    if not separator:
+        raise settings.error(
+            "a connection's URL starts with its kind, as in postgresql://user@host/db.", "url"
+        )
+    if scheme.lower() not in installed():
+        raise settings.error(f'there is no connector for "{scheme}".{suggest(scheme, installed())}', "url")
+    return scheme.lower()
+
+
+def connect(name: str, settings: Section, site: Site) -> Connection:
+    entry = installed()[name]
+    try:
+        connector: Connector = entry.load()
+        return connector(settings, site)
+    except ImportError as error:
+        extras = entry.dist.metadata.get_all("Provides-Extra", []) if entry.dist else []
+        package = f"'{entry.dist.name}[{name}]'" if entry.dist and name in extras else error.name
+        raise IntegrationError(
+            f"The {name} connector needs {error.name}, which is missing. "
+            f"Install it with: pip install {package}"
+        ) from None

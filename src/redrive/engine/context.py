@@ -1,0 +1,21 @@
+"""What one call on a project has to work with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from redrive.definitions.folder import Folder
+from redrive.ledger.ledger import Ledger
+from redrive.model.batch import Batch
+from redrive.model.progress import Watcher, unwatched
+from redrive.steps.writer import Writer
+
+
+@dataclass(frozen=True)
+class Context:
+    folder: Folder
+    ledger: Ledger
+    actor: str
+    watch: Watcher = unwatched
+    dry_run: bool = False
+    inspect: Callable[[str, Writer, Batch], None] = lambda object, writer, batch: None
+    """Sees each batch that is about to be written."""

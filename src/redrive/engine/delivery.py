@@ -1,0 +1,97 @@
+"""The delivery loop. A first run and a replay differ only in which records they hand to it."""
+
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from pyroaring import BitMap
+
+from redrive.engine.allowance import Allowance
+from redrive.engine.flight import Flight, Setback, Work, as_changes, flights
+from redrive.engine.plan import Plan
+from redrive.engine.sending import Sender
+from redrive.engine.turn import Turn
+from redrive.ledger import changes
+from redrive.ledger.changes import Acting
+from redrive.model.progress import Progress
+from redrive.model.refs import Part
+from redrive.steps.writer import Writer
+
+
+class Delivery:
+    def __init__(
+        self, turn: Turn, acting: Acting, total: int, allowance: Allowance, in_doubt: bool = False
+    ) -> None:
+        self.total = total
+        self._turn = turn
+        self._acting = acting
+        self._allowance = allowance
+        self._sender = Sender(turn, acting, allowance, in_doubt)
+        self._done = 0
+
+    def deliver(self, plan: Plan, work: Work) -> None:
+        """Gives each record an outcome, or raises IntegrationError and leaves the rest pending."""
+        early, before = self._sweep(plan, work), None
+        # Records that came before their parents go round again for as long as that helps any of them.
+        while early and len(early) != before:
+            early, before = self._sweep(plan, _narrowed(work, early)), len(early)
+        orphans = [each._replace(outcome=each.outcome._replace(early=False)) for each in early]
+        self._record(plan, orphans, [], len(orphans))
+        self._sender.finish(plan)
+
+    def _sweep(self, plan: Plan, work: Work) -> list[Setback]:
+        early: list[Setback] = []
+        self._report(plan)
+        prepared = flights(plan, work)
+        with closing(prepared if plan.reads_own_writes else _one_ahead(prepared)) as ready:
+            for flight in ready:
+                early += self._fly(plan, flight)
+        return early
+
+    def _fly(self, plan: Plan, flight: Flight) -> list[Setback]:
+        stop = None
+        for step in plan.steps[len(plan.preparation) :]:
+            if stop or not flight.parts:
+                break
+            if isinstance(step, Writer):
+                stop = self._sender.send(plan, step, flight)
+            else:
+                flight.absorb(step.name, step.apply(flight.batch))
+        # What was said of records past the last one allowed is forgotten, as if they had not been reached.
+        last = self._allowance.last_record(flight)
+        reached = [
+            each for each in flight.setbacks if not each.outcome.early and not (last and each.ref > last)
+        ]
+        early = [each for each in flight.setbacks + flight.refusals if each.outcome.early]
+        self._record(plan, reached, flight.refusals, flight.size - len(early))
+        if stop:
+            raise stop
+        return early
+
+    def _record(self, plan: Plan, setbacks: list[Setback], recorded: list[Setback], done: int) -> None:
+        changes.record(self._turn.lease, as_changes(setbacks, self._turn.redact), self._acting)
+        self._allowance.spend(setbacks + recorded)
+        self._done += done
+        self._report(plan)
+        self._allowance.enforce()
+
+    def _report(self, plan: Plan) -> None:
+        self._turn.context.watch(
+            Progress("delivering", plan.object, self._done, self.total, self._allowance.failed)
+        )
+
+
+def _narrowed(work: Work, setbacks: list[Setback]) -> Work:
+    numbers = {part.piece: BitMap() for _, part in work}
+    for setback in setbacks:
+        numbers[setback.piece].add(setback.number)
+    return [(snapshot, Part(piece, numbers[piece])) for snapshot, (piece, _) in work if numbers[piece]]
+
+
+def _one_ahead(flights: Iterator[Flight]) -> Generator[Flight, None, None]:
+    """Prepares the next batch while the target is busy with this one."""
+    with ThreadPoolExecutor(1, thread_name_prefix="prepare") as thread:
+        coming = thread.submit(next, flights, None)
+        while flight := coming.result():
+            coming = thread.submit(next, flights, None)
+            yield flight

@@ -1,0 +1,117 @@
+"""One batch on its way through a plan, shedding the records that do not pass."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyroaring import BitMap
+
+from redrive.engine.plan import Plan
+from redrive.ledger import pieces
+from redrive.ledger.changes import Change
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.batch import Batch
+from redrive.model.outcomes import Outcome, Outcomes
+from redrive.model.refs import Part, Parts, Ref
+from redrive.model.source import PIECE_BYTES
+
+Work = Sequence[tuple[Snapshot, Part]]
+"""Records of one object, oldest first."""
+
+
+class Setback(NamedTuple):
+    """A record that did not pass a step. Setbacks sort as their records do."""
+
+    piece: Ref
+    number: int
+    step: str | None
+    outcome: Outcome
+
+    @property
+    def ref(self) -> Ref:
+        return self.piece._replace(number=self.number)
+
+
+class Flight:
+    def __init__(self, parts: Parts, batch: Batch) -> None:
+        self.size = len(parts)
+        self.parts = parts
+        self.batch = batch
+        """With `parts`, the records that have passed every step so far."""
+        self.setbacks: list[Setback] = []
+        self.refusals: list[Setback] = []
+        """The setbacks that came from a target, and so were recorded with its answer."""
+
+    def absorb(self, step: str | None, outcomes: Outcomes, *, recorded: bool = False) -> None:
+        if step and outcomes.output is not None:
+            self.batch = replace(self.batch, outputs={**self.batch.outputs, step: outcomes.output})
+        (self.refusals if recorded else self.setbacks).extend(setbacks(self.parts, step, outcomes.exceptions))
+        self.drop(outcomes.exceptions)
+
+    def drop(self, positions: Iterable[int]) -> None:
+        if positions := BitMap(positions):
+            self.batch = self.batch.filter(mask_without(positions, len(self.batch)))
+            self.parts = self.parts.without(positions)
+
+
+def flights(plan: Plan, work: Work) -> Generator[Flight, None, None]:
+    """Batches that have been through the steps before the first effect. Small parts travel together."""
+    loaded: list[tuple[Part, pa.Table]] = []
+    unreadable: dict[int, Outcome] = {}
+    records = size = 0
+    for index, (snapshot, part) in enumerate(work, 1):
+        saved = snapshot.read(part, plan.reads)
+        unreadable |= {
+            records + at: Outcome(each.reason, each.message) for at, each in saved.unreadable.items()
+        }
+        loaded.append((part, saved.values))
+        records, size = records + len(part.numbers), size + saved.values.nbytes
+        if (
+            index == len(work)
+            or size > PIECE_BYTES / 2
+            or records + len(work[index][1].numbers) > pieces.PIECE_RECORDS
+        ):
+            yield _prepared(plan, loaded, unreadable)
+            loaded, unreadable, records, size = [], {}, 0, 0
+
+
+def _prepared(plan: Plan, loaded: list[tuple[Part, pa.Table]], unreadable: dict[int, Outcome]) -> Flight:
+    parts = Parts(part for part, _ in loaded)
+    values = pa.concat_tables(values for _, values in loaded).combine_chunks()
+    flight = Flight(parts, Batch(parts.runs, parts.numbers, values))
+    flight.absorb(None, Outcomes(unreadable))
+    for step in plan.preparation:
+        if flight.parts:
+            flight.absorb(step.name, step.apply(flight.batch))
+    return flight
+
+
+def setbacks(parts: Parts, step: str | None, exceptions: Mapping[int, Outcome]) -> list[Setback]:
+    return [Setback(*parts.locate(position), step, outcome) for position, outcome in exceptions.items()]
+
+
+def as_changes(setbacks: Iterable[Setback], redact: Callable[[str], str]) -> Iterator[Change]:
+    """One for each piece and cause."""
+    alike: dict[object, list[Setback]] = {}
+    for setback in sorted(setbacks):
+        piece, _, step, outcome = setback
+        alike.setdefault(
+            (piece, step, outcome.status, outcome.kind, outcome.column, outcome.reason), []
+        ).append(setback)
+    for group in alike.values():
+        piece, _, step, outcome = group[0]
+        yield Change(
+            Part(piece, BitMap(each.number for each in group)),
+            outcome._replace(reason=redact(outcome.reason)),
+            step,
+            messages=[redact(each.outcome.message) for each in group] if outcome.message else (),
+            memos=[(each.number, each.outcome.memo) for each in group if each.outcome.memo],
+        )
+
+
+def mask_without(positions: Iterable[int], length: int) -> pa.Array:
+    kept = bytearray(b"\1" * length)
+    for position in positions:
+        kept[position] = 0
+    return pa.Array.from_buffers(pa.uint8(), length, [None, pa.py_buffer(kept)]).cast(pa.bool_())

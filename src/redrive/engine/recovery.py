@@ -1,0 +1,69 @@
+"""Settles writes that were cut off, by a crash, an outage or Ctrl-C, by asking their targets."""
+
+from redrive.engine.conclusion import abandon, conclude
+from redrive.engine.turn import Turn
+from redrive.ledger import changes, groups, intents, runs
+from redrive.ledger.changes import Acting, Change
+from redrive.ledger.intents import Intent
+from redrive.model.errors import IntegrationError, RedriveError
+from redrive.model.outcomes import Outcome
+from redrive.model.refs import Part
+from redrive.model.statuses import ErrorKind, Status
+from redrive.model.target import Target
+
+_NOT_WRITTEN = Outcome(
+    "its write was cut off, and did not land", kind=ErrorKind.TEMPORARY, status=Status.SKIPPED
+)
+_IN_DOUBT = Outcome("its write was cut off, and may have landed", kind=ErrorKind.IN_DOUBT)
+
+
+def settle_writes(turn: Turn) -> None:
+    lease = turn.lease
+    acting = {
+        run.origin: run.id for run in runs.running(lease.ledger) if run.integration == lease.integration
+    }
+    for intent in intents.unsettled(lease):
+        try:
+            target = _target(turn, intent)
+            outcomes = target.settle(intent.id, intents.read_log(lease, intent.id))
+        except RedriveError as error:
+            _doubt(turn, intent, acting, turn.redact(str(error)))
+            continue
+        with lease.transaction():
+            if intent.doubted:
+                _lift_doubt(turn, intent)
+            if outcomes is None:
+                abandon(turn, intent)
+            else:
+                conclude(turn, intent, target, outcomes, {} if intent.doubted else acting)
+
+
+def _target(turn: Turn, intent: Intent) -> Target:
+    route = turn.routes.get(intent.object)
+    if route is None or route.target.identity() != intent.target:
+        raise IntegrationError(f"The definition no longer leads to {intent.target}, where it was sent.")
+    return route.target
+
+
+def _doubt(turn: Turn, intent: Intent, acting: Acting, why: str) -> None:
+    if intent.doubted:
+        return
+    message = (
+        f"Its write was cut off, and the target cannot say whether it landed. {why} "
+        "Each run and replay asks again. To send it regardless, replay with --in-doubt."
+    )
+    news = [Change(part, _IN_DOUBT, intent.step, [message] * len(part.numbers)) for part in intent.parts]
+    with turn.lease.transaction():
+        changes.record(turn.lease, news, acting)
+        intents.doubt(turn.lease, intent.id)
+
+
+def _lift_doubt(turn: Turn, intent: Intent) -> None:
+    """Makes them skipped. Those that the target did answer for get their outcomes next."""
+    news = [
+        Change(Part(piece, numbers & group.live), _NOT_WRITTEN)
+        for piece, numbers in intent.parts
+        for group in groups.history(turn.lease.ledger, piece)
+        if group.reason == _IN_DOUBT.reason
+    ]
+    changes.record(turn.lease, news, {})

@@ -1,0 +1,86 @@
+"""Dry runs: the real code, on a copy of the ledger, with connections that undo all they do."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+
+from redrive.engine import original
+from redrive.engine import replay as replays
+from redrive.engine.chores import scratch_folder
+from redrive.engine.context import Context
+from redrive.history import causes
+from redrive.history.values import shown
+from redrive.ledger import leases
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.batch import Batch
+from redrive.model.errors import Interrupted
+from redrive.model.progress import Progress
+from redrive.model.selection import RunFilter, Selection
+from redrive.model.statuses import UNRESOLVED
+from redrive.model.views import Preview, Replay, Run, Sample
+from redrive.steps.writer import Writer
+from redrive.values.text import canonical_text
+
+SAMPLES = 5
+"""Of each object."""
+
+
+def run(context: Context, name: str, again: bool) -> Run:
+    context.folder.require(name)
+    with _rehearsing(context, [name]) as stage:
+        return stage.review(original.run(stage.context, name, again))
+
+
+def replay(context: Context, selection: Selection, in_doubt: bool) -> Replay:
+    selection = replays.of_originals(context.ledger, selection)
+    if not (names := replays.integrations_in(context.ledger, selection)):
+        return replays.replay(context, replace(selection, statuses=frozenset()), in_doubt)
+    with _rehearsing(context, names) as stage:
+        result = replays.replay(stage.context, selection, in_doubt)
+        return replace(result, runs=[stage.review(each) for each in result.runs])
+
+
+class _Stage:
+    def __init__(self, context: Context) -> None:
+        self.context = replace(context, dry_run=True, inspect=self._sample)
+        self._samples: defaultdict[tuple[int, str], list[Sample]] = defaultdict(list)
+
+    def review(self, run: Run) -> Run:
+        found = causes.find(self.context.ledger, Selection(RunFilter((run.id,)), UNRESOLVED))
+        origin = run.replay_of or run.id
+        samples = [sample for (of, _), some in self._samples.items() if of == origin for sample in some]
+        preview = Preview(
+            samples, [replace(cause, runs=cause.runs if run.replay_of else []) for cause in found]
+        )
+        return replace(run, id=0, snapshot=None, preview=preview)
+
+    def _sample(self, object: str, writer: Writer, batch: Batch) -> None:
+        run = batch.runs[0].as_py()
+        samples, rows = self._samples[run, object], batch.outputs[writer.rows].slice(0, SAMPLES)
+        fields = Snapshot.of_run(self.context.ledger, run)[object].fields
+        texts = {
+            each.name: canonical_text(rows[each.name].combine_chunks(), each.type) for each in writer.columns
+        }
+        for at, values in enumerate(shown(fields, batch.values.slice(0, SAMPLES - len(samples)))):
+            if batch.runs[at].as_py() == run:
+                mapped = {name: text[at].as_py() for name, text in texts.items()}
+                samples.append(Sample(object, batch.numbers[at].as_py(), values, mapped))
+
+
+@contextmanager
+def _rehearsing(context: Context, names: Sequence[str]) -> Iterator[_Stage]:
+    with ExitStack() as stack:
+        for name in names:
+            waiting = partial(context.watch, Progress("waiting", name))
+            stack.enter_context(leases.hold(context.ledger, name, waiting))
+        folder = scratch_folder(context, names[0])
+        shutil.rmtree(folder, ignore_errors=True)
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        ledger = stack.enter_context(closing(context.ledger.copy(names, folder)))
+        try:
+            yield _Stage(replace(context, ledger=ledger))
+        except Interrupted:
+            raise KeyboardInterrupt from None  # Its result would name runs that do not exist.

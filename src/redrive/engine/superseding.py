@@ -1,0 +1,84 @@
+"""An old record never overwrites a newer one. Age goes by capture, never by when a record was written."""
+
+from collections import defaultdict
+
+import pyarrow.compute as pc
+
+from redrive.engine.flight import Flight, as_changes, flights, setbacks
+from redrive.engine.tasks import Route
+from redrive.engine.turn import Turn
+from redrive.ledger import changes, groups, key_files, runs
+from redrive.ledger.leases import Lease
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.errors import RedriveError
+from redrive.model.outcomes import SUPERSEDED, Outcome, Outcomes
+from redrive.model.selection import RunFilter
+from redrive.model.statuses import UNRESOLVED, ErrorKind, SnapshotState
+from redrive.steps.digests import SEPARATOR
+from redrive.steps.writer import Writer
+
+_Written = tuple[tuple[int, int], frozenset[str] | None]
+"""A record's run and number, and the columns that it set: None for the whole row."""
+
+
+def judge(lease: Lease, writer: Writer, flight: Flight, *, just_written: bool = False) -> Outcomes:
+    """Holds back the records whose key a newer record has written."""
+    if not (writer.key and writer.digests and flight.parts):
+        return Outcomes()
+    digests = flight.batch.outputs[writer.digests]
+    keys = digests["key"].combine_chunks()
+    written: defaultdict[bytes, list[_Written]] = defaultdict(list)
+    for file in key_files.newer_than(
+        lease, flight.parts.ref(0), writer.name, writer.key, just_written=just_written
+    ):
+        for row in file.written.filter(pc.is_in(file.written["key"], keys, skip_nulls=True)).to_pylist():
+            written[row["key"]].append(((row["run"], row["number"]), _set(file.columns, row.get("unset"))))
+    if not written:
+        return Outcomes()
+    exceptions = {}
+    ages = zip(flight.batch.runs.to_pylist(), flight.batch.numbers.to_pylist(), strict=True)
+    for position, (age, row) in enumerate(zip(ages, digests.to_pylist(), strict=True)):
+        if newer := [each for each in written.get(row["key"], ()) if each[0] > age]:
+            exceptions[position] = _verdict(_set(writer.sets, row.get("unset")), newer)
+    return Outcomes(exceptions)
+
+
+def sweep(turn: Turn, route: Route) -> None:
+    """Marks the unresolved records that this turn's writes have overtaken, so that nobody repairs them."""
+    ledger = turn.lease.ledger
+    if not key_files.exist(turn.lease, route.object, with_rows=False):
+        return
+    unresolved = RunFilter(integration=turn.lease.integration, states=frozenset({SnapshotState.UNRESOLVED}))
+    for run in runs.find(ledger, unresolved):
+        waiting = groups.live(ledger, run.id, UNRESOLVED, route.object)
+        parts = groups.merge((group, group.live) for group in waiting if group.kind is not ErrorKind.IN_DOUBT)
+        if not parts:
+            continue
+        snapshot = Snapshot.of_run(ledger, run.id)[route.object]
+        try:
+            plan = route.key_plan(snapshot)
+        except RedriveError:
+            continue  # The mapping does not fit that snapshot. Its replay will say so, and check again.
+        if plan is None:
+            continue
+        for flight in flights(plan, [(snapshot, part) for part in parts]):
+            verdicts = judge(turn.lease, plan.writers[-1], flight, just_written=True).exceptions
+            overtaken = {position: each for position, each in verdicts.items() if each == SUPERSEDED}
+            changes.record(turn.lease, as_changes(setbacks(flight.parts, None, overtaken), turn.redact), {})
+
+
+def _set(columns: frozenset[str] | None, unset: str | None) -> frozenset[str] | None:
+    return columns - set(unset.split(SEPARATOR)) if columns and unset else columns
+
+
+def _verdict(own: frozenset[str] | None, newer: list[_Written]) -> Outcome:
+    sets = [columns for _, columns in newer if columns is not None]
+    if own is None or len(sets) < len(newer) or not (left := own.difference(*sets)):
+        return SUPERSEDED
+    run, number = max(age for age, _ in newer)
+    return Outcome(
+        "a newer record with its key set only some of its columns",
+        f"Record {number} of run {run} has the same key and is newer, but did not set "
+        f"{', '.join(sorted(left))}. Set what is still right in a new run, then dismiss this record.",
+        kind=ErrorKind.CONFLICT,
+    )

@@ -1,0 +1,56 @@
+"""Unresolved records, grouped by what went wrong."""
+
+from dataclasses import dataclass, field
+
+from pyroaring import BitMap
+
+from redrive.history.records import chosen_runs, errors_of
+from redrive.ledger import groups
+from redrive.ledger.groups import Group
+from redrive.ledger.ledger import Ledger
+from redrive.model.selection import Selection
+from redrive.model.statuses import SnapshotState
+from redrive.model.views import Cause
+from redrive.steps.step import public_name
+
+
+@dataclass
+class _Tally:
+    integration: str
+    group: Group
+    first: int
+    count: int = 0
+    runs: set[int] = field(default_factory=set)
+
+
+def find(ledger: Ledger, selection: Selection) -> list[Cause]:
+    """Largest first. An expired run counts only where it is asked for, since nothing can repair it."""
+    tallies: dict[str, _Tally] = {}
+    for run in chosen_runs(ledger, selection):
+        if run.state is SnapshotState.EXPIRED and not (selection.runs.ids or selection.runs.states):
+            continue
+        for group, numbers in groups.select(ledger, run, selection):
+            if group.cause:
+                tally = tallies.setdefault(group.cause, _Tally(run.integration, group, numbers.min()))
+                tally.count += len(numbers)
+                tally.runs.add(run.origin)
+    causes = (_cause(ledger, id, tally) for id, tally in tallies.items())
+    return sorted(causes, key=lambda cause: -cause.count)
+
+
+def _cause(ledger: Ledger, id: str, tally: _Tally) -> Cause:
+    group = tally.group
+    return Cause(
+        *(
+            id,
+            tally.integration,
+            group.piece.object,
+            public_name(group.step),
+            group.column,
+            group.kind,
+            group.reason or "",
+        ),
+        count=tally.count,
+        runs=sorted(tally.runs),
+        example=errors_of(ledger, group, BitMap([tally.first]))[tally.first].message,
+    )

@@ -1,0 +1,50 @@
+"""Runs, with their snapshots."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from redrive.ledger import runs
+from redrive.ledger.ledger import Ledger
+from redrive.ledger.runs import StoredRun, Tallies
+from redrive.model.selection import RunFilter
+from redrive.model.views import Counts, Run, SnapshotView
+
+_AS_STORED = (
+    *("id", "integration", "kind", "replay_of", "status", "error", "started_at", "finished_at"),
+    *("started_by", "revision", "notes", "passed_over"),
+)
+
+
+def get(ledger: Ledger, run: int) -> Run:
+    return _view(ledger, runs.get(ledger, run))
+
+
+def find(ledger: Ledger, chosen: RunFilter, limit: int | None) -> Iterator[Run]:
+    return (_view(ledger, run) for run in islice(runs.find(ledger, chosen, newest_first=True), limit))
+
+
+def _view(ledger: Ledger, run: StoredRun) -> Run:
+    return Run(
+        **{name: getattr(run, name) for name in _AS_STORED},
+        counts=Counts.of(run.counts.values()),
+        objects=_by_object(run.counts),
+        snapshot=_snapshot(ledger, runs.get(ledger, run.replay_of) if run.replay_of else run),
+    )
+
+
+def _snapshot(ledger: Ledger, run: StoredRun) -> SnapshotView | None:
+    if not (run.state and run.expires_at):
+        return None
+    return SnapshotView(
+        state=run.state,
+        saved=run.saved,
+        expires_at=run.expires_at,
+        last_replay_at=run.last_replay_at,
+        counts=Counts.of(run.snapshot_counts.values()),
+        objects=_by_object(run.snapshot_counts),
+        replays=runs.replays_of(ledger, run.id) if run.last_replay_at else [],
+    )
+
+
+def _by_object(tallies: Tallies) -> dict[str, Counts]:
+    return {object: Counts.of([tally]) for object, tally in tallies.items()}

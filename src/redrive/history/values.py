@@ -1,0 +1,43 @@
+"""Saved text as a person should see it."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from redrive.model.types import SHEET_NUMBER, Field, Form
+from redrive.model.views import to_json
+
+_JSON = msgspec.json.Decoder(float_hook=Decimal)
+_ROWS_AT_ONCE = 2_000
+
+
+def shown(fields: Sequence[Field], values: pa.Table) -> Iterator[dict[str, Any]]:
+    """Each record's fields: text as it was saved, and JSON as Python values with every digit."""
+    names = [field.name for field in fields]
+    for start in range(0, values.num_rows, _ROWS_AT_ONCE):
+        rows = values.slice(start, _ROWS_AT_ONCE)
+        columns = [_shown(field, rows[field.name].to_pylist()) for field in fields]
+        for row in zip(*columns, strict=True) if columns else [()] * rows.num_rows:
+            yield dict(zip(names, row, strict=True))
+
+
+def as_cell(field: Field, saved: str | None) -> str:
+    """What an export shows, and what a person would type to say the same."""
+    return as_text(_shown(field, [saved])[0])
+
+
+def as_text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return to_json(value)
+
+
+def _shown(field: Field, texts: list[str | None]) -> list[Any]:
+    if field.form is Form.JSON:
+        return [text and _JSON.decode(text) for text in texts]
+    if field.form is Form.SHEET:
+        return [text and text.removeprefix(SHEET_NUMBER) for text in texts]
+    return texts

@@ -1,0 +1,135 @@
+"""Reads records' statuses. They are kept in groups, so the ledger grows with batches and not with rows."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from pyroaring import BitMap
+
+from redrive.ledger.database import Row, as_time, marks
+from redrive.ledger.ledger import Ledger
+from redrive.ledger.runs import StoredRun
+from redrive.model.errors import UsageError, suggest
+from redrive.model.refs import Part, Ref
+from redrive.model.selection import Selection
+from redrive.model.statuses import ErrorKind, Status
+
+_SELECT = (
+    "select id, origin, object, piece, run, made_by, made_at, status, cause, step, kind, column_name, reason,"
+    " live, numbers from outcomes"
+)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Records of one piece that got the same status, for the same cause, at the same moment."""
+
+    id: int
+    piece: Ref
+    run: int | None
+    made_by: str | None
+    made_at: datetime
+    status: Status
+    cause: str | None
+    step: str | None
+    kind: ErrorKind | None
+    column: str | None
+    reason: str | None
+    numbers: BitMap
+    live: BitMap
+    """Those whose status this still is."""
+
+
+def history(ledger: Ledger, piece: Ref) -> list[Group]:
+    """Oldest first."""
+    return _groups(ledger, "origin = ? and object = ? and piece = ?", *piece)
+
+
+def live(ledger: Ledger, origin: int, statuses: Iterable[Status], object: str | None = None) -> list[Group]:
+    """The groups that hold an original run's records with those statuses now."""
+    statuses = list(statuses)
+    where = f"origin = ? and live_count > 0 and status in ({marks(statuses)})"
+    if object is None:
+        return _groups(ledger, where, origin, *statuses)
+    return _groups(ledger, where + " and object = ?", origin, *statuses, object)
+
+
+def made_by(ledger: Ledger, run: int, statuses: Iterable[Status]) -> list[Group]:
+    statuses = list(statuses)
+    return _groups(ledger, f"run = ? and status in ({marks(statuses)})", run, *statuses)
+
+
+def select(ledger: Ledger, run: StoredRun, selection: Selection) -> Iterator[tuple[Group, BitMap]]:
+    """The chosen records of an original run as they stand now, or of a replay as it left them."""
+    if selection.runs.ids == (run.id,):
+        _check_names(run, selection)
+    if run.replay_of:
+        found = [(group, group.numbers) for group in made_by(ledger, run.id, selection.statuses)]
+    else:
+        found = [(group, group.live) for group in live(ledger, run.id, selection.statuses)]
+    named = {object: BitMap(numbers) for object, numbers in selection.records.items()}
+    for group, numbers in found:
+        if named:
+            numbers = numbers & named.get(group.piece.object, BitMap())
+        if (
+            numbers
+            and selection.object in (None, group.piece.object)
+            and selection.cause in (None, group.cause)
+        ):
+            yield group, numbers
+
+
+def merge(chosen: Iterable[tuple[Group, BitMap]]) -> list[Part]:
+    """One part for each piece, in order."""
+    numbers: dict[Ref, BitMap] = {}
+    for group, some in chosen:
+        numbers.setdefault(group.piece, BitMap()).update(some)
+    return [Part(piece, numbers[piece]) for piece in sorted(numbers)]
+
+
+def messages(ledger: Ledger, group: Group) -> dict[int, str]:
+    """By record number. Empty if the group has none, or once they are erased."""
+    row = ledger.database.row("select messages from outcomes where id = ?", group.id)
+    if not (row and row["messages"]):
+        return {}
+    return dict(zip(group.numbers, json.loads(zlib.decompress(row["messages"])), strict=True))
+
+
+def memos(ledger: Ledger, piece: Ref, step: str) -> dict[int, str]:
+    """By record number, the last memo that the step's target left."""
+    rows = ledger.database.rows(
+        "select memos from outcomes where origin = ? and object = ? and piece = ? and step = ?"
+        " and memos is not null order by id",
+        *piece,
+        step,
+    )
+    return {number: memo for row in rows for number, memo in json.loads(row["memos"])}
+
+
+def _check_names(run: StoredRun, selection: Selection) -> None:
+    tallies = run.counts if run.replay_of else run.snapshot_counts
+    for object in filter(None, [selection.object, *selection.records]):
+        if object not in tallies:
+            raise UsageError(f'Run {run.id} has no object "{object}".{suggest(object, tallies)}')
+        total = sum(tallies[object].values())
+        if not run.replay_of and (highest := max(selection.records.get(object, [0]))) > total:
+            raise UsageError(f"Run {run.id} has no record {object}:{highest}. It has {total:,} of {object}.")
+
+
+def _groups(ledger: Ledger, where: str, *parameters: object) -> list[Group]:
+    return [_group(row) for row in ledger.database.rows(f"{_SELECT} where {where} order by id", *parameters)]
+
+
+def _group(row: Row) -> Group:
+    return Group(
+        **{name: row[name] for name in ("id", "run", "made_by", "cause", "step", "reason")},
+        piece=Ref(row["origin"], row["object"], row["piece"]),
+        made_at=as_time(row["made_at"]),
+        status=Status(row["status"]),
+        kind=row["kind"] and ErrorKind(row["kind"]),
+        column=row["column_name"],
+        numbers=BitMap.deserialize(row["numbers"]),
+        live=BitMap.deserialize(row["live"]),
+    )

@@ -1,0 +1,71 @@
+"""Writes that have been started. An intent outlives a crash, and says which target to ask about what."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from pyroaring import BitMap
+
+from redrive.ledger.changes import pack
+from redrive.ledger.leases import Lease
+from redrive.model.refs import Part, Parts, Ref
+
+
+@dataclass(frozen=True)
+class Intent:
+    id: str
+    object: str
+    step: str
+    final: bool
+    """Whether a record that passes this step has succeeded."""
+    target: str
+    """The target's identity. Any other database would truthfully deny having seen the write."""
+    parts: Parts
+    doubted: bool = False
+    """Its records have been marked as in doubt."""
+
+
+def begin(lease: Lease, intent: Intent) -> None:
+    parts = msgspec.msgpack.encode([(piece, pack(numbers)) for piece, numbers in intent.parts])
+    with lease.transaction():
+        lease.ledger.database.insert(
+            "intents", vars(intent) | {"integration": lease.integration, "parts": parts}
+        )
+
+
+def log(lease: Lease, intent: str, entry: Any) -> None:
+    with lease.transaction():
+        lease.ledger.database.insert("intent_logs", {"intent": intent, "entry": json.dumps(entry)})
+
+
+def read_log(lease: Lease, intent: str) -> list[Any]:
+    rows = lease.ledger.database.rows("select entry from intent_logs where intent = ? order by id", intent)
+    return [json.loads(row["entry"]) for row in rows]
+
+
+def doubt(lease: Lease, intent: str) -> None:
+    with lease.transaction():
+        lease.ledger.database.run("update intents set doubted = 1 where id = ?", intent)
+
+
+def close(lease: Lease, intent: str) -> None:
+    with lease.transaction():
+        lease.ledger.database.run("delete from intents where id = ?", intent)
+        lease.ledger.database.run("delete from intent_logs where intent = ?", intent)
+
+
+def unsettled(lease: Lease) -> list[Intent]:
+    return [
+        Intent(
+            *(row["id"], row["object"], row["step"], bool(row["final"]), row["target"]),
+            parts=Parts(
+                Part(Ref(*piece), BitMap.deserialize(numbers))
+                for piece, numbers in msgspec.msgpack.decode(row["parts"])
+            ),
+            doubted=bool(row["doubted"]),
+        )
+        for row in lease.ledger.database.rows(
+            "select * from intents where integration = ?", lease.integration
+        )
+    ]

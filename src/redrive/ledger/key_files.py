@@ -1,0 +1,123 @@
+"""What each write wrote, as digests: enough to tell that a key or a row has been written, and no more."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+from pyroaring import BitMap
+
+from redrive.ledger.changes import pack
+from redrive.ledger.database import Row
+from redrive.ledger.intents import Intent
+from redrive.ledger.leases import Lease
+from redrive.model.refs import Ref, as_array
+
+
+@dataclass(frozen=True)
+class KeyFile:
+    written: pa.Table
+    """`run`, `number`, and the digests of each record that was written."""
+    columns: frozenset[str] | None
+    """The columns that were set, or None where the write decided the whole row."""
+
+
+def add(
+    lease: Lease, intent: Intent, digests: pa.Table, key: tuple[str, ...], columns: Iterable[str] | None
+) -> None:
+    """Saved before the write, because after a crash its receipt tells only which rows landed."""
+    table = digests.append_column("run", intent.parts.runs).append_column("number", intent.parts.numbers)
+    newest = intent.parts.ref(len(intent.parts) - 1)
+    row = {
+        "intent": intent.id,
+        "integration": lease.integration,
+        "object": intent.object,
+        "step": intent.step,
+        "lease": lease.number,
+        "newest_run": newest.run,
+        "newest_number": newest.number,
+        "key_names": _key_names(key) if key else None,
+        "column_names": None if columns is None else json.dumps(list(columns)),
+        "has_rows": "row" in digests.column_names,
+        "content": lease.ledger.store.put(_file_name(intent.id), table),
+    }
+    with lease.transaction():
+        lease.ledger.database.insert("key_files", row)
+
+
+def settle(lease: Lease, intent: str, unwritten: Iterable[int]) -> None:
+    with lease.transaction():
+        sql = "update key_files set unwritten = ? where intent = ?"
+        lease.ledger.database.run(sql, pack(BitMap(unwritten)), intent)
+
+
+def newer_than(
+    lease: Lease, ref: Ref, step: str, key: tuple[str, ...], *, just_written: bool = False
+) -> Iterator[KeyFile]:
+    """Those that may hold a newer record. `just_written` keeps to what was written under this lease."""
+    where = "step = ? and key_names = ? and (newest_run, newest_number) > (?, ?) and lease >= ?"
+    since = lease.number if just_written else 0
+    return _read(lease, ref.object, where, step, _key_names(key), ref.run, ref.number, since)
+
+
+def with_rows(lease: Lease, object: str) -> Iterator[KeyFile]:
+    """Those that hold digests of whole rows, newest first."""
+    return _read(lease, object, "has_rows = 1")
+
+
+def exist(lease: Lease, object: str, *, with_rows: bool) -> bool:
+    """Whether any holds digests of rows, or else whether this lease's holder has written keys."""
+    condition = "has_rows = 1" if with_rows else f"key_names is not null and lease = {lease.number}"
+    sql = f"select 1 from key_files where integration = ? and object = ? and {condition} limit 1"
+    return bool(lease.ledger.database.row(sql, lease.integration, object))
+
+
+def prune(lease: Lease) -> None:
+    """Drops keys that no record could overwrite any more, and rows whose run is erased."""
+    database = lease.ledger.database
+    spent = database.rows(
+        """
+        with oldest as (
+            select object, min(origin) as run from outcomes join runs on runs.id = origin
+            where integration = ? and state <> 'expired' and live_count > 0
+            and outcomes.status not in ('succeeded', 'superseded') group by object
+        )
+        select intent from key_files left join oldest using (object) join runs on runs.id = newest_run
+        where key_files.integration = ? and intent not in (select id from intents)
+        and (key_names is null or oldest.run is null or oldest.run > newest_run)
+        and (has_rows = 0 or erased = 1)
+        """,
+        *(lease.integration, lease.integration),
+    )
+    if spent:
+        # Files first: a row without its file is pruned again, while a file without its row would stay.
+        with lease.transaction():
+            for row in spent:
+                lease.ledger.store.delete(_file_name(row["intent"]))
+            database.run_many("delete from key_files where intent = ?", [[row["intent"]] for row in spent])
+
+
+def _read(lease: Lease, object: str, where: str, *parameters: object) -> Iterator[KeyFile]:
+    for row in lease.ledger.database.rows(
+        f"select intent from key_files where integration = ? and object = ? and unwritten is not null"
+        f" and {where} order by newest_run desc",
+        *(lease.integration, object, *parameters),
+    ):
+        yield _key_file(
+            lease, lease.ledger.database.rows("select * from key_files where intent = ?", row["intent"])[0]
+        )
+
+
+def _key_file(lease: Lease, row: Row) -> KeyFile:
+    table = lease.ledger.store.get(_file_name(row["intent"]), row["content"])
+    if unwritten := BitMap.deserialize(row["unwritten"]):
+        table = table.take(as_array(unwritten.flip(0, table.num_rows)))
+    return KeyFile(table, frozenset(json.loads(row["column_names"])) if row["column_names"] else None)
+
+
+def _key_names(key: tuple[str, ...]) -> str:
+    return json.dumps(sorted(key))
+
+
+def _file_name(intent: str) -> str:
+    return f"keys/{intent}.parquet"

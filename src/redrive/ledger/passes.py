@@ -1,0 +1,44 @@
+"""Which records have passed a step with effects, and what it gave them, so that it is never run twice."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+from pyroaring import BitMap
+
+from redrive.ledger.changes import pack
+from redrive.ledger.leases import Lease
+from redrive.ledger.ledger import Ledger
+from redrive.ledger.pieces import file_name
+from redrive.model.refs import Part, Parts, Ref
+
+
+def add(lease: Lease, intent: str, step: str, parts: Parts, output: pa.Table | None) -> None:
+    """`output` has a row for each record."""
+    rows, position = [], 0
+    for piece, numbers in parts:
+        own = None if output is None else output.slice(position, len(numbers))
+        position += len(numbers)
+        rows.append(
+            {
+                "intent": intent,
+                "origin": piece.run,
+                "object": piece.object,
+                "piece": piece.number,
+                "step": step,
+                "has_output": own is not None,
+                "numbers": pack(numbers),
+                "content": None
+                if own is None
+                else lease.ledger.store.put(file_name(piece, f"-{intent}"), own),
+            }
+        )
+    with lease.transaction():
+        lease.ledger.database.insert("passes", *rows)
+
+
+def of_piece(ledger: Ledger, piece: Ref, step: str) -> Iterator[tuple[Part, pa.Table | None]]:
+    sql = "select * from passes where origin = ? and object = ? and piece = ? and step = ?"
+    for row in ledger.database.rows(sql, *piece, step):
+        name = file_name(piece, f"-{row['intent']}")
+        output = ledger.store.get(name, row["content"]) if row["has_output"] else None
+        yield Part(piece, BitMap.deserialize(row["numbers"])), output

@@ -1,0 +1,134 @@
+"""Reads what a run captured."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyroaring import BitMap
+
+from redrive.ledger import edits
+from redrive.ledger.database import Row
+from redrive.ledger.edits import StoredEdit
+from redrive.ledger.ledger import Ledger
+from redrive.ledger.pieces import FAULT_COLUMNS, file_name
+from redrive.model.errors import IntegrationError
+from redrive.model.refs import Part, Ref, as_array
+from redrive.model.source import Unreadable
+from redrive.model.types import Field
+
+FILE_FIELD = "_file"
+
+
+@dataclass(frozen=True)
+class Saved:
+    """Some records of a piece. The mappings are by position among them."""
+
+    captured: pa.Table
+    values: pa.Table
+    """With edits applied."""
+    file: str | None
+    lines: pa.ChunkedArray
+    unreadable: dict[int, Unreadable]
+    """An edit makes a record readable."""
+    edits: dict[int, StoredEdit]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One object of one original run."""
+
+    ledger: Ledger
+    integration: str
+    run: int
+    object: str
+    source_kind: str
+    fields: tuple[Field, ...]
+
+    @classmethod
+    def of_run(cls, ledger: Ledger, run: int) -> dict[str, Snapshot]:
+        """By object, in the order of their capture."""
+        rows = ledger.database.rows(
+            "select objects.*, integration from objects join runs on id = origin where origin = ?"
+            " order by position",
+            run,
+        )
+        return {
+            row["object"]: cls(
+                *(ledger, row["integration"], run, row["object"], row["source_kind"]),
+                fields=msgspec.json.decode(row["fields"], type=tuple[Field, ...]),
+            )
+            for row in rows
+        }
+
+    def parts(self) -> list[Part]:
+        """All of its records."""
+        sql = "select piece, records from pieces where origin = ? and object = ? order by piece"
+        return [
+            Part(Ref(self.run, self.object, first), BitMap(range(first, first + count)))
+            for first, count in ((row["piece"], row["records"]) for row in self._rows(sql))
+        ]
+
+    def read(self, part: Part, names: Sequence[str] | None = None) -> Saved:
+        """Those fields, or all of them and `_file`."""
+        row, stored = self._load(part.piece, names)
+        if len(part.numbers) < row["records"]:
+            stored = stored.take(pc.subtract(as_array(part.numbers), part.piece.number))
+        captured = self._named(stored, row["file"], names)
+        edited = edits.of_part(self.ledger, part)
+        unreadable = {at: fault for at, fault in _faults(stored) if at not in edited}
+        return Saved(captured, edits.apply(captured, edited), row["file"], stored["line"], unreadable, edited)
+
+    def scan(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        for part in self.parts():
+            row, stored = self._load(part.piece, names)
+            if "reason" in stored.column_names:
+                stored = stored.filter(stored["reason"].is_null())
+            yield self._named(stored, row["file"], names)
+
+    def recall(self, topic: str) -> str | None:
+        row = self.ledger.database.row(
+            "select decision from decisions where integration = ? and object = ? and topic = ?"
+            " and origin <= ? order by origin desc limit 1",
+            *(self.integration, self.object, topic, self.run),
+        )
+        return row["decision"] if row else None
+
+    def remember(self, topic: str, decision: str) -> None:
+        self.ledger.database.run(
+            "insert into decisions values (?, ?, ?, ?, ?)"
+            " on conflict (integration, object, topic, origin) do update set decision = excluded.decision",
+            *(self.integration, self.object, topic, self.run, decision),
+        )
+
+    def _rows(self, sql: str, *parameters: int) -> list[Row]:
+        return self.ledger.database.rows(sql, self.run, self.object, *parameters)
+
+    def _load(self, piece: Ref, names: Sequence[str] | None) -> tuple[Row, pa.Table]:
+        rows = self._rows("select * from pieces where origin = ? and object = ? and piece = ?", piece.number)
+        if not rows:
+            raise IntegrationError(f"The snapshot of run {self.run} has just been erased.")
+        places = [str(at) for at, field in enumerate(self.fields) if names is None or field.name in names]
+        columns = [*places, "line", *FAULT_COLUMNS]
+        return rows[0], self.ledger.store.get(file_name(piece), rows[0]["content"], columns)
+
+    def _named(self, stored: pa.Table, file: str | None, names: Sequence[str] | None) -> pa.Table:
+        present, count = set(stored.column_names), stored.num_rows
+        columns = {
+            field.name: stored[str(at)] if str(at) in present else pa.nulls(count, pa.string())
+            for at, field in enumerate(self.fields)
+            if names is None or field.name in names
+        }
+        if FILE_FIELD not in columns:
+            columns[FILE_FIELD] = pa.repeat(pa.scalar(file, pa.string()), count)
+        return pa.table(columns)
+
+
+def _faults(stored: pa.Table) -> Iterator[tuple[int, Unreadable]]:
+    if "reason" in stored.column_names:
+        positions = pc.indices_nonzero(stored["reason"].is_valid())
+        faults = stored.select(FAULT_COLUMNS).take(positions).to_pylist()
+        yield from zip(positions.to_pylist(), (Unreadable(**fault) for fault in faults), strict=True)

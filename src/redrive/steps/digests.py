@@ -1,0 +1,81 @@
+"""Sixteen bytes that stand for a record's key, or for the whole record, without keeping its values."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.model.batch import Batch
+from redrive.model.outcomes import Outcomes
+from redrive.model.types import Column, Kind, plain_name
+from redrive.values import expressions
+from redrive.values.text import canonical_text
+
+DIGEST = pa.binary(16)
+SEPARATOR = "\ufdd1"
+"""A Unicode noncharacter, so that ("a", "bc") and ("ab", "c") differ."""
+
+_WORTH_LOADING_DUCKDB = 20_000
+
+
+@dataclass(frozen=True)
+class Digests:
+    """A step whose output has `key`, `row` and `unset`, each only where it is asked for."""
+
+    name: str
+    mapping: str
+    """The step whose output holds the key."""
+    key: tuple[Column, ...]
+    row: tuple[str, ...] = ()
+    """The saved fields that make a record a repeat of another."""
+    optional: tuple[str, ...] = ()
+    """Columns that a NULL leaves as they are. `unset` names those that a record leaves."""
+
+    def apply(self, batch: Batch) -> Outcomes:
+        mapped, digests = batch.outputs[self.mapping], {}
+        if self.key:
+            digests["key"] = _key_digests(mapped, self.key)
+        if self.row:
+            cells = [batch.values[name] for name in sorted(self.row, key=plain_name)]
+            digests["row"] = md5(_joined([pc.utf8_trim_whitespace(cell).fill_null("") for cell in cells]))
+        if self.optional:
+            names = [pc.if_else(mapped[name].is_null(), name, "") for name in self.optional]
+            digests["unset"] = _joined(names)
+        return Outcomes(output=pa.table(digests))
+
+
+def _key_digests(rows: pa.Table, key: Sequence[Column]) -> pa.Array:
+    """NULL where any part of the key is."""
+    if len(key) == 1 and key[0].type.kind is Kind.INTEGER:
+        # A hash would not hide a number from anyone who can count.
+        return rows[key[0].name].combine_chunks().cast(pa.decimal128(38)).view(DIGEST)
+    ordered = sorted(key, key=lambda column: column.name)
+    return md5(_joined([_comparable(rows[column.name].combine_chunks(), column) for column in ordered]))
+
+
+def _comparable(values: pa.Array, column: Column) -> pa.Array:
+    """Text that is equal wherever the target takes two values for the same key."""
+    text = canonical_text(values, column.type)
+    if column.type.kind is Kind.DECIMAL:
+        text = pc.replace_substring_regex(text, r"(\.[0-9]*[1-9])0+$|\.0+$", r"\1")
+    if column.ignores_case:
+        text = pc.utf8_lower(text)
+    return pc.utf8_rtrim(text, " ") if column.ignores_padding else text
+
+
+def _joined(texts: Sequence[pa.Array]) -> pa.Array:
+    return pc.binary_join_element_wise(*texts, SEPARATOR)
+
+
+def md5(texts: pa.Array) -> pa.Array:
+    if len(texts) < _WORTH_LOADING_DUCKDB:
+        encoded = texts.cast(pa.binary()).to_pylist()
+        digests = [
+            None if text is None else hashlib.md5(text, usedforsecurity=False).digest() for text in encoded
+        ]
+        return pa.array(digests, DIGEST)
+    with expressions.connect() as database:
+        table = database.from_arrow(pa.table({"text": texts})).select("md5_number(text)").to_arrow_table()
+    return table.column(0).combine_chunks().view(DIGEST)

@@ -1,0 +1,94 @@
+import csv
+import io
+
+import pytest
+
+from redrive import UsageError
+from tests.support.projects import tally
+
+pytestmark = pytest.mark.usefixtures("any_ledger")
+
+
+@pytest.fixture
+def run(bench, lite):
+    lite.run("create table t (id integer primary key, unit_price integer, note text)")
+    bench.imports()
+    return bench.load("id,Unit Price,note\n1,5,ok\n2,x,=1+1\n3,y,'-5\n4,7,too,many\n").id
+
+
+def exported(bench, run):
+    file = io.StringIO()
+    bench.project.export(file, run)
+    return list(csv.DictReader(io.StringIO(file.getvalue())))
+
+
+def test_an_edit_is_replayed_and_the_original_is_kept_with_who_and_when(bench, lite, run):
+    bench.project.edit(run, "t:2", {"unit_price": "6"})
+    bench.project.edit(run, "t:2", {"note": ""})
+    bench.project.replay(run)
+
+    (record,) = bench.project.records(run, records=["t:2"])
+    assert record.values == {"id": "2", "Unit Price": "6", "note": None}
+    assert record.edit.original == {"Unit Price": "x", "note": "=1+1"}
+    assert (record.edit.by, record.edit.at) == ("tester", bench.clock.now)
+    assert lite.run("select * from t where id = 2") == [(2, 6, None)]
+
+
+def test_a_line_that_could_not_be_split_is_replayed_only_once_it_is_edited(bench, lite, run):
+    (record,) = bench.project.records(run, records=["t:4"])
+    assert (record.values["_text"], record.line) == ("4,7,too,many", 5)
+    assert tally(bench.project.replay(run, records=["t:4"]).counts) == {"failed": 1}
+
+    bench.project.edit(run, "t:4", {"note": "too,many"})
+    bench.project.replay(run, records=["t:4"])
+
+    assert lite.run("select * from t where id = 4") == [(4, 7, "too,many")]
+
+
+@pytest.mark.parametrize(
+    ("record", "values", "complaint"),
+    [("t:1", {"note": "x"}, "it is succeeded"), ("t:2", {"nose": "x"}, '"note"'), ("t:8", {}, "no record")],
+)
+def test_an_edit_that_cannot_apply_is_refused(bench, run, record, values, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        bench.project.edit(run, record, values)
+
+
+def test_an_export_keeps_formulas_as_text_and_comes_back_as_a_spreadsheet_saves_it(bench, lite, run):
+    rows = exported(bench, run)
+    assert [row["note"] for row in rows] == ["'=1+1", "''-5", "too"]
+    rows[0]["Unit Price"], rows[1]["Unit Price"] = "6", "-7"
+    with (bench.root / "fixed.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], delimiter=";")
+        writer.writeheader()
+        writer.writerows(reversed(rows))
+
+    edited = bench.project.edit_from(run, bench.root / "fixed.csv")
+
+    assert (edited.records, edited.values) == (2, 2)
+    assert tally(bench.project.replay(run).counts) == {"succeeded": 2, "failed": 1}
+    assert lite.run("select * from t where id > 1") == [(2, 6, "=1+1"), (3, -7, "'-5")]
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [("id,note\n2,x\n", "no column _run"), ("_run,_object,_number,note\n99,t,2,x\n", 'run "99"')],
+)
+def test_a_file_that_is_not_this_runs_export_is_refused(bench, run, content, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        bench.project.edit_from(run, bench.write("other.csv", content))
+
+
+def test_dismissed_records_resolve_the_snapshot_and_keep_their_errors(bench, run):
+    done = bench.project.dismiss(run, status="all")
+
+    assert (done.records, [(each.reason, each.records) for each in done.refused]) == (3, [("succeeded", 1)])
+    assert bench.project.show(run).snapshot.state == "resolved"
+    assert all(record.error for record in bench.project.records(run, status="dismissed"))
+    assert bench.project.attempts(run, "t:2")[-1].by == "tester"
+    assert bench.project.replay(run).runs == []
+
+
+def test_records_are_searched_by_value_and_by_error(bench, run):
+    assert [record.number for record in bench.project.records(run, search="1+1")] == [2]
+    assert [record.number for record in bench.project.records(run, search="NOT A")] == [2, 3]

@@ -1,0 +1,84 @@
+from tests.support.projects import batches_of, lines, tally
+
+KEYLESS = "create table t (name text, n integer)"
+
+
+def test_an_insert_passes_over_a_file_that_it_has_captured(bench, lite):
+    lite.run(KEYLESS)
+    bench.imports()
+    first = bench.load("name,n\na,1\nb,x\n")
+
+    second = bench.project.run("t")
+
+    assert (second.status, second.counts.total, second.passed_over) == ("succeeded", 0, [first.id])
+    assert f"t.csv, which run {first.id} captured" in second.notes[0]
+    bench.project.dismiss(first.id)
+    assert bench.project.run("t").passed_over == []
+    assert lite.run("select count(*) from t") == [(1,)]
+
+
+def test_an_upsert_reads_its_one_file_every_time_but_a_mask_reads_each_once(bench, lite):
+    lite.run(KEYLESS)
+    bench.imports(operation="upsert", key="name")
+    bench.load("name,n\na,1\n")
+    assert bench.project.run("t").counts.total == 1
+
+    bench.imports(operation="upsert", key="name", source={"file": "t*.csv"})
+    bench.write("t2.csv", "name,n\nb,1\n")
+    bench.write("t3.csv", "name,n\nb,1\n")
+    assert [record.file for record in bench.project.records(bench.project.run("t").id, status="all")] == [
+        "t2.csv"
+    ]
+
+
+def test_a_file_with_one_cell_fixed_is_stopped_before_it_doubles_the_table(bench, lite):
+    lite.run(KEYLESS)
+    bench.imports()
+    first = bench.load("name,n\na,1\nb,2\nc,x\n")
+
+    second = bench.load("N;Name\r\n1;a\r\n2;b\r\n3;c\r\n")
+
+    assert (second.status, second.counts.total) == ("failed", 0)
+    assert f"redrive replay {first.id}" in second.error
+    assert lite.run("select count(*) from t") == [(2,)]
+
+
+def test_a_few_repeats_are_loaded_and_noted(bench, lite):
+    lite.run(KEYLESS)
+    bench.imports()
+    bench.load("name,n\na,1\n")
+    run = bench.load("name,n\na,1\nb,2\nc,3\nd,4\n")
+    assert (run.counts.succeeded, "25%" in run.notes[0]) == (4, True)
+
+
+def test_repeats_are_seen_in_large_files_too(bench, lite):
+    lite.run(KEYLESS)
+    bench.imports()
+    bench.load(lines("name,n", (f"é,{n}" for n in range(30_000))))
+    assert bench.load(lines("name,n", (f"é,{n}" for n in range(100)))).status == "failed"
+
+
+def test_again_and_repeats_allow_override_both_and_a_replay_then_warns(bench, lite):
+    lite.run(KEYLESS)
+    bench.imports()
+    first = bench.load("name,n\na,1\nb,x\n")
+    bench.project.run("t", again=True)
+    bench.imports(repeats="allow")
+    bench.project.run("t")
+
+    assert lite.run("select count(*) from t") == [(3,)]
+    assert "twice" in bench.project.scope(first.id).warnings[0]
+
+
+def test_with_replays_disabled_the_same_file_delivers_what_was_left_out(bench, lite):
+    lite.run(KEYLESS)
+    options = {"replays": {"enabled": False}}
+    bench.imports(options=options)
+    with batches_of(2):
+        bench.load("name,n\na,1\nb,$2\nc,3\nd,#4\ne,5,5\n")
+        bench.imports(options=options, mapping={"n": "ltrim(n, '$')"})
+        assert tally(bench.project.run("t").counts) == {"succeeded": 1, "failed": 2}
+        bench.imports(options=options, mapping={"n": "ltrim(n, '$#')"})
+        assert tally(bench.project.run("t").counts) == {"succeeded": 1, "failed": 1}
+
+    assert lite.run("select * from t order by n") == [("a", 1), ("b", 2), ("c", 3), ("d", 4)]
