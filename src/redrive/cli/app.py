@@ -1,5 +1,7 @@
 """Puts the commands together, and runs one."""
 
+import atexit
+import gc
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -87,6 +89,9 @@ def build() -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command, and gives its exit code."""
     screen.prepare()
+    if arguments is None:
+        # The process is ours, and Python's last search for garbage would add a fifth to a short command.
+        atexit.register(gc.freeze)
     previous = signal.signal(signal.SIGTERM, _as_ctrl_c)
     try:
         typer.main.get_command(build()).main(arguments, prog_name="redrive")
