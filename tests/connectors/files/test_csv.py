@@ -54,6 +54,12 @@ def test_passing_over_titles_is_noted(read):
     assert read("\n" + BODY).notes == []
 
 
+def test_a_row_of_totals_is_kept_and_pointed_out(read):
+    result = read(BODY + ",Total,4\n")
+    assert len(result.rows) == 3
+    assert "line 4: the last record looks like a row of totals" in result.notes[0]
+
+
 def test_ragged_lines_fail_in_their_place(read):
     result = read("a,b,c\n1,2,3,4\n5,6,7\n8,9\n")
     assert result.rows == [["1", "2", "3"], ["5", "6", "7"], ["8", "9", None]]
@@ -200,6 +206,13 @@ def test_a_record_past_the_limit_is_refused(read, monkeypatch, record):
     monkeypatch.setattr(reader, "BLOCK_BYTES", 100)
     with pytest.raises(IntegrationError, match="line 3: the record is over the limit"):
         read(f"a,b\n0,w\n{record}\n")
+
+
+def test_short_lines_under_a_wide_header_come_in_smaller_pieces(read, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_CELLS", 300)
+    result = read("a,b,c,d,e,f\n" + "v,w,x,y,z,0\n" * 60 + "1\n" * 500)
+    assert result.lines == list(range(2, 562))
+    assert max(piece.values.num_rows for piece in result.pieces) <= 50
 
 
 def test_columns_past_the_limit_are_refused(read):

@@ -144,6 +144,11 @@ def test_a_second_run_replaces_only_on_request_and_a_replay_never(place):
     }
 
 
+def test_finishing_again_does_not_empty_the_file(local, tmp_path):
+    export(local, "a", file="a.csv", if_exists="replace").finish(replay=False)
+    assert (tmp_path / "a.csv").read_text() == "name\na\n"
+
+
 def test_a_name_taken_at_the_last_moment_is_left_alone(place):
     target = open_target(place.connect())
     write(target, "ours", log=lambda entry: place.put("out/a.csv", b"theirs"))

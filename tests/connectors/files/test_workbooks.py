@@ -66,12 +66,20 @@ def test_a_late_cell_beside_the_table_is_kept(read_book, monkeypatch):
     assert result.records[-1] == {"id": number("100"), "name": "b", "column_4": "check"}
 
 
-def test_the_first_visible_sheet_with_content_is_read_unless_one_is_named(read_book):
-    sheets = {"Secret": [["s"], ["1"]], "Blank": [], "Active": [["a"], ["2"]], "Former": [["f"]]}
+def test_the_one_visible_table_is_read_unless_a_sheet_is_named(read_book):
+    sheets = {
+        "Secret": [["s", "t"]],
+        "Blank": [],
+        "Cover": [["Customers"]],
+        "Active": [["a", "b"], ["x", "y"]],
+    }
     result = read_book(sheets, hidden=["Secret"])
-    assert result.records == [{"a": "2"}]
-    assert '"Active" was read, and not "Former"' in result.notes[0]
-    assert read_book(sheets, sheet="former").names == ["f"]
+    assert result.records == [{"a": "x", "b": "y"}]
+    assert 'only the sheet "Active"' in result.notes[0]
+    sheets["Former"] = [["f", "g"]]
+    with pytest.raises(IntegrationError, match='Set sheet to one of "Active", "Former"'):
+        read_book(sheets, hidden=["Secret"])
+    assert read_book(sheets, sheet="former").names == ["f", "g"]
     with pytest.raises(IntegrationError, match='Did you mean "Active"'):
         read_book(sheets, sheet="Activ")
 

@@ -56,6 +56,7 @@ class FileTarget(Target):
         self._clock = clock
         self._columns: tuple[Column, ...] | None = None
         self._notes: list[str] = []
+        self._finished = False
         self._draft: _Draft | None = None
         self._resources = ExitStack()
         self._taken: dict[str, _Taken] = {}
@@ -94,7 +95,9 @@ class FileTarget(Target):
 
     def finish(self, replay: bool) -> None:
         has_rows = any(taken.kept for taken in self._taken.values())
-        if self._site.dry_run or not self._columns or (replay and not has_rows):
+        may_be_empty = not (replay or self._finished)
+        self._finished = True
+        if self._site.dry_run or not self._columns or not (has_rows or may_be_empty):
             return
         try:
             with self._drafting() as draft:
@@ -153,7 +156,9 @@ class FileTarget(Target):
         names = _numbered(path)
         while not publish(self._store, content, path := next(names), rule == "replace", self._log):
             if rule == "fail":
-                raise IntegrationError(f"{path} exists already, and if_exists is fail. Move it, then replay.")
+                raise IntegrationError(
+                    f"{path} exists already, and if_exists is fail. A replay writes a file beside it."
+                )
         return path
 
     def _log(self, attempt: Attempt) -> None:

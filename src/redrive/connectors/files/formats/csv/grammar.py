@@ -9,7 +9,7 @@ from typing import NamedTuple
 from redrive.connectors.files.formats.text import line_start
 
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
-_QUOTED_CELL = re.compile(_QUOTED)
+QUOTED_CELL = re.compile(_QUOTED)
 _REST_OF_LINE = re.compile(rb"[^\r\n]*+")
 _LINE_END = re.compile(rb"\r\n?|\n|")
 
@@ -68,7 +68,7 @@ class Grammar:
                 position = quote + 1
             elif (cell := _match(self._cell, data, start, end))["quoted"]:
                 repairs.append(Repair(start, position := cell.end(), cell["quoted"]))
-            elif last or _QUOTED_CELL.match(data, quote, end):
+            elif last or QUOTED_CELL.match(data, quote, end):
                 repairs.append(Repair(start, position := _match(_REST_OF_LINE, data, quote).end(), None))
             else:
                 # The quote may close in text that is yet to be read. Its line may itself start inside

@@ -1,12 +1,11 @@
 """Reads a CSV file a block of whole records at a time."""
 
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO
 
 from redrive.connectors.files.formats.csv.block import Block, Parsed, parse
+from redrive.connectors.files.formats.csv.grammar import QUOTED_CELL
 from redrive.connectors.files.formats.csv.layout import Layout, read_layout
 from redrive.connectors.files.formats.reading import Reading
 from redrive.connectors.files.formats.text import (
@@ -20,7 +19,8 @@ from redrive.connectors.files.formats.text import (
 from redrive.model.source import MAX_RECORD_BYTES, PIECE_BYTES, Piece
 
 BLOCK_BYTES = PIECE_BYTES
-_BLOCKS_AHEAD = 2
+MAX_CELLS = PIECE_BYTES
+"""Blank and short lines are filled up to the header's width, so a block's size does not bound its memory."""
 
 
 def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
@@ -46,7 +46,8 @@ def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
 
 def _blocks(text: Text, layout: Layout, reading: Reading) -> Iterator[Block]:
     """At least one block, and each ends where a record does."""
-    line, size = layout.first_line, BLOCK_BYTES
+    line = layout.first_line
+    size = usual_size = BLOCK_BYTES
     while True:
         data = text.read(size)
         last = len(data) < size
@@ -60,10 +61,19 @@ def _blocks(text: Text, layout: Layout, reading: Reading) -> Iterator[Block]:
         data = data[:end]
         require_text(data, line, reading)
         block = Block(data, repairs, line, count_line_ends(data), last)
+        if usual_size * layout.width > MAX_CELLS and _is_crowded(block, layout):
+            text.unread(data)
+            size = usual_size = MAX_CELLS // layout.width
+            continue
         yield block
         if last:
             return
-        line, size = line + block.line_ends, BLOCK_BYTES
+        line, size = line + block.line_ends, usual_size
+
+
+def _is_crowded(block: Block, layout: Layout) -> bool:
+    most = MAX_CELLS // layout.width
+    return block.line_ends > most and count_line_ends(QUOTED_CELL.sub(b"", block.data)) > most
 
 
 def _parse_ahead(blocks: Iterator[Block], layout: Layout) -> Iterator[Parsed]:
@@ -72,11 +82,10 @@ def _parse_ahead(blocks: Iterator[Block], layout: Layout) -> Iterator[Parsed]:
     if first.last:
         yield parse(first, layout)
         return
-    waiting: deque[Future[Parsed]] = deque()
-    with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
-        for block in chain([first], blocks):
-            waiting.append(pool.submit(parse, block, layout))
-            if len(waiting) > _BLOCKS_AHEAD:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+    with ThreadPoolExecutor(1) as worker:
+        parsing = worker.submit(parse, first, layout)
+        del first
+        for block in blocks:
+            parsed, parsing = parsing, worker.submit(parse, block, layout)
+            yield parsed.result()
+        yield parsing.result()

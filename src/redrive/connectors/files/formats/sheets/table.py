@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 import pyarrow as pa
 
@@ -14,6 +14,7 @@ from redrive.model.outcomes import quote
 from redrive.model.source import PIECE_BYTES, Piece, Unreadable
 from redrive.model.types import SHEET_NUMBER, Field, Form
 
+_REMARK_ROWS = 10
 _CELL_BYTES = 16
 """Counted for each cell, however short, since it is a Python object until its piece is made."""
 
@@ -27,27 +28,42 @@ class Sheet:
 
 
 def read_sheets(sheets: Iterable[Sheet], reading: Reading) -> Iterator[Piece]:
-    if wanted := reading.settings.sheet:
-        names = []
-        for sheet in sheets:
-            if sheet.name.strip().casefold() == wanted.strip().casefold():
-                yield from _pieces(_filled(sheet.rows), reading)
-                return
-            names.append(sheet.name)
-        raise reading.error(f"it has no sheet {quote(wanted)}.{suggest(wanted, names)}")
-    used: list[str] = []
+    wanted = reading.settings.sheet
+    if not wanted:
+        yield from _read_only_table(sheets, reading)
+        return
+    names = []
     for sheet in sheets:
-        if not sheet.hidden and (first := next(rows := _filled(sheet.rows), None)):
-            if not used:
-                yield from _pieces(chain([first], rows), reading)
-            used.append(quote(sheet.name))
-    if not used:
-        reading.note(f"{reading.name} is empty.")
-    elif used[1:]:
-        reading.note(
-            f"{reading.name}: the sheet {used[0]} was read, and not {', '.join(used[1:])}. "
-            "Set sheet to choose."
+        if sheet.name.strip().casefold() == wanted.strip().casefold():
+            yield from _pieces(_filled(sheet.rows), reading)
+            return
+        names.append(sheet.name)
+    raise reading.error(f"it has no sheet {quote(wanted)}.{suggest(wanted, names)}")
+
+
+def _read_only_table(sheets: Iterable[Sheet], reading: Reading) -> Iterator[Piece]:
+    """A cover or a page of remarks is a few lines in one column, and is read only if there is nothing else."""
+    tables: list[str] = []
+    remarks: dict[str, list[Row]] = {}
+    for sheet in sheets:
+        rows = _filled(iter(()) if sheet.hidden else sheet.rows)
+        start = list(islice(rows, _REMARK_ROWS + 1))
+        if len(start) > _REMARK_ROWS or any(row.filled[1:] for row in start):
+            if not tables:
+                yield from _pieces(chain(start, rows), reading)
+            tables.append(sheet.name)
+        elif start:
+            remarks[sheet.name] = start
+    if len(candidates := tables or list(remarks)) > 1:
+        raise reading.error(
+            f"it has several sheets. Set sheet to one of {', '.join(map(quote, candidates))}."
         )
+    if not candidates:
+        reading.note(f"{reading.name} is empty.")
+    elif not tables:
+        yield from _pieces(iter(remarks[candidates[0]]), reading)
+    elif remarks:
+        reading.note(f"{reading.name}: only the sheet {quote(tables[0])} was read. Set sheet for another.")
 
 
 def note_merged_cells(reading: Reading, row: int) -> None:

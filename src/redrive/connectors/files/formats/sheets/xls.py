@@ -32,7 +32,9 @@ def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
             "Some programs give that ending to HTML or CSV: save it again as xlsx, or set format."
         ) from error
     codes = {number: format.format_str for number, format in book.format_map.items()}
-    spellings = [spelling_of(xf.format_key, codes.get(xf.format_key), book.datemode) for xf in book.xf_list]
+    spellings = [
+        spelling_of(xf.format_key, codes.get(xf.format_key), bool(book.datemode)) for xf in book.xf_list
+    ]
     sheets = (Sheet(s.name, bool(s.visibility), _rows(s, spellings, reading)) for s in book.sheets())
     return read_sheets(sheets, reading)
 
