@@ -47,7 +47,7 @@ class Saved:
 
 
 class Failed(str):
-    """The message of a record that failed. It equals any part of itself, so a test can name the point alone."""
+    """The message of a record that failed. It equals any part of itself, so a test can name just that."""
 
     def __eq__(self, other):
         return isinstance(other, Failed) and (str(self) in str(other) or str(other) in str(self))

@@ -143,7 +143,8 @@ def test_a_decimal_mark_set_for_a_column_holds_for_text_made_from_it():
 
 EVENTS = {
     Field("event", Form.JSON): [
-        '{"id": 9007199254740993, "n": 12.4, "who": {"email": "A@x.org"}, "items": [{"sku": "a"}, {"sku": "b"}]}',
+        '{"id": 9007199254740993, "n": 12.4, "who": {"email": "A@x.org"},'
+        ' "items": [{"sku": "a"}, {"sku": "b"}]}',
         '{"id": 1.5, "n": "3", "who": {"email": ""}, "items": [], "tags": ["x", "y"]}',
         '{"id": "x-1", "n": null, "who": null}',
         None,
@@ -229,7 +230,7 @@ def test_an_expression_that_fits_no_record_is_a_definition_error(rule):
 
 def test_an_unknown_field_is_named_with_a_suggestion():
     with pytest.raises(
-        IntegrationError, match='line 10: the source has no column "quantty". Did you mean "quantity"'
+        IntegrationError, match=r'line 10: the source has no column "quantty"\. Did you mean "quantity"'
     ):
         mapped("quantty + 1", ORDERS)
 

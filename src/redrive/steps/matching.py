@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from redrive.definitions.section import Section
 from redrive.model.errors import suggest
 from redrive.model.target import Operation, Shape
-from redrive.model.types import Column, plain_name
+from redrive.model.types import Column, Field, plain_name
 from redrive.steps.rules import FieldRule, Rule, build_rule
 from redrive.values.reader import FILE, Reader
 
@@ -48,17 +48,24 @@ def assign(
 ) -> list[Assignment]:
     """In the target's order: by `mapping:` where it names the column, and otherwise by name."""
     explicit = _mapped_columns(rules, shape, target)
-    names = {column.name for column in shape.columns}
-    assignments = []
+    wanted = [
+        c for c in shape.columns if not c.computed and (operation is not Operation.DELETE or c.name in key)
+    ]
+    claims: dict[Field, list[str]] = {}
     for column in shape.columns:
-        if column.computed or (operation is Operation.DELETE and column.name not in key):
-            continue
+        for field in reader.candidates(column.name):
+            claims.setdefault(field, []).append(column.name)
+    assignments = []
+    for column in wanted:
         if column.name in explicit:
-            assignments.append(
-                Assignment(column, build_rule(rules, explicit[column.name], reader, column.type))
-            )
-        elif rule := _by_name(column, names, rules, reader):
+            rule = build_rule(rules, explicit[column.name], reader, column.type)
             assignments.append(Assignment(column, rule))
+            continue
+        fields = [
+            f for f in reader.candidates(column.name) if _is_for(f, column.name, claims[f], explicit, rules)
+        ]
+        if fields:
+            assignments.append(Assignment(column, FieldRule(_only(fields, column.name, rules), reader)))
     if reader.fields:
         _check_complete(assignments, rules, reader, shape, target, key, operation)
     return assignments
@@ -82,31 +89,34 @@ def _mapped_columns(rules: Section, shape: Shape, target: str) -> dict[str, str]
     return keys
 
 
-def _by_name(column: Column, names: set[str], rules: Section, reader: Reader) -> Rule | None:
-    # A field with the exact name of one column is that column's, and no other's.
-    fields = [f for f in reader.candidates(column.name) if f.name == column.name or f.name not in names]
-    if len(fields) > 1:
-        # `Cost $` belongs to `cost $` rather than to `cost %`.
-        fields = [f for f in fields if f.name.casefold() == column.name.casefold()] or fields
-    if len(fields) > 1:
+def _is_for(
+    field: Field, column: str, claimants: Sequence[str], explicit: Container[str], rules: Section
+) -> bool:
+    """Whether a field goes to this one of the columns that its name matches."""
+    closest = _closest(field.name, claimants)
+    unmapped = [name for name in closest if name not in explicit]
+    if column in unmapped and len(unmapped) > 1:
         raise rules.error(
-            f'the source\'s {_listed([f.name for f in fields])} both match the column "{column.name}". '
-            f"Choose one under mapping: {column.name}: '\"{fields[0].name}\"'"
+            f'the source\'s "{field.name}" matches the columns {_listed(unmapped)}. '
+            "Say under mapping what each of them gets."
         )
-    if not fields:
-        return None
-    (field,) = fields
-    rivals = [name for name in names if name != column.name and field in reader.candidates(name)]
-    if field.name.casefold() != column.name.casefold() and rivals:
-        if any(name.casefold() == field.name.casefold() for name in rivals):
-            return None
-        if not any(name in rules.values for name in rivals):
-            raise rules.error(
-                f'the source\'s "{field.name}" matches the columns {_listed(sorted([column.name, *rivals]))}. '
-                "Say under mapping: which one it is for."
-            )
-        return None
-    return FieldRule(field, reader)
+    return closest == [column]
+
+
+def _only(fields: Sequence[Field], column: str, rules: Section) -> Field:
+    names = _closest(column, [field.name for field in fields])
+    if len(names) > 1:
+        raise rules.error(
+            f'the source\'s {_listed(names)} each match the column "{column}". '
+            f"Choose one under mapping, like {column}: '\"{names[0]}\"'"
+        )
+    return next(field for field in fields if field.name == names[0])
+
+
+def _closest(name: str, names: Sequence[str]) -> list[str]:
+    """Of names that all match this one, the same, or else those that differ in case alone, or else all."""
+    same_letters = [each for each in names if each.casefold() == name.casefold()]
+    return [name] if name in names else same_letters or list(names)
 
 
 def _check_complete(

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +15,7 @@ import pyarrow.compute as pc
 from redrive.model.outcomes import Outcome, quote
 from redrive.model.types import Kind, ValueType
 from redrive.values import documents, numbers, strings, times
-from redrive.values.converted import Converted, Fault, groups, matches, merge, split
+from redrive.values.converted import Converted, Fault, each, groups, matches, merge, split
 from redrive.values.notation import Notation
 from redrive.values.text import canonical_text
 
@@ -88,18 +91,21 @@ def blame(faults: dict[int, Fault], text: pa.Array, name: str, column: str | Non
     """Outcomes whose messages show each faulty value."""
     if not faults:
         return {}
-    shown = text.take(list(faults)).to_pylist()
-    endings = {fault: f"{fault.reason}. {fault.advice}".rstrip() for fault in set(faults.values())}
-    column = name if column is None else column
-    return {
-        position: Outcome(fault.reason, f"{name} {_quote(value)} {endings[fault]}", column)
-        for (position, fault), value in zip(faults.items(), shown, strict=True)
-    }
+    # A million values may fail at once, so no Python runs for each unless it needs escaping.
+    values = text.take(pa.array(list(faults), pa.int64()))
+    simple = pc.and_(pc.utf8_is_printable(values), pc.less(pc.binary_length(values), 40))
+    shown = split(values, simple, _in_quotes, each(quote, pa.string())).array
+    codes = {fault: code for code, fault in enumerate(set(faults.values()))}
+    endings = pa.array([f"{fault.reason}. {fault.advice}".rstrip() for fault in codes])
+    chosen = endings.take(pa.array(list(map(codes.__getitem__, faults.values())), pa.int32()))
+    messages = pc.binary_join_element_wise(name, shown, chosen, " ").to_pylist()
+    rest = Outcome(column=name if column is None else column)[2:]
+    rows = zip(map(itemgetter(0), faults.values()), messages, *map(repeat, rest), strict=False)
+    return dict(zip(faults, map(partial(tuple.__new__, Outcome), rows), strict=True))
 
 
-def _quote(value: str) -> str:
-    # A million values may fail at once, and nearly all are short and printable.
-    return f'"{value}"' if len(value) < 40 and value.isprintable() else quote(value)
+def _in_quotes(text: pa.Array) -> Converted:
+    return Converted(pc.binary_join_element_wise('"', text, '"', ""))
 
 
 def as_json(text: pa.Array, kind: Kind) -> pa.Array:
@@ -119,7 +125,7 @@ def as_json(text: pa.Array, kind: Kind) -> pa.Array:
 
 def _to_array(text: pa.Array, type: ValueType, notation: Notation) -> Converted:
     """JSON arrays, with the items of all of them converted together."""
-    arrays = [None if each is None else documents.parse(each) for each in text.to_pylist()]
+    arrays = [None if saved is None else documents.parse(saved) for saved in text.to_pylist()]
     faults = {
         index: Fault("is not a JSON array")
         for index, array in enumerate(arrays)

@@ -15,6 +15,8 @@ import pyarrow.compute as pc
 
 T = TypeVar("T")
 
+_SPACES = "".join(c for c in map(chr, range(128)) if c.isspace())
+
 
 class Fault(NamedTuple):
     """Why a value cannot be converted, in words that hold no value."""
@@ -57,9 +59,25 @@ def matches(text: pa.Array, pattern: str) -> pa.Array:
 
 def may_contain(text: pa.Array, *needles: str) -> bool:
     """False only if no value has any of them. It searches the raw bytes, far faster than value by value."""
-    data = text.buffers()[2]
-    raw = data.to_pybytes() if data else b""
+    raw = _raw(text)
     return any(needle.encode() in raw for needle in needles)
+
+
+def trim(text: pa.Array) -> pa.Array:
+    """Without white space around each value. Most columns have none at all, which is quick to see."""
+    raw = _raw(text)
+    if not raw.isascii():
+        return pc.utf8_trim_whitespace(text)
+    return pc.ascii_trim(text, _SPACES) if any(space in raw for space in _SPACES.encode()) else text
+
+
+def _raw(text: pa.Array) -> bytes:
+    """The bytes of all the values, run together. Those of a NULL may be among them."""
+    if not len(text):
+        return b""
+    _, offsets, data = text.buffers()
+    bounds = memoryview(offsets).cast("B")[: 4 * (text.offset + len(text) + 1)].cast("i")
+    return bytes(data[bounds[text.offset] : bounds[-1]]) if data else b""
 
 
 def blank(array: pa.Array, mask: pa.Array) -> pa.Array:

@@ -17,7 +17,7 @@ SECOND = 1_000_000
 DAY = 86_400 * SECOND
 
 MOMENT = pa.struct({"micros": pa.int64(), "shifted": pa.bool_()})
-"""`shifted` is NULL for a wall time. Otherwise `micros` is in UTC, and it tells whether the offset was not 0."""
+"""`shifted` is NULL for a wall time. Else `micros` is in UTC, and it tells whether the offset was not 0."""
 
 NOT_A_DATE = Fault("is not a date")
 NOT_A_TIME = Fault("is not a time of day")

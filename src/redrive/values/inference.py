@@ -8,11 +8,13 @@ import pyarrow.compute as pc
 from redrive.model.types import TEXT, Kind, ValueType
 from redrive.values import dates, layouts, numerals, strings
 from redrive.values.conversion import DOCUMENTS, MOMENTS, NUMBERS, Values, attempt
-from redrive.values.converted import matches, may_contain
+from redrive.values.converted import matches, may_contain, trim
 from redrive.values.notation import Notation
 
-# Digits that name something: `00742`, `+4912345`, `030 123 456`, `192.168.100.200`, `12E345`, `(030)`.
-_CODE = r"[-(]?0\d.*|\+[\d ]+|\d{1,3}(?: \d{3}){2,}|\d{1,3}(?:\.\d{3}){3}|\d+[eE]\d+|\d+\.|.{1000}.*"
+# Digits that name something: `00742`, `+4912345`, `030 123 456`, `192.168.100.200`, `12E345`, `(212)`.
+_CODE = (
+    r"[-(]?0\d.*|\+[\d ]+|\d{1,3}(?: \d{3}){2,}|\d{1,3}(?:\.\d{3}){3}|\d+[eE]\d+|\d+[-.]|\(\d+\)|.{1000}.*"
+)
 _BOOLEAN_WORDS = pa.array(["true", "false", "yes", "no"])
 
 
@@ -59,11 +61,14 @@ def _kinds_of_text(text: pa.Array, notation: Notation, from_json: bool) -> set[K
     # A few values rule out most kinds, and spare the rest from being tried.
     if len(text) > 50 and _kinds_of_text(text[:50], notation, from_json) == {Kind.TEXT}:
         return {Kind.TEXT}
-    if pc.any(pc.not_equal(pc.utf8_trim_whitespace(text), text)).as_py():
+    if not trim(text).equals(text):
         return {Kind.TEXT}
     formatted = notation.date_format and _all(pc.ascii_lower(text), layouts.layout_of(notation.date_format))
-    # In JSON, "12" and "true" are strings on purpose.
-    if not from_json and not formatted:
+    if formatted and (kinds := _kinds_of_moments(text, notation)) != {Kind.TEXT}:
+        return kinds
+    if not from_json:  # There, "12" and "true" are strings on purpose.
+        if _all(text, r"0|-?[1-9]\d{0,17}"):
+            return {Kind.INTEGER}
         if _are_numbers(text):
             return {_kind_of_numbers(text, notation) if not matches(text, _CODE).true_count else Kind.TEXT}
         if not pc.is_in(pc.ascii_lower(text), _BOOLEAN_WORDS).false_count:
@@ -72,7 +77,7 @@ def _kinds_of_text(text: pa.Array, notation: Notation, from_json: bool) -> set[K
         return {Kind.UUID}
     if _all(text, r"\d\d:[0-5]\d:[0-5]\d(?:\.\d+)?") and not dates.read_clocks(text).faults:
         return {Kind.TIME}
-    if not formatted and pc.ascii_is_decimal(text).true_count:
+    if pc.ascii_is_decimal(text).true_count:
         return {Kind.TEXT}
     return _kinds_of_moments(text, notation)
 
@@ -88,6 +93,8 @@ def _are_numbers(text: pa.Array) -> bool:
 def _kind_of_numbers(text: pa.Array, notation: Notation) -> Kind:
     """A value that is only ambiguous still counts: its record fails, and passes once the option is set."""
     result = attempt(Values(text, notation=notation), ValueType(Kind.DECIMAL))
+    if set(result.faults.values()) - {numerals.AMBIGUOUS}:
+        return Kind.TEXT
     if result.faults or pc.match_substring(result.array, ".").true_count:
         return Kind.DECIMAL
     fits = not attempt(Values(result.array, Kind.DECIMAL), ValueType(Kind.INTEGER)).faults

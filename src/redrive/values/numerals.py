@@ -5,7 +5,7 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.values.converted import Converted, Fault, matches, may_contain
+from redrive.values.converted import Converted, Fault, matches, may_contain, trim
 from redrive.values.notation import COMMA, POINT, Notation
 
 NOT_A_NUMBER = Fault("is not a number")
@@ -32,7 +32,7 @@ SPELLINGS = {POINT: _spelling(POINT, COMMA), COMMA: _spelling(COMMA, POINT)}
 
 def lead_with_sign(text: pa.Array) -> pa.Array:
     """`(12)`, `12-` and a typographic minus as `-12`, without spaces around."""
-    text = pc.utf8_trim_whitespace(text)
+    text = trim(text)
     if may_contain(text, "−"):
         text = pc.replace_substring(text, "−", "-")
     if pc.ends_with(text, ")").true_count or pc.ends_with(text, "-").true_count:

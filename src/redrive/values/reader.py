@@ -17,7 +17,7 @@ from redrive.model.errors import IntegrationError, suggest
 from redrive.model.types import SHEET_NUMBER, Field, Form, Kind, ValueType, plain_name
 from redrive.values import documents
 from redrive.values.conversion import Values, blame, convert
-from redrive.values.converted import Converted, Fault, blank, may_contain, whole
+from redrive.values.converted import Converted, Fault, blank, may_contain, trim, whole
 from redrive.values.expressions import connect
 from redrive.values.notation import Notation
 from redrive.values.survey import Survey, uses_decimal_commas
@@ -182,7 +182,7 @@ class Reader:
 
     def _cells(self, text: pa.Array) -> pa.Array:
         if self.options.trim:
-            text = pc.utf8_trim_whitespace(text)
+            text = trim(text)
         return self._without_nulls(blank(text, pc.equal(pc.binary_length(text), pa.scalar(0, pa.int32()))))
 
     def _without_nulls(self, text: pa.Array) -> pa.Array:

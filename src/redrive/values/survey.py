@@ -1,4 +1,4 @@
-"""Decides once for a whole column what no single value can: its decimal mark, and its order of day and month."""
+"""Decides for a whole column what no single value can: its decimal mark, and its order of day and month."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class Survey:
 
     @cached_property
     def holds(self) -> Kind | None:
-        """DECIMAL, TIMESTAMP, TIME or TEXT, by what most of its first values look like. None if it is empty."""
+        """DECIMAL, TIMESTAMP, TIME or TEXT, by the look of most of its first values. None if it is empty."""
         text = pc.ascii_lower(self._sample)
         if not len(text):
             return None

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.model.outcomes import Outcome, quote
-from redrive.model.types import Kind, ValueType
+from redrive.model.types import TEXT, Kind, ValueType
 from redrive.values.conversion import MOMENTS, Failures, Values, blame, convert
 from redrive.values.converted import blank, groups, interleave, mask_of, relocate
 from redrive.values.expressions import operands, query
@@ -40,6 +40,8 @@ class Expression:
         self.reads = tuple(field.name for field in self._scope.fields(self._root))
         self.type = self._own_type()
         """What its results are by themselves. JSON if that differs from record to record."""
+        self.is_cast = self._root.op in ("cast", "try_cast")
+        """Whether the user has said what its type is."""
 
     def evaluate(self, table: pa.Table, length: int) -> Values:
         """The result for each of `length` records. The table has the fields in `reads`, which may be none."""
@@ -56,9 +58,9 @@ class Expression:
         kinds = [_NULL if self._scope.is_json(node) else self._scope.type_of(node).kind for node in nodes]
         term = self._plan(self._root, tuple(kinds))
         varies = term.kind in MOMENTS and any(each.use == MOMENT for each in term.inputs)
-        if _NULL in kinds or (varies and self._root.op != "cast"):
+        if (_NULL in kinds or varies) and self._root.op not in ("cast", "try_cast"):
             return ValueType(Kind.JSON)
-        return ValueType(Kind.TEXT if term.kind in (None, Kind.OTHER) else term.kind or Kind.TEXT)
+        return TEXT if term.kind is None or term.kind is Kind.OTHER else ValueType(term.kind)
 
     def _plan(self, node: Node, kinds: tuple[str, ...]) -> Term:
         if (node, kinds) not in self._plans:

@@ -103,6 +103,6 @@ class Scope:
         type = self._reader.type_of(field) or TEXT
         if path and self._reader.fields and field.form is not Form.JSON and type.kind not in DOCUMENTS:
             raise IntegrationError(
-                f'{where}: "{field.name}" has no parts. If it holds JSON, say so: types: {{{field.name}: json}}.'
+                f'{where}: "{field.name}" has no parts. If it is JSON, set types: {{{field.name}: json}}.'
             )
         return field, path

@@ -29,13 +29,13 @@ def run(
     import duckdb
 
     try:
-        rows = database.from_arrow(table).project(
-            ", ".join(f"{sql} as {name}" for name, sql in columns.items())
-        )
-        type = value_type(str(rows.project(term.sql).types[0]))
-        sql = f"cast({term.sql} as varchar)" if type.kind is Kind.OTHER else term.sql
-        # TRY gives NULL for an error. The struct tells that from a result of NULL.
-        results = whole(rows.project(f"try(struct_pack(result := {sql}))").to_arrow_table().column(0))
+        # Steps that share the database may run on different threads.
+        with database.cursor() as cursor:
+            rows = cursor.from_arrow(table).project(", ".join(f"{sql} as {n}" for n, sql in columns.items()))
+            type = value_type(str(rows.project(term.sql).types[0]))
+            sql = f"cast({term.sql} as varchar)" if type.kind is Kind.OTHER else term.sql
+            # TRY gives NULL for an error. The struct tells that from a result of NULL.
+            results = whole(rows.project(f"try(struct_pack(result := {sql}))").to_arrow_table().column(0))
     except duckdb.InterruptException:
         raise
     except duckdb.Error as error:

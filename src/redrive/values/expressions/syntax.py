@@ -149,6 +149,9 @@ def _found(tree: Any, kind: str) -> Iterator[Tree]:
 
 def _composite(tree: Tree, variables: frozenset[str]) -> Node:
     """DuckDB prints the node with a hole for each child, so that no operator needs code of its own here."""
+    if tree["type"] == "STRUCT_EXTRACT":  # It cannot be printed without its key.
+        parts = tuple(_node(child, variables) for child in tree["children"])
+        return Node("STRUCT_EXTRACT", ("struct_extract(", ", ", ")"), parts)
     children: list[Node] = []
 
     def hollow(part: Any) -> Any:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
+import pyarrow as pa
+
 from redrive.model.types import Kind, ValueType
-from redrive.values.expressions.database import ExpressionError, complaint
-from redrive.values.expressions.operands import value_type
+from redrive.values.conversion import Values
+from redrive.values.expressions.database import ExpressionError, complaint, literal
+from redrive.values.expressions.operands import prepare, value_type
 from redrive.values.expressions.syntax import Node
+from redrive.values.notation import Notation
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -76,6 +80,26 @@ def bind(database: DuckDBPyConnection, sql: str, parts: Iterable[Term]) -> Term:
     inputs = inputs_of(parts)
     columns = "".join(f", null::{each.type} as {each.name}, 1 as {each.name}_sound" for each in inputs)
     try:
-        return Term(sql, str(database.sql(f"select {sql} from (select 1{columns})").types[0]), inputs)
+        with database.cursor() as cursor:
+            return Term(sql, str(cursor.sql(f"select {sql} from (select 1{columns})").types[0]), inputs)
     except duckdb.Error as error:
         raise ExpressionError(complaint(error)) from None
+
+
+def literal_as(string: Node, use: ValueType) -> Term | None:
+    """A quoted string, converted by our rules. None if it cannot be."""
+    operand = prepare(Values(pa.array([string.text]), notation=Notation().canonical()), use)
+    if operand.converted.faults or use.kind in (Kind.ARRAY, Kind.BYTES):
+        return None
+    text = operand.converted.array.cast(pa.string())[0].as_py()
+    return Term(f"cast({literal(text)} as {operand.types})", operand.types)
+
+
+def align(terms: Sequence[Term]) -> list[Term]:
+    """Gives decimals one scale. DuckDB rounds wide ones to find a common type, but not in a sum."""
+    decimals = [term for term in terms if term.kind is Kind.DECIMAL]
+    if len(decimals) < 2 or not inputs_of(decimals):
+        return list(terms)
+    by_type = {term.sql if term.inputs else term.type: term for term in decimals}
+    zero = " + ".join(f"(case when false then {term.sql} else 0 end)" for term in by_type.values())
+    return [replace(term, sql=f"({term.sql} + {zero})") if term in decimals else term for term in terms]
