@@ -66,7 +66,7 @@ class Write:
     memos: Mapping[int, str] = field(default_factory=dict)
     """By position, the last `Outcome.memo` that the record was given."""
     log: Callable[[Any], None] = lambda entry: None
-    """Stores a JSON value durably before it returns, for a target that cannot keep receipts of its own."""
+    """Stores a JSON value durably before it returns, for what a target cannot keep in its own receipts."""
 
 
 class Target(ABC):

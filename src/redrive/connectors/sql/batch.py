@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from redrive.connectors.sql import finding, sets
+from redrive.connectors.sql import finding, screens, sets
 from redrive.connectors.sql.faults import explain, with_reasons
 from redrive.connectors.sql.receipts import Receipt
 from redrive.connectors.sql.writer import Job, Result, Writer, without
@@ -62,8 +62,8 @@ def _finding_key(writer: Writer, job: Job, rows: pa.Table) -> tuple[str, ...]:
         return ()
     if job.key:
         # Of two rows with one key, the first must not return what the second wrote.
-        steady = all(name in job.key or table.storage[name].counter for name in job.returning)
-        return job.key if steady and set(job.returning).isdisjoint(job.changing) else ()
+        varies = any(name in job.changing or table.columns[name].computed for name in job.returning)
+        return () if varies and screens.may_repeat(writer, rows, job.key) else job.key
     filled = {name for name in job.columns if not rows[table.slots[name]].null_count}
     return next((u.columns for u in table.uniques if u.plain and filled.issuperset(u.columns)), ())
 

@@ -24,4 +24,4 @@ class Dialect(Generic[S]):
     long_text: str = "text"
     table_options: str = ""
     unless_present: str = "on conflict do nothing"
-    """Ends an INSERT into a table keyed by `id`, so that a second one waits for the first and does nothing."""
+    """Ends an INSERT into a table keyed by `id`, so that a second waits for the first and does nothing."""

@@ -117,7 +117,9 @@ def _ending(fault: Fault) -> str:
 
 
 def _shown(name: str, value: str | None) -> str:
-    return f"{name} (empty)" if value is None else f"{name} {quote(value)}"
+    if value is None:
+        return f"{name} (empty)"
+    return f'{name} "{value}"' if len(value) < 40 and value.isprintable() else f"{name} {quote(value)}"
 
 
 def _values(rows: pa.Table, names: Sequence[str], positions: list[int]) -> Iterable[tuple[str | None, ...]]:

@@ -76,7 +76,8 @@ class Receipts(Generic[S]):
     def _take(self, write_id: str, mark: str) -> str:
         key = self.session.literal(write_id)
         self.session.run(
-            f"insert into {self.name.sql} (id, outcomes) values ({key}, '{mark}') {self.dialect.unless_present}"
+            f"insert into {self.name.sql} (id, outcomes) values ({key}, '{mark}') "
+            + self.dialect.unless_present
         )
         return str(self.session.rows(f"select outcomes from {self.name.sql} where id = {key}")[0][0])
 

@@ -82,7 +82,7 @@ def _written(job: Job, names: Sequence[str]) -> bool:
 
 
 def _join(writer: Writer, names: Sequence[str]) -> str:
-    return f"{writer.table.name.sql} t on {writer.matches(names)}"
+    return f"{writer.table.name.sql} t on {writer.join(names)}"
 
 
 def _present(writer: Writer, names: Iterable[str]) -> str:

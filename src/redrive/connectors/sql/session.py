@@ -91,12 +91,14 @@ class Session(ABC):
     @contextmanager
     def transaction(self, writing: bool = False) -> Iterator[None]:
         with self.lock:
+            opening = False
             if not self._connected:
                 self._connect()
                 self._connected = True
-                if self.never_commits:
-                    self._begin(writing=False)
+                opening = self.never_commits
             try:
+                if opening:
+                    self._begin(writing=False)
                 with self.savepoint() if self.never_commits else self._committing(writing):
                     yield
             except BaseException as error:

@@ -36,7 +36,8 @@ def write_rows(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Resul
                     return Result(faults)
                 undo()
         except Refusal:
-            continue
+            if not writer.session.in_transaction():
+                raise
     return writer.loop(job, rows)
 
 

@@ -105,5 +105,5 @@ class Table:
 
     @cached_property
     def slots(self) -> Mapping[str, str]:
-        """Each column's name in rows on their way to the table, which needs no quotes and clashes with none."""
+        """Each column's name in rows on their way to the table. It needs no quotes."""
         return {name: f"c{index}" for index, name in enumerate(self.columns)}

@@ -149,7 +149,9 @@ class SqlTarget(Target, Generic[S]):
                     write.log(_NO_RECEIPT)
             progress.receipt = receipt = batch.apply(writer, job, rows, write, self._hopeful)
             if progress.receipted:
-                self._receipts.store(write.id, _without_own_values(receipt, writer.table, job))
+                if own := _own_values(receipt, writer.table, job):
+                    write.log(own)
+                self._receipts.store(write.id, replace(receipt, output=receipt.output | {n: [] for n in own}))
             elif risky and writer.table.transactional:
                 write.log(_NO_RECEIPT)
         return receipt
@@ -162,22 +164,24 @@ class SqlTarget(Target, Generic[S]):
         if self._session.dry_run or not self._session.exists() or not self._receipts.prepare():
             return None
         receipt = self._session.attempt(lambda: self._receipts.settle(write_id), writing=True)
-        return batch.outcomes(receipt) if receipt else None
+        if receipt is None:
+            return None
+        output = receipt.output | (log[-1] if log else {})
+        return batch.outcomes(replace(receipt, output={n: values for n, values in output.items() if values}))
 
     def forget(self, write_ids: Sequence[str]) -> None:
         if write_ids and not self._session.dry_run and self._session.exists() and self._receipts.prepare():
             self._session.attempt(lambda: self._receipts.forget(write_ids), writing=True)
 
 
-def _without_own_values(receipt: Receipt, table: Table, job: Job) -> Receipt:
-    """Of the values that records brought, a receipt keeps only ids that the table would have generated."""
-    output = {n: v for n, v in receipt.output.items() if n not in job.columns or table.storage[n].counter}
-    return replace(receipt, output=output)
+def _own_values(receipt: Receipt, table: Table, job: Job) -> dict[str, list[str | None]]:
+    """The part of the output that the records brought, which a receipt must not hold. Ids are no secret."""
+    return {n: v for n, v in receipt.output.items() if n in job.columns and not table.storage[n].counter}
 
 
 def _with_own_values(receipt: Receipt, write: Write) -> Receipt:
     output = {
-        name: receipt.output.get(name) or as_text(write.rows[name].combine_chunks()).to_pylist()
+        name: receipt.output[name] or as_text(write.rows[name].combine_chunks()).to_pylist()
         for name in write.returning
     }
     return replace(receipt, output=output)

@@ -24,7 +24,8 @@ class ServerUrl:
 
 def server_url(settings: Section) -> ServerUrl:
     """Reads the URL. Since a password comes from the environment as it is, it may hold `@`, `/` or `#`."""
-    found = _URL.fullmatch(str(settings.values["url"]))
+    text = str(settings.values["url"])
+    found = _WELL_FORMED.fullmatch(text) or _RAW_PASSWORD.fullmatch(text)
     hosts = [_HOST.fullmatch(host) for host in found["hosts"].split(",")] if found else []
     if not found or not all(hosts):
         raise settings.error("url must look like scheme://user:password@host:port/database.", "url")
@@ -38,9 +39,7 @@ def server_url(settings: Section) -> ServerUrl:
     )
 
 
-_URL = re.compile(
-    r"[\w+]+://(?:(?P<user>[^:/?]*)(?::(?P<password>.*))?@)?"
-    r"(?P<hosts>[^/?@]*)(?:/(?P<database>[^?]*))?(?:\?(?P<options>.*))?",
-    re.DOTALL,
-)
+_PLACE = r"(?P<hosts>[^/?@:]*(?::[\d:]*)?|[^/?@]*[],][^/?@]*)(?:/(?P<database>[^?@]*))?(?:\?(?P<options>.*))?"
+_WELL_FORMED = re.compile(rf"[\w+]+://(?:(?P<user>[^:/?]*)(?::(?P<password>[^/?]*))?@)?{_PLACE}")
+_RAW_PASSWORD = re.compile(rf"[\w+]+://(?P<user>[^:/?]*):(?P<password>.*)@{_PLACE}")
 _HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(?::(\d{1,5}))?")

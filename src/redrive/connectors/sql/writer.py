@@ -98,7 +98,7 @@ class Writer(ABC):
         """Called after each write, inside its transaction."""
 
     def recover(self, job: Job) -> bool:
-        """Whether a write whose COMMIT was refused is worth another attempt."""
+        """Whether a write that was refused as a whole, as at its COMMIT, is worth another attempt."""
         return False
 
     def names(self, rows: pa.Table) -> list[str]:
@@ -108,6 +108,10 @@ class Writer(ABC):
 
     def matches(self, names: Sequence[str]) -> str:
         return " and ".join(f"t.{quoted(name)} = {self.value(name)}" for name in names)
+
+    def join(self, names: Sequence[str]) -> str:
+        """`matches`, for all of the staged rows at once."""
+        return self.matches(names)
 
     def new_value(self, job: Job, name: str) -> str:
         """What an update sets a column to."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from redrive.connectors.sql.mysql import types
-from redrive.connectors.sql.mysql.session import Denied, MysqlSession
+from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
 from redrive.connectors.sql.table import Check, ForeignKey, Storage, Table, TableName, Unique, quoted
 from redrive.model.types import Column, Kind
 
@@ -17,7 +17,7 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
     name = TableName(name.name, name.schema or session.database)
     try:
         described = session.rows(f"show full columns from {name.sql}")
-    except Denied as error:
+    except Rejected as error:
         if error.code == _NO_SUCH_TABLE:
             return None
         raise
@@ -48,7 +48,7 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
 
     uniques = tuple(_uniques(session, name))
     reacts = bool(triggers)
-    note = f"The dry run writes to a temporary copy of {name.name}, so it does not try its triggers or view rules."
+    note = f"The dry run writes to a temporary copy of {name.name}, and does not try its triggers."
     return Table(
         name=name,
         columns=columns,
@@ -85,7 +85,8 @@ _MYSQL_CHECKS = """
     where table_schema = {schema} and table_name = {table} and enforced = 'YES'
 """
 _FOREIGN_KEYS = """
-    select constraint_name, referenced_table_name, referenced_table_schema, column_name, referenced_column_name
+    select constraint_name, referenced_table_name, referenced_table_schema,
+           column_name, referenced_column_name
     from information_schema.key_column_usage
     where table_schema = {schema} and table_name = {table} and referenced_table_name is not null
     order by constraint_name, ordinal_position

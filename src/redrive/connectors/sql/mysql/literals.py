@@ -1,4 +1,4 @@
-"""Arrow columns as SQL literals, a whole column at a time."""
+"""Arrow columns as SQL literals, a whole column at a time. LOAD DATA reads the same, but for bytes."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.texts import as_text, joined, positions
 from redrive.model.types import Column, Kind
+
+NULL = "NULL"
+STATEMENT_BYTES = 2**19
 
 
 def unfit(column: Column, base: str, values: pa.Array) -> dict[int, Fault]:
@@ -35,6 +38,8 @@ def literals(values: pa.Array) -> pa.Array:
     kind = values.type
     if pa.types.is_binary(kind):
         text = joined("x'", pc.utf8_slice_codeunits(as_text(values), 2), "'")
+    elif pa.types.is_boolean(kind):
+        text = values.cast(pa.int8()).cast(pa.string())
     elif pa.types.is_floating(kind):  # With no exponent it would be read as a decimal.
         text = values.cast(pa.string())
         text = pc.if_else(pc.match_substring(text, "e"), text, joined(text, "e0"))
@@ -46,11 +51,11 @@ def literals(values: pa.Array) -> pa.Array:
         )
     else:
         text = as_text(values)
-    return text.fill_null("null") if text.null_count else text
+    return text.fill_null(NULL) if text.null_count else text
 
 
 def _escaped(values: pa.Array) -> pa.Array:
-    data = bytes(values.buffers()[2] or b"")
+    data = concatenated(values.drop_null(), "")  # One search of all the bytes is far quicker than a replace.
     for special in "\\'":
         if special.encode() in data:
             values = pc.replace_substring(values, special, special * 2)

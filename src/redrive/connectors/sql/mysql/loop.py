@@ -12,6 +12,7 @@ import pyarrow as pa
 from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.mysql import literals, types
+from redrive.connectors.sql.mysql.literals import NULL
 from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import Table, listed, quoted
 from redrive.connectors.sql.writer import Job, Result
@@ -38,7 +39,7 @@ def run(writer: MysqlWriter, job: Job, rows: pa.Table) -> Result:
     together = job.operation is Operation.INSERT and writer.table.transactional and writer.checks_foreign_keys
     indexes = _not_inserted(writer, job, rows) if together and not job.returning else range(len(rows))
     # Without transactions nothing can be undone, so the cut is made on the way.
-    careful = not (writer.table.transactional or writer.session.dry_run)
+    careful = not writer.table.transactional
     kept = job.cut(sorted(job.known)) if careful and job.known else None
     for index in indexes:
         position = positions[index]
@@ -65,7 +66,7 @@ def _not_inserted(writer: MysqlWriter, job: Job, rows: pa.Table) -> Iterator[int
     statement = f"insert into {writer.table.name.sql} ({listed(job.columns)}) values ".encode()
     start, size = 0, 16
     while start < len(texts):
-        run = next(literals.runs(texts[start : start + size], 2**19))
+        run = next(literals.runs(texts[start : start + size], literals.STATEMENT_BYTES))
         if len(run) == 1:
             yield start
         else:
@@ -92,7 +93,7 @@ def _write(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
         raise _Failed(faults.MISSING)
     if not matched:
         return _insert(writer, job, row)
-    if changing := [name for name in job.changing if not (job.keep_on_null and row[name] == "null")]:
+    if changing := [name for name in job.changing if not (job.keep_on_null and row[name] == NULL)]:
         session.run(
             f"update {table} set {', '.join(f'{quoted(n)} = {row[n]}' for n in changing)} where {match}"
         )
@@ -110,9 +111,7 @@ def _insert(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
         return returned
     session.run(statement)
     _check_parents(writer, row)
-    generated = [
-        name for name, kept in table.storage.items() if kept.counter and row.get(name, "null") == "null"
-    ]
+    generated = [name for name, kept in table.storage.items() if kept.counter and row.get(name, NULL) == NULL]
     match = (
         f"{quoted(*generated)} = last_insert_id()"
         if generated
@@ -124,18 +123,18 @@ def _insert(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
 def _stored(writer: MysqlWriter, job: Job, match: str) -> Sequence[str | None]:
     if not job.returning:
         return ()
-    query = f"select {', '.join(map(writer.text, job.returning))} from {writer.table.name.sql} t where {match} limit 1"
+    wanted = ", ".join(map(writer.text, job.returning))
+    query = f"select {wanted} from {writer.table.name.sql} t where {match} limit 1"
     return next(iter(writer.session.rows(query)), [None] * len(job.returning))
 
 
 def _check_parents(writer: MysqlWriter, row: Row) -> None:
     for key in () if writer.checks_foreign_keys else writer.table.foreign_keys:
         theirs = {
-            parent: row.get(name, "null")
-            for parent, name in zip(key.parent_columns, key.columns, strict=True)
+            parent: row.get(name, NULL) for parent, name in zip(key.parent_columns, key.columns, strict=True)
         }
         query = f"select 1 from {key.parent.sql} where {_match(key.parent_columns, theirs)} limit 1"
-        if key.readable and "null" not in theirs.values() and not writer.session.rows(query):
+        if key.readable and NULL not in theirs.values() and not writer.session.rows(query):
             raise _Failed(faults.orphan(writer.table, key, _ORPHAN))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,7 @@ OPTIONS = (
 )
 """What a URL may pass on to the driver."""
 
+_PACKET_BYTES = 2**16
 _SQL_MODE = (
     "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION,ANSI_QUOTES"
 )
@@ -38,11 +39,11 @@ _TEMPORARY_CODES = {3, 1021, 1030, 1037, 1038, 1040, 1041, 1114, 1203, 1205, 121
 _LOST_CODES = {0, 1053, 1152, 1158, 1159, 1160, 1161, 1927, 2006, 2013, 2014, 2055, 4031}
 
 
-class Denied(IntegrationError):
-    """The server will not run this statement, now or later."""
+class Rejected(IntegrationError):
+    """The server will not run this statement, whatever its values."""
 
     def __init__(self, message: str, code: int) -> None:
-        super().__init__(message)
+        super().__init__(message, temporary=code in _TEMPORARY_CODES)
         self.code = code
 
 
@@ -50,6 +51,8 @@ class MysqlSession(Session):
     _connection: Connection[Cursor]
     largest_statement: int
     """In bytes."""
+    loads: bool
+    """Whether the server takes LOAD DATA LOCAL."""
 
     def __init__(self, settings: ServerSettings, url: ServerUrl, dry_run: bool) -> None:
         super().__init__(url.address("mysql", 3306), dry_run)
@@ -80,7 +83,8 @@ class MysqlSession(Session):
                 database=url.database,
                 charset="utf8mb4",
                 autocommit=True,
-                client_flag=CLIENT.FOUND_ROWS,
+                client_flag=CLIENT.FOUND_ROWS | CLIENT.LOCAL_FILES,
+                local_infile=False,  # The driver opens no file. `load` answers the server itself.
                 connect_timeout=timeout,
                 read_timeout=timeout,  # For a server that accepts the connection and never greets.
                 **options,
@@ -96,7 +100,8 @@ class MysqlSession(Session):
 
     def _configure(self) -> None:
         self.shadows.clear()
-        version, self.largest_statement = self.rows("select version(), @@max_allowed_packet")[0]
+        facts = self.rows("select version(), @@max_allowed_packet, @@local_infile")
+        version, self.largest_statement, self.loads = facts[0]
         self.mariadb = "MariaDB" in version
         lock = max(1, math.ceil(self._settings.lock_timeout.total_seconds()))
         idle = max(1, math.ceil(self._settings.idle_timeout.total_seconds()))
@@ -132,11 +137,28 @@ class MysqlSession(Session):
             cursor.execute(query)  # type: ignore[arg-type]  # It takes bytes too.
             return list(cursor.fetchall())
 
+    def load(self, statement: str, data: Iterable[bytes], count: int) -> None:
+        """Runs a LOAD DATA LOCAL, and sends this data whatever file the server asks for."""
+        from pymysql.constants import COMMAND
+
+        driver: Any = self._connection
+        with self._translating():
+            driver._execute_command(COMMAND.COM_QUERY, statement)
+            driver._read_packet()
+            for piece in data:
+                for start in range(0, len(piece), _PACKET_BYTES):
+                    driver.write_packet(piece[start : start + _PACKET_BYTES])
+            driver.write_packet(b"")
+            answer = driver._read_ok_packet()
+        # In any mode, this statement skips or bends a bad row and only warns.
+        if answer.warning_count or answer.affected_rows != count:
+            raise Refusal("Some rows could not be loaded as they are.")
+
     def may(self, statement: str) -> bool:
         """Whether we have the rights that a statement takes. It is not run."""
         try:
             self.run(f"prepare redrive_probe from {self.literal(statement)}")
-        except Denied as error:
+        except Rejected as error:
             return error.code not in (1044, 1142, 1143)
         return True
 
@@ -146,6 +168,8 @@ class MysqlSession(Session):
 
         try:
             yield
+        except RuntimeError:  # The driver's answer to a request for a file.
+            raise IntegrationError(f"{self.address} asked for a local file, and was given none.") from None
         except pymysql.Error as error:
             code = error.args[0] if isinstance(error.args[0], int) else 0
             words, state = str(error.args[-1]), getattr(error, "sqlstate", None) or ""
@@ -153,6 +177,4 @@ class MysqlSession(Session):
                 raise Disconnected(f"The connection to {self.address} was lost: {words}") from None
             if state[:2] in _RECORD_CLASSES or code in _RECORD_CODES:
                 raise Refusal(words, code) from None
-            if code in _TEMPORARY_CODES:
-                raise IntegrationError(f"{self.address} said: {words}", temporary=True) from None
-            raise Denied(f"{self.address} said: {words}", code) from None
+            raise Rejected(f"{self.address} said: {words}", code) from None

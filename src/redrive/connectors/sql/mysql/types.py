@@ -21,9 +21,8 @@ _MARKED = {f"redrive:{kind}": kind for kind in (Kind.INSTANT, Kind.UUID, Kind.AR
 
 
 def value_type(native: str, comment: str = "") -> ValueType:
-    return replace(
-        _unmarked(native), native=native, **({"kind": _MARKED[comment]} if comment in _MARKED else {})
-    )
+    found = _unmarked(native)
+    return replace(found, kind=_MARKED.get(comment, found.kind), native=native)
 
 
 def base_name(native: str) -> str:

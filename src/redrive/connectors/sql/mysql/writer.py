@@ -1,20 +1,22 @@
 """Writing to MySQL and MariaDB."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.mysql import literals, loop, types
-from redrive.connectors.sql.mysql.session import Denied, MysqlSession
+from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
 from redrive.connectors.sql.table import Table, listed, quoted
 from redrive.connectors.sql.texts import positions
 from redrive.connectors.sql.writer import STAGE, Job, Result, Writer
+from redrive.model.target import Operation
 from redrive.model.types import Kind
 
-_STATEMENT_BYTES = 2**19
+_ROWS_AT_ONCE = 4096
 _LOOKUPS_AT_ONCE = 2000
 _STAGED = {
     Kind.DATE: "date",
@@ -50,10 +52,10 @@ class MysqlWriter(Writer):
         charset = collation.partition("_")[0]
         if charset == "utf8mb4":
             return f"({staged} collate {collation})"
-        # A character that the column lacks would turn into a question mark. Writing the NULL that is given
-        # instead must fail, so `update` takes the staged value itself.
+        # A character that the column lacks would turn into a question mark, and match the wrong row.
         converted = f"convert({staged} using {charset})"
-        return f"(if(hex(convert({converted} using utf8mb4)) = hex({staged}), {converted}, null) collate {collation})"
+        intact = f"hex(convert({converted} using utf8mb4)) = hex({staged})"
+        return f"(if({intact}, {converted}, null) collate {collation})"
 
     def text(self, name: str) -> str:
         return types.as_text(f"t.{quoted(name)}", self.table.columns[name].type)
@@ -62,14 +64,16 @@ class MysqlWriter(Writer):
         heading = f"select {', '.join(f'null as {name}' for name in rows.column_names)} from dual where false"
         for start in range(0, len(rows), _LOOKUPS_AT_ONCE):
             selects = literals.tuples(rows.slice(start, _LOOKUPS_AT_ONCE), " union all select ", "")
-            for run in literals.runs(selects, _STATEMENT_BYTES):
+            for run in literals.runs(selects, literals.STATEMENT_BYTES):
                 yield f"({heading}{literals.concatenated(run, '').decode()})"
 
     def loop(self, job: Job, rows: pa.Table) -> Result:
         return loop.run(self, job, rows)
 
     def load(self, rows: pa.Table) -> None:
-        self._insert(f"{self.table.name.sql} ({listed(self.names(rows))})", rows.drop_columns("pos"))
+        names = self.names(rows)
+        textual = all(self.table.storage[name].base != "bit" for name in names)
+        self._insert(self.table.name.sql, names, rows.drop_columns("pos"), textual)
 
     def stage(self, rows: pa.Table) -> None:
         columns = [f"{self.table.slots[name]} {self._staged(name, rows)}" for name in self.names(rows)]
@@ -78,7 +82,7 @@ class MysqlWriter(Writer):
             f"create temporary table {STAGE} ({', '.join(['pos integer primary key', *columns])}) "
             "engine = InnoDB character set utf8mb4"
         )
-        self._insert(STAGE, rows)
+        self._insert(STAGE, rows.column_names, rows)
 
     def _staged(self, name: str, rows: pa.Table) -> str:
         wanted, values = self.table.columns[name].type, rows[self.table.slots[name]]
@@ -92,28 +96,44 @@ class MysqlWriter(Writer):
         short, long = ("varbinary", "longblob") if wanted.kind is Kind.BYTES else ("varchar", "longtext")
         return f"{short}({longest})" if longest * rows.num_columns < 1800 else long
 
-    def _insert(self, into: str, rows: pa.Table) -> None:
-        for run in literals.runs(literals.tuples(rows), _STATEMENT_BYTES):
-            self.session.run(f"insert into {into} values ".encode() + literals.concatenated(run, ","))
+    def _insert(self, table: str, names: Sequence[str], rows: pa.Table, textual: bool = True) -> None:
+        if self.session.loads and textual and pa.binary() not in rows.schema.types:
+            pieces = (rows.slice(start, _ROWS_AT_ONCE) for start in range(0, len(rows), _ROWS_AT_ONCE))
+            self.session.load(
+                f"load data local infile 'rows' into table {table} character set utf8mb4 "
+                f"fields terminated by ',' optionally enclosed by '\\'' ({listed(names)})",
+                (literals.concatenated(literals.tuples(piece, "", "\n"), "") for piece in pieces),
+                len(rows),
+            )
+            return
+        statement = f"insert into {table} ({listed(names)}) values ".encode()
+        for run in literals.runs(literals.tuples(rows), literals.STATEMENT_BYTES):
+            self.session.run(statement + literals.concatenated(run, ","))
 
     def update(self, job: Job, where: str) -> None:
+        # Not `value`, whose NULL for a text that does not fit would be written where it must be refused.
         value = "coalesce(s.{0}, t.{1})" if job.keep_on_null else "s.{0}"
         changes = ", ".join(
             f"t.{quoted(name)} = {value.format(self.table.slots[name], quoted(name))}"
             for name in job.changing
         )
-        self.session.run(
-            f"update {STAGE} s join {self.table.name.sql} t on {self.matches(job.key)} set {changes} where {where}"
-        )
+        self.session.run(f"update {self._joined(job)} set {changes} where {where}")
 
     def delete(self, job: Job, where: str) -> None:
-        self.session.run(
-            f"delete t from {STAGE} s join {self.table.name.sql} t on {self.matches(job.key)} where {where}"
-        )
+        self.session.run(f"delete t from {self._joined(job)} where {where}")
+
+    def _joined(self, job: Job) -> str:
+        return f"{STAGE} s join {self.table.name.sql} t on {self.matches(job.key)}"
 
     def prepare(self, job: Job) -> None:
         if self.session.dry_run:
             self.session.attempt(self._shadow)
+            self.table = replace(self.table, transactional=True)
+        elif not self.table.transactional and job.operation is Operation.INSERT:
+            # Asked now, since a later refusal could not be told from one that left half a batch behind.
+            into, nothing = f"{self.table.name.sql} ({listed(job.columns)})", ",".join("0" * len(job.columns))
+            trial = f"insert into {into} select {nothing} from dual where false"
+            self.session.attempt(lambda: self.session.run(trial))
 
     def _shadow(self) -> None:
         """Hides the table behind a temporary copy, since no rollback turns back an auto-increment."""
@@ -122,7 +142,7 @@ class MysqlWriter(Writer):
             return
         copy = quoted(name.schema or "", "_redrive_copy")
         stored = listed(column.name for column in self.table.columns.values() if not column.computed)
-        with suppress(Denied):  # A view, partitions or a full-text index cannot be copied this way.
+        with suppress(Rejected):  # A view, partitions or a full-text index cannot be copied this way.
             run(f"create temporary table {copy} like {name.sql}")
         run(f"create temporary table if not exists {copy} select * from {name.sql} where false")
         run(f"alter table {copy} engine = InnoDB")

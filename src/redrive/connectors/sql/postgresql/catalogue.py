@@ -15,17 +15,19 @@ def _names(table: str, numbers: str) -> str:
 
 
 _TABLE = """
-    select c.oid, nspname, relname, relkind = 'v' or relkind = 'm',
+    select c.oid, nspname, relname, relkind in ('v', 'm'),
            relhasrules or row_security_active(c.oid) or relkind = 'f' or relkind = 'r' and relhassubclass,
            has_table_privilege(c.oid, 'select'),
            array(select c.oid union select relid::oid from pg_partition_tree(c.oid))
     from pg_class c join pg_namespace n on n.oid = relnamespace
-    where c.oid = coalesce(to_regclass({exact}), to_regclass({folded})) and relkind in ('r', 'p', 'v', 'm', 'f')
+    where c.oid = coalesce(to_regclass({exact}), to_regclass({folded}))
+    and relkind in ('r', 'p', 'v', 'm', 'f')
 """
 _COLUMNS = """
-    select attname, atttypid, atttypmod, attnotnull, attidentity::text, attgenerated <> '',
+    select attname, atttypid, atttypmod, attnotnull or typnotnull, attidentity::text, attgenerated <> '',
            coalesce(pg_get_expr(adbin, adrelid), typdefault),
-           case when attcollation <> typcollation or not collisdeterministic then c.oid::regcollation::text end,
+           case when attcollation <> typcollation or not collisdeterministic
+                then c.oid::regcollation::text end,
            collisdeterministic is false,
            coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname), (
                select min(refobjid::regclass::text) from pg_depend join pg_sequence on seqrelid = refobjid
@@ -54,7 +56,8 @@ _UNIQUES = f"""
            array(select relname::text from pg_partition_tree(indexrelid) join pg_class on oid = relid),
            pg_get_expr(indexprs, indrelid)
     from pg_index i join pg_class c on c.oid = indexrelid
-    where indrelid in ({{family}}) and (indisunique or indisexclusion) and (indrelid = {{oid}} or not relispartition)
+    where indrelid in ({{family}}) and (indisunique or indisexclusion)
+    and (indrelid = {{oid}} or not relispartition)
     order by indexrelid
 """
 _CHECKS = f"""

@@ -34,7 +34,8 @@ begin
                 raise;
             end if;
             get stacked diagnostics constraint_ = constraint_name, column_ = column_name, table_ = table_name;
-            insert into {log} values (s.pos, null, array[sqlstate, sqlerrm, constraint_, column_, table_, trying]);
+            insert into {log}
+            values (s.pos, null, array[sqlstate, sqlerrm, constraint_, column_, table_, trying]);
         end;
     end loop;
 end

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.postgresql import arrays, catalogue, loop, types
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
+from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import Table, listed, quoted
 from redrive.connectors.sql.texts import as_text, positions
 from redrive.connectors.sql.writer import STAGE, Job, Result, Writer
@@ -30,6 +32,7 @@ class PostgresqlWriter(Writer):
         self.table = table
         self._stand_ins: dict[str, str] = {}
         """In a dry run, what fills each column in place of its sequence."""
+        self._staged = pa.table({})
 
     def encode(self, name: str, values: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:
         wanted, base = self.table.columns[name].type, self.table.storage[name].base
@@ -59,7 +62,15 @@ class PostgresqlWriter(Writer):
         yield f"(select * from unnest({lists}) u({', '.join(rows.column_names)}))"
 
     def loop(self, job: Job, rows: pa.Table) -> Result:
-        self.stage(rows)
+        try:
+            with self.session.savepoint("redrive_stage"):
+                self.stage(rows)
+        except Refusal as refusal:  # The database's encoding lacks a character.
+            if len(rows) == 1:
+                return Result({rows["pos"][0].as_py(): faults.refused(refusal.words)})
+            half = len(rows) // 2
+            first, second = self.loop(job, rows.slice(0, half)), self.loop(job, rows.slice(half))
+            return Result(first.faults | second.faults, first.returned | second.returned)
         return loop.run(self, job, self.insert(job.columns))
 
     def load(self, rows: pa.Table) -> None:
@@ -88,14 +99,21 @@ class PostgresqlWriter(Writer):
     def stage(self, rows: pa.Table) -> None:
         columns = ["pos integer"]
         for name, field in zip(self.names(rows), list(rows.schema)[1:], strict=True):
-            columns.append(
-                f"{field.name} {'text' if field.type == pa.string() else self.table.storage[name].base}"
-            )
+            staged = "text" if field.type == pa.string() else self.table.storage[name].base
+            columns.append(f"{field.name} {staged}")
         self.session.run(
             f"drop table if exists pg_temp.{STAGE};"
             f"create temporary table {STAGE} ({', '.join(columns)}) on commit drop"
         )
         self.session.copy(f"copy {STAGE} from stdin (format binary)", _binary(rows))
+        self._staged = rows
+
+    def join(self, names: Sequence[str]) -> str:
+        """Ids tend to come in order. Told their range, the planner reads only that much of the table."""
+        keys = self._staged[self.table.slots[names[0]]]
+        if not pa.types.is_integer(keys.type) or keys.null_count == len(keys):
+            return self.matches(names)
+        return f"{self.matches(names)} and t.{quoted(names[0])} between {pc.min(keys)} and {pc.max(keys)}"
 
     def assignments(self, job: Job, names: Sequence[str]) -> str:
         return ", ".join(f"{quoted(name)} = {self.new_value(job, name)}" for name in names)
@@ -106,12 +124,12 @@ class PostgresqlWriter(Writer):
         new = ", ".join(self.new_value(job, name) for name in job.changing)
         self.session.run(
             f"update {self.table.name.sql} t set {self.assignments(job, job.changing)} from {STAGE} s "
-            f"where {self.matches(job.key)} and {where} and record_image_ne(row({old}), row({new}))"
+            f"where {self.join(job.key)} and {where} and record_image_ne(row({old}), row({new}))"
         )
 
     def delete(self, job: Job, where: str) -> None:
         self.session.run(
-            f"delete from {self.table.name.sql} t using {STAGE} s where {self.matches(job.key)} and {where}"
+            f"delete from {self.table.name.sql} t using {STAGE} s where {self.join(job.key)} and {where}"
         )
 
     def prepare(self, job: Job) -> None:

@@ -71,9 +71,11 @@ class SqliteWriter(Writer):
         changed = " or ".join(
             f"t.{quoted(name)} is not {self.new_value(job, name)} collate binary" for name in job.changing
         )
+        if len(job.changing) < 500:  # SQLite limits the depth of an expression.
+            where = f"{where} and ({changed})"
         self.session.run(
             f"update {self.table.name.sql} as t set {assignments} from {STAGE} s "
-            f"where {self.matches(job.key)} and {where} and ({changed if len(job.changing) < 500 else 'true'})"
+            f"where {self.matches(job.key)} and {where}"
         )
 
     def delete(self, job: Job, where: str) -> None:
@@ -81,8 +83,9 @@ class SqliteWriter(Writer):
         self.session.run(f"delete from {self.table.name.sql} where ({listed(job.key)}) in ({keys})")
 
     def recover(self, job: Job) -> bool:
+        """The loop names the row behind most such refusals, and the wary loop that behind the rest."""
         if self.wary:
             return False
-        self.wary = True
+        self.wary = not self.table.predictable
         self.table = replace(self.table, reacts=True)
         return True
