@@ -17,7 +17,8 @@ class Allowance:
 
     def last_record(self, flight: Flight, also_failing: Sequence[int] = ()) -> Ref | None:
         """Where delivery ends, if the flight's failures and those at these positions are too many."""
-        if self.limit is None:
+        setbacks = len(flight.setbacks) + len(flight.refusals) + len(also_failing)
+        if self.limit is None or self.failed + setbacks <= self.limit:
             return None
         failures = [each.ref for each in _failures(flight.setbacks + flight.refusals)]
         failures += map(flight.parts.ref, also_failing)

@@ -1,0 +1,121 @@
+"""The same promises on SQLite and on PostgreSQL."""
+
+from contextlib import closing
+from datetime import timedelta
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyroaring import BitMap
+
+from redrive import IntegrationError
+from redrive.ledger import changes, groups, leases, runs, schema
+from redrive.ledger.changes import Change
+from redrive.ledger.ledger import Ledger
+from redrive.ledger.pieces import Recorder
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.clock import system_clock
+from redrive.model.refs import Part
+from redrive.model.source import Piece
+from redrive.model.statuses import Status
+from redrive.model.types import Field
+from tests.support.databases import empty_database
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def open_ledger(request, tmp_path):
+    with empty_database(request.param, tmp_path) as database:
+        url = database.url if request.param == "postgresql" else None
+        yield lambda folder="state": closing(Ledger.open(tmp_path / folder, url, system_clock))
+
+
+@pytest.fixture
+def ledger(open_ledger):
+    with open_ledger() as ledger:
+        yield ledger
+
+
+def captured(lease, *pieces):
+    """A run with one object, of these pieces, each given as columns."""
+    run = runs.start(lease, "tester")
+    with Recorder(lease, run) as recorder:
+        recorder.open("t", "file")
+        for columns in pieces:
+            recorder.add("t", Piece(tuple(map(Field, columns)), pa.table(columns)))
+        recorder.flush()
+        recorder.commit(system_clock() + timedelta(days=1), saved=True)
+    return Snapshot.of_run(lease.ledger, run)["t"]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.sets(st.integers(1, 12)), st.sampled_from(Status)), max_size=8))
+def test_each_record_has_one_status_and_the_counts_agree(ledger, moves):
+    with leases.hold(ledger, "t", None) as lease:
+        snapshot = captured(lease, *[{"a": ["x"] * 4}] * 3)
+        expected = dict.fromkeys(range(1, 13), Status.PENDING)
+        for numbers, status in moves:
+            parts = [Part(piece, own & BitMap(numbers)) for piece, own in snapshot.parts()]
+            changes.record(lease, [Change.to(status, part) for part in parts], {})
+            expected |= dict.fromkeys(numbers, status)
+
+    found = [
+        (number, group.status) for group in groups.live(ledger, snapshot.run, Status) for number in group.live
+    ]
+    assert sorted(found) == sorted(expected.items())
+    counts = runs.get(ledger, snapshot.run).snapshot_counts["t"]
+    assert all(counts.get(status, 0) == list(expected.values()).count(status) for status in Status)
+
+
+@pytest.mark.parametrize("count", [2, 20_000], ids=["in the ledger", "in a file"])
+def test_pieces_come_back_as_captured_with_null_for_fields_they_lack(ledger, count):
+    with leases.hold(ledger, "t", None) as lease:
+        snapshot = captured(lease, {"a.b": ["é\0"] * count}, {"line": [""] * count})
+    rows = [snapshot.read(part).values.slice(count - 1).to_pylist() for part in snapshot.parts()]
+    assert rows == [[{"a.b": "é\0", "line": None, "_file": None}], [{"a.b": None, "line": "", "_file": None}]]
+
+
+def test_a_damaged_piece_is_noticed(ledger):
+    with leases.hold(ledger, "t", None) as lease:
+        snapshot = captured(lease, {"a": [str(n * 7919) for n in range(20_000)]})
+    (file,) = ledger.folder.rglob("*.parquet")
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(IntegrationError, match="damaged"):
+        snapshot.read(snapshot.parts()[0])
+
+
+def test_a_lease_has_one_holder(ledger, open_ledger):
+    with open_ledger() as other:
+        with leases.hold(ledger, "t", None), leases.hold(other, "u", None) as unrelated:
+            assert unrelated.number == 1
+            with pytest.raises(leases.BusyError), leases.hold(other, "t", None):
+                pass
+        with leases.hold(other, "t", None) as lease:
+            assert lease.number == 2
+
+
+def test_a_holder_on_another_machine_is_given_up_for_dead_and_then_fenced_off(postgresql, tmp_path):
+    here, there = (Ledger.open(tmp_path / name, postgresql.url, system_clock) for name in ("here", "there"))
+    with closing(here), closing(there), leases.hold(there, "t", None) as frozen:
+        with pytest.raises(leases.BusyError), leases.hold(here, "t", None):
+            pass
+        here.database.run("update integrations set heartbeat = ?", system_clock() - leases.PRESUMED_DEAD)
+        with leases.hold(here, "t", None), pytest.raises(IntegrationError, match="taken over"):
+            runs.start(frozen, "tester")
+
+
+def test_a_later_migration_is_applied_once_and_a_newer_format_is_refused(
+    ledger, open_ledger, tmp_path, monkeypatch
+):
+    later = tmp_path / "later.sql"
+    later.write_text("create table later (id {serial}); -- A comment; with a semicolon.")
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, later])
+        for _ in range(2):
+            with open_ledger() as migrated:
+                assert (migrated.id, migrated.database.rows("select * from later")) == (ledger.id, [])
+
+    with pytest.raises(IntegrationError, match="Upgrade Redrive"):
+        open_ledger()
