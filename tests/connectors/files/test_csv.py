@@ -60,6 +60,16 @@ def test_a_row_of_totals_is_kept_and_pointed_out(read):
     assert "line 4: the last record looks like a row of totals" in result.notes[0]
 
 
+def test_the_header_of_a_joined_file_fails_as_a_record(read):
+    result = read(BODY + "3,name,4\n\ufeff" + BODY)
+    assert {at: fault.reason for at, fault in result.unreadable.items()} == {3: "repeats the header"}
+
+
+def test_ragged_lines_do_not_make_decimal_commas_the_separator(read):
+    result = read("a;b;c\n1,5;2,5;x\n1,5;2,5\n1,5;2,5;x;y\n1,2;3,4\n")
+    assert (result.names, list(result.unreadable)) == (["a", "b", "c"], [1, 2, 3])
+
+
 def test_ragged_lines_fail_in_their_place(read):
     result = read("a,b,c\n1,2,3,4\n5,6,7\n8,9\n")
     assert result.rows == [["1", "2", "3"], ["5", "6", "7"], ["8", "9", None]]
@@ -68,6 +78,12 @@ def test_ragged_lines_fail_in_their_place(read):
         0: ("has more cells than the header", "1,2,3,4"),
         2: ("has fewer cells than the header", "8,9"),
     }
+
+
+@pytest.mark.parametrize("rest", ["", "Bob,Paris\n"])
+def test_an_overlong_line_is_not_taken_for_the_header(read, rest):
+    result = read(f"name,city\nAnn,a,b,c,d\n{rest}")
+    assert (result.names, list(result.unreadable)) == (["name", "city"], [0])
 
 
 def test_an_unquoted_comma_is_not_taken_for_a_trailing_separator(read):

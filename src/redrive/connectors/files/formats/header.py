@@ -81,7 +81,10 @@ def find_heading(rows: Sequence[Row], reading: Reading) -> Heading | None:
 def usual(widths: Iterable[int]) -> int:
     """The width that accounts for the most cells, so that a few titles do not outvote a short table."""
     counts = Counter(widths)
-    return max(counts, key=lambda width: width * counts[width], default=0)
+    # One overlong line is no table, if other lines agree on one.
+    agreed = [width for width, count in counts.items() if count > 1 and width > 1]
+    choices = [width for width in counts if not agreed or width == 1 or width in agreed]
+    return max(choices, key=lambda width: width * counts[width], default=0)
 
 
 def _labels(row: Row) -> list[str]:
@@ -95,7 +98,9 @@ def _count_titles(rows: Sequence[Row]) -> int:
         if not _is_title(row, below, range(margin, margin + width)):
             return index
     # The last row is the header of a table with no records only if it could be nothing else.
-    return len(rows) - 1 if len(rows[-1].filled) >= width > 1 and not _figures(rows[-1]) else 0
+    last = rows[-1]
+    follows_title = rows[1:] and (len(rows[-2].filled) == 1 or _gap(rows[-2], last))
+    return len(rows) - 1 if follows_title and len(last.filled) >= width > 1 and not _figures(last) else 0
 
 
 def _is_title(row: Row, below: Row, columns: range) -> bool:

@@ -1,13 +1,13 @@
 """Hands a file to the reader of its format."""
 
 import gzip
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from typing import IO, cast
 
+from redrive.connectors.files.formats.stray_rows import with_stray_rows_marked
 from redrive.connectors.files.settings import Format, SourceSettings, format_of
 from redrive.model.errors import IntegrationError
 from redrive.model.source import MAX_COLUMNS, Piece
@@ -24,7 +24,6 @@ _READERS = {
 """Modules with a function `read`, imported on first use because their libraries are slow to load."""
 
 _TEXT_FORMATS = (Format.CSV, Format.JSON, Format.JSONL)
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
 _SIGNATURES = {
@@ -63,22 +62,8 @@ def read_file(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
     for signature, kind in _SIGNATURES.items():
         if format in _TEXT_FORMATS and start.startswith(signature):
             raise reading.error(f"it is not {format} but {kind}. Set format, or save it as {format}.")
-    piece = None
     try:
-        for piece in import_module(f"{__package__}.{_READERS[format]}").read(stream, reading):
-            yield piece
+        pieces = import_module(f"{__package__}.{_READERS[format]}").read(stream, reading)
+        yield from with_stray_rows_marked(pieces, reading.name, reading.note)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise reading.error(f"its compressed data is damaged or cut short ({error}).") from error
-    if piece and piece.lines and format not in (Format.JSON, Format.JSONL):
-        _point_out_totals(piece, reading)
-
-
-def _point_out_totals(last: Piece, reading: Reading) -> None:
-    """Only the user can tell whether such a row is a record, so it stays one."""
-    cells = (column[-1].as_py() for column in last.values.columns)
-    first = next((cell.strip() for cell in cells if cell and cell.strip()), "")
-    if last.lines and _TOTAL.fullmatch(first):
-        reading.note(
-            f"{reading.name} line {last.lines[-1]}: the last record looks like a row of totals. "
-            "If it is, leave it out with where."
-        )

@@ -83,18 +83,20 @@ def _choose_separator(samples: dict[str, list[_Line]], reading: Reading) -> str:
     return best
 
 
-def _score(lines: Sequence[_Line]) -> tuple[int, int]:
-    """How evenly the separator splits the lines, and into how many cells."""
+def _score(lines: Sequence[_Line]) -> tuple[bool, int, int]:
+    """Whether the separator fits from the first line to the last, how evenly, and the number of cells."""
     all_widths = [len(line.cells) for line in lines if not line.misquoted]
     widths = [width for width in all_widths if width > 1]
     if not widths:
-        return 0, 0
+        return False, 0, 0
     titles = all_widths.index(widths[0])
     if titles and usual(all_widths) == 1 and not 1 < len(all_widths) - titles < 2 * len(widths):
-        return 0, 0  # The mark merely occurs in some values of a single column.
+        return False, 0, 0  # The mark merely occurs in some values of a single column.
     width = usual(widths)
+    throughout = len(widths) == len(lines) and widths[0] == width and width in widths[1:]
     # A header and its records may differ by a trailing separator.
-    return sum(2 if other == width else abs(other - width) == 1 for other in widths), width
+    evenness = sum(2 if other == width else abs(other - width) == 1 for other in widths)
+    return throughout, evenness, width
 
 
 def _measure(heading: Heading) -> tuple[int, int]:

@@ -42,7 +42,7 @@ def read_sheets(sheets: Iterable[Sheet], reading: Reading) -> Iterator[Piece]:
 
 
 def _read_only_table(sheets: Iterable[Sheet], reading: Reading) -> Iterator[Piece]:
-    """A cover or a page of remarks is a few lines in one column, and is read only if there is nothing else."""
+    """A cover or a page of remarks is a few lines in one column, and is read only as a last resort."""
     tables: list[str] = []
     remarks: dict[str, list[Row]] = {}
     for sheet in sheets:
