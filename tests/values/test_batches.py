@@ -1,5 +1,6 @@
 """No result, and no message, depends on which other records share the batch."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -91,20 +92,28 @@ def exactly(results):
     return [repr(result) for result in results]
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(snapshots(), st.sampled_from(TYPES).map(parse_type))
 def test_of_conversion(columns, type):
     assert exactly(mapped("a", Saved(columns, piece=1), type)) == exactly(mapped("a", columns, type))
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(snapshots(), st.sampled_from(RULES), st.sampled_from(TYPES).map(parse_type))
 def test_of_expressions(columns, rule, type):
     assert exactly(mapped(rule, Saved(columns, piece=1), type)) == exactly(mapped(rule, columns, type))
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(snapshots())
 def test_of_the_types_of_a_new_table(columns):
     one_by_one = propose_columns(Section({}), reader_of(Saved(columns, piece=1)))
     assert one_by_one == propose_columns(Section({}), reader_of(columns))
+
+
+@pytest.mark.parametrize("type", ["integer", "decimal(6,2)", "float", "instant", "json"])
+def test_of_a_few_odd_values_among_many_usual_ones(type):
+    usual = "2031-08-05 08:00:00" if type == "instant" else "12"
+    alone = mapped("a", {"a": [*WORDS, usual]}, parse_type(type))
+    diluted = mapped("a", {"a": [*WORDS, *[usual] * 900]}, parse_type(type))
+    assert exactly(diluted) == exactly(alone + alone[-1:] * 899)

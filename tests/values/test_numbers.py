@@ -110,7 +110,13 @@ def test_an_earlier_run_settles_what_this_one_cannot(earlier, expected):
     assert mapped("a", Saved({"a": ["1,234"]}, memory=memory), DECIMAL) == [expected]
 
 
-numerals = st.from_regex(r"[+-]?([0-9]{1,22}(\.[0-9]{0,4}0{0,3})?|\.[0-9]{1,3})(e-?[0-9])?", fullmatch=True)
+numerals = st.builds(
+    "{}{}{}{}".format,
+    st.sampled_from(["", "", "-", "+", "0"]),
+    st.integers(0, 300) | st.integers(0, 2**70),
+    st.sampled_from(["", "", ".", ".0", ".5", ".50", ".125", ".0010000"]),
+    st.sampled_from(["", "", "", "e2", "E-3"]),
+)
 sizes = st.tuples(st.integers(1, 45), st.integers(-1, 6))
 
 

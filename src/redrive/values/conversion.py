@@ -125,7 +125,7 @@ def as_json(text: pa.Array, kind: Kind) -> pa.Array:
 
 def _to_array(text: pa.Array, type: ValueType, notation: Notation) -> Converted:
     """JSON arrays, with the items of all of them converted together."""
-    arrays = [None if saved is None else documents.parse(saved) for saved in text.to_pylist()]
+    arrays = documents.parse_all(text)
     faults = {
         index: Fault("is not a JSON array")
         for index, array in enumerate(arrays)

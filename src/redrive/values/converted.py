@@ -113,8 +113,30 @@ def split(array: pa.Array, mask: pa.Array, yes: Converter, no: Converter) -> Con
     if not mask.true_count:
         return no(array)
     mask = mask.fill_null(True)
+    if mask.false_count < len(array) // 10 and array.type == pa.string() and not array.offset:
+        return _patch(array, mask, yes, no)
     positions = [pc.indices_nonzero(mask), pc.indices_nonzero(pc.invert(mask))]
     return merge(positions, [yes(array.filter(mask)), no(array.take(positions[1]))])
+
+
+def _patch(text: pa.Array, mask: pa.Array, yes: Converter, no: Converter) -> Converted:
+    """Hides the few odd values from `yes` behind NULLs, which spares copying all the others."""
+    valid = pc.and_(mask, text.is_valid())
+    usual = yes(pa.Array.from_buffers(text.type, len(text), [valid.buffers()[1], *text.buffers()[1:]]))
+    is_odd = pc.invert(mask)
+    positions = pc.indices_nonzero(is_odd)
+    odd = no(text.take(positions))
+    faults = dict(zip(positions.take(_indices(odd.faults)).to_pylist(), odd.faults.values(), strict=True))
+    if odd.array.null_count == len(positions):
+        return Converted(usual.array, usual.faults | faults)
+    order = pc.replace_with_mask(
+        pa.arange(0, len(text)), is_odd, pa.arange(len(text), len(text) + len(positions))
+    )
+    return Converted(pa.concat_arrays([usual.array, odd.array]).take(order), usual.faults | faults)
+
+
+def _indices(positions: Mapping[int, object]) -> pa.Array:
+    return pa.array(list(positions), pa.int64())
 
 
 def merge(positions: Sequence[pa.Array], parts: Sequence[Converted]) -> Converted:
@@ -137,7 +159,7 @@ def relocate(positions: Sequence[pa.Array], parts: Sequence[dict[int, T]]) -> di
     found: dict[int, T] = {}
     for places, part in zip(positions, parts, strict=True):
         if part:
-            found.update(zip(places.take(list(part)).to_pylist(), part.values(), strict=True))
+            found.update(zip(places.take(_indices(part)).to_pylist(), part.values(), strict=True))
     return found
 
 

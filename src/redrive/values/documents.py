@@ -85,13 +85,14 @@ def from_python(value: Any) -> Any:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-def extract(documents: pa.Array, paths: Sequence[Path]) -> list[Converted]:
-    """For each path, the JSON text found there, or NULL. Each document is parsed once."""
-    parsed = [None if text is None else parse(text) for text in documents.to_pylist()]
-    faults = {index: each for index, each in enumerate(parsed) if isinstance(each, Fault)}
-    return [
-        Converted(pa.array([_follow(each, path) for each in parsed], pa.string()), faults) for path in paths
-    ]
+def parse_all(documents: pa.Array) -> list[Any]:
+    return [None if text is None else parse(text) for text in documents.to_pylist()]
+
+
+def extract(parsed: Sequence[Any], path: Path) -> Converted:
+    """The JSON text found at a path in each document, or NULL."""
+    faults = {index: document for index, document in enumerate(parsed) if isinstance(document, Fault)}
+    return Converted(pa.array([_follow(document, path) for document in parsed], pa.string()), faults)
 
 
 def _follow(document: Any, path: Path) -> str | None:
@@ -115,20 +116,31 @@ def unpack(documents: pa.Array) -> tuple[Converted, Kind | pa.Array]:
     What is not JSON at all, as after a person has edited it, is taken for a string.
     """
     documents = blank(documents, pc.equal(documents, "null"))
-    starts = pc.index_in(pc.utf8_slice_codeunits(documents, 0, 1), pa.array(list(_STARTS)))
-    kinds = pa.array(list(_STARTS.values()), pa.string()).take(starts)
-    sound = matches(documents, rf'{NUMBER}|true|false|(?s:[\[{{"].*)')
-    kinds = blank(pc.if_else(sound, kinds, Kind.TEXT.value), documents.is_null())
+    is_string = pc.starts_with(documents, '"')
+    return split(documents, is_string, _unquote, Converted), _kinds(
+        documents
+    ) if is_string.false_count else Kind.TEXT
 
-    def unquote(strings: pa.Array) -> Converted:
-        def simple(strings: pa.Array) -> Converted:
-            return Converted(pc.utf8_slice_codeunits(strings, 1, -1))
 
-        return split(strings, matches(strings, _SIMPLE_STRING), simple, each(_unescape, pa.string()))
+def _kinds(documents: pa.Array) -> Kind | pa.Array:
+    if not pc.ascii_is_decimal(documents).false_count:
+        return Kind.DECIMAL
+    sound = matches(documents, rf'\d+|{NUMBER}|true|false|(?s:[\[{{"].*)')
+    first = pc.binary_slice(documents.view(pa.binary()), 0, 1)
+    starts = pc.index_in(first, pa.array(list(_STARTS), pa.binary()))
+    kinds = pc.if_else(sound, pa.array(list(_STARTS.values()), pa.string()).take(starts), Kind.TEXT.value)
+    found = pc.unique(kinds).drop_null().to_pylist()
+    return Kind(found[0]) if len(found) == 1 else kinds.fill_null(found[0])
 
-    text = split(documents, pc.starts_with(documents, '"'), unquote, Converted)
-    found = pc.unique(kinds).drop_null().to_pylist() or [Kind.TEXT]
-    return text, Kind(found[0]) if len(found) == 1 else kinds.fill_null(found[0])
+
+def _unquote(strings: pa.Array) -> Converted:
+    def simple(strings: pa.Array) -> Converted:
+        return Converted(pc.binary_slice(strings.view(pa.binary()), 1, -1).view(pa.string()))
+
+    is_simple = pc.and_(pc.ends_with(strings, '"'), pc.greater(pc.binary_length(strings), 1))
+    if may_contain(strings, "\\"):
+        is_simple = pc.and_not(is_simple, pc.match_substring(strings, "\\"))
+    return split(strings, is_simple, simple, each(_unescape, pa.string()))
 
 
 def _unescape(string: str) -> str | Fault:

@@ -44,6 +44,7 @@ class Reader:
         self.options = reading.parse(Reading)
         self._section = reading
         self._surveys: dict[str, Survey] = {}
+        self._parsed: tuple[pa.Table, Field, list[object]] | None = None
         self._exact = {field.name: field for field in (FILE, *self.fields)}
         self._alike: dict[str, list[Field]] = {}
         for field in self.fields:
@@ -99,14 +100,16 @@ class Reader:
         array, failures = convert(values, type, field.name)
         return Values(canonical_text(array, type), type.kind, values.notation, failures, values.from_json)
 
-    def read_paths(self, field: Field, paths: Sequence[documents.Path], table: pa.Table) -> list[Values]:
-        """The values at these paths inside a field that holds JSON. Their notation is left to the caller."""
+    def read_path(self, field: Field, path: documents.Path, table: pa.Table) -> Values:
+        """The values at a path inside a field that holds JSON. Their notation is left to the caller."""
         saved = self._saved(field, table) if field.form is Form.JSON else self._untyped(field, table).text
-        results = []
-        for found in documents.extract(saved, paths):
-            values = self._from_json(found.array, field.name, Notation())
-            results.append(replace(values, failures=values.failures | blame(found.faults, saved, field.name)))
-        return results
+        # The rules of a mapping come one after another, and often look into the same field.
+        latest = self._parsed
+        if latest is None or latest[0] is not table or latest[1] != field:
+            latest = self._parsed = (table, field, documents.parse_all(saved))
+        found = documents.extract(latest[2], path)
+        values = self._from_json(found.array, field.name, Notation())
+        return replace(values, failures=values.failures | blame(found.faults, saved, field.name))
 
     def survey(self, field: Field) -> Survey:
         return self.survey_of(field.name, [field], lambda table: self._untyped(field, table))

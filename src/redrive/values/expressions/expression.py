@@ -137,7 +137,7 @@ class Expression:
                 continue
             divides = each.node.op in DIVISIONS and each.use == NUMBER
             values = (self._divide if divides else self._evaluate)(each.node, fields, length)
-            operand = operands.prepare(values, each.use)
+            operand = operands.prepare(values, each.use, each.type)
             failures = (
                 blame(operand.converted.faults, values.text, self._scope.name(each.node)) | values.failures
             )

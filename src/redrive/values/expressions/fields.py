@@ -75,18 +75,13 @@ class Scope:
         return self._reader.notation(self.survey(node), self.fields(node))
 
     def read(self, nodes: Sequence[Node], table: pa.Table) -> dict[Node, Values]:
-        values = {}
-        inside: dict[Field, list[Node]] = {}
-        for node in nodes:
-            field, path = self._places[node]
-            if path:
-                inside.setdefault(field, []).append(node)
-            else:
-                values[node] = self._reader.read(field, table)
-        for field, group in inside.items():
-            found = self._reader.read_paths(field, [self._places[node][1] for node in group], table)
-            values |= {n: replace(v, notation=self.notation(n)) for n, v in zip(group, found, strict=True)}
-        return values
+        return {node: self._read(node, table) for node in nodes}
+
+    def _read(self, node: Node, table: pa.Table) -> Values:
+        field, path = self._places[node]
+        if not path:
+            return self._reader.read(field, table)
+        return replace(self._reader.read_path(field, path, table), notation=self.notation(node))
 
     def _resolve(self, path: Path, where: str) -> tuple[Field, Path]:
         """The field that a path starts in, and the rest of the path. A field's own name may have dots."""

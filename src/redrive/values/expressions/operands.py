@@ -1,4 +1,4 @@
-"""Hands values to DuckDB: as canonical text, each with the SQL type that holds it exactly.
+"""Hands converted values to DuckDB, each with the SQL type that holds it exactly.
 
 A number gets its own scale, and a date its own type, so that nothing depends on the rest of the batch.
 """
@@ -56,11 +56,12 @@ class Operand:
     """The SQL type of all the values, or of each."""
 
 
-def prepare(values: Values, use: ValueType) -> Operand:
+def prepare(values: Values, use: ValueType, planned: str = "DATE") -> Operand:
+    """`planned` is the SQL type that the query expects. Where that is a timestamp, a date is its midnight."""
     if use == TEXT:
         return Operand(Converted(values.text), "VARCHAR")
     if use == MOMENT:
-        return _moments(values)
+        return _moments(values, planned)
     if use == LIST:
         return Operand(each(_list, pa.list_(pa.string()))(values.text), "VARCHAR[]")
     converted = attempt(values, use)
@@ -118,7 +119,7 @@ def _numbers(numerals: Converted) -> Operand:
     return Operand(numerals, _simplest(each(name, pa.string())(codes).array))
 
 
-def _moments(values: Values) -> Operand:
+def _moments(values: Values, planned: str) -> Operand:
     positions, parts = [], []
     for kind, places, text in values.by_kind():
         positions.append(places)
@@ -131,7 +132,7 @@ def _moments(values: Values) -> Operand:
     has_clock = pc.or_(
         pc.match_substring(values.text, ":"), pc.not_equal(pc.floor_temporal(walls, 1, "day"), walls)
     )
-    types = pc.if_else(has_clock.fill_null(False), _SQL[Kind.TIMESTAMP], _SQL[Kind.DATE])
+    types = pc.if_else(has_clock.fill_null(False), _SQL[Kind.TIMESTAMP], planned)
     if shifted.null_count == len(shifted):
         return Operand(Converted(walls, moments.faults), _simplest(types))
     text = canonical_text(walls, ValueType(Kind.TIMESTAMP))

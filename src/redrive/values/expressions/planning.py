@@ -179,7 +179,9 @@ class Planner:
     def _call(self, node: Node, guarded: bool) -> Term:
         """Tries uses for the arguments until DuckDB has a function that takes them."""
         errors = []
-        for chosen in _combinations([self._uses(node, child, guarded) for child in node.children]):
+        options = dict(enumerate(self._uses(node, child, guarded) for child in node.children))
+        options |= {index: [use] for index, use in uses.in_format(node).items() if index in options}
+        for chosen in _combinations(list(options.values())):
             try:
                 pairs = zip(node.children, chosen, strict=True)
                 parts = [self._part(child, use, guarded) for child, use in pairs]

@@ -42,10 +42,9 @@ def run(
         raise ExpressionError(complaint(error)) from None
     (array,) = results.flatten()
     if pa.types.is_nested(array.type):
-        # DuckDB's own to_json would turn decimals into floats.
         found = [
             None if each is None else documents.dump(documents.from_python(each))
-            for each in array.to_pylist()
+            for each in array.to_pylist(maps_as_pydicts="strict")
         ]
         return pa.array(found, pa.string()), type.kind, results.is_null()
     return canonical_text(array, type), Kind.TEXT if type.kind is Kind.OTHER else type.kind, results.is_null()

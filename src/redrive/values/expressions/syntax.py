@@ -1,4 +1,4 @@
-"""Parses an expression with DuckDB's own parser, and refuses what could see more than one record."""
+"""Parses an expression with DuckDB's own parser."""
 
 from __future__ import annotations
 
@@ -7,32 +7,21 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from redrive.values.documents import Path
-from redrive.values.expressions.database import ExpressionError, complaint, connect, literal
+from redrive.values.expressions.database import ExpressionError, connect, literal
+from redrive.values.expressions.limits import check_construct, check_function
+from redrive.values.numbers import MAX_PRECISION
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Tree = dict[str, Any]
 
-_ONE_RECORD = "An expression sees one record at a time."
 _QUOTING = """Text goes in single quotes, and a name with spaces or one that SQL reserves in double quotes."""
-_REFUSED = {
-    "SUBQUERY": f"a subquery is not allowed. {_ONE_RECORD}",
-    "WINDOW": f"a window function is not allowed. {_ONE_RECORD}",
-    "STAR": "* is not allowed. Name a column.",
-    "PARAMETER": "a parameter is not allowed.",
-    "POSITIONAL_REFERENCE": "a column cannot be given by its position.",
-    "DEFAULT": 'DEFAULT is not allowed. For a column of that name, write "default" in double quotes.',
-}
-_FORBIDDEN = re.compile(
-    r"(__|pg_|has_|inet_|duckdb_|txid_|read_|current_(?!date$|local)).*|json_(de)?serialize_.*|json_execute.*"
-    r"|getenv|getvariable|version|stats|vector_type|write_log|sleep_ms|setseed|(next|curr|set)val|error"
-    r"|in_search_path|get_block_size|session_user|user|format_type|.*_description|parse_duckdb_log_message"
-)
 CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 _HOLE = "\ufdd1"
 _lock = threading.Lock()
@@ -119,11 +108,9 @@ def _sql(tree: Tree) -> str:
 
 def _node(tree: Tree, variables: frozenset[str]) -> Node:
     kind = tree["class"]
-    if kind in _REFUSED:
-        raise ExpressionError(_REFUSED[kind])
+    check_construct(kind)
     if kind == "CONSTANT":
-        is_string = tree["literal"]["kind"] == "STRING"
-        return Node("string" if is_string else "constant", (_sql(tree),), text=tree["literal"]["text"])
+        return _constant(tree)
     if kind == "COLUMN_REF":
         names = tuple(tree["column_names"])
         if names[0].lower() in variables:
@@ -135,8 +122,19 @@ def _node(tree: Tree, variables: frozenset[str]) -> Node:
         return Node("LAMBDA", (f"lambda {head}: ", ""), (_node(tree["expr"], variables | set(names)),))
     node = _composite(tree, variables)
     if kind == "FUNCTION":
-        _check_function(tree, node)
+        check_function(_parser(), tree, node.render(["null"] * len(node.children)))
     return _as_path(node) or node
+
+
+def _constant(tree: Tree) -> Node:
+    kind, text = tree["literal"]["kind"], tree["literal"]["text"]
+    if kind not in ("INTEGER", "NUMERIC") or not re.fullmatch(r"-?[\d_.]+([eE][+-]?\d{1,3})?", text):
+        return Node("string" if kind == "STRING" else "constant", (_sql(tree),), text=text)
+    # DuckDB would make a float of `1.1e0`, and of any number with too many digits.
+    exact = format(Decimal(text), "f")
+    if sum(map(str.isdigit, exact.lstrip("-0"))) > MAX_PRECISION:
+        raise ExpressionError(f"{text} has more than {MAX_PRECISION} digits, too many to calculate with.")
+    return Node("constant", (f"({exact})" if exact.startswith("-") else exact,), text=exact)
 
 
 def _found(tree: Any, kind: str) -> Iterator[Tree]:
@@ -204,31 +202,3 @@ def _as_path(node: Node) -> Node | None:
         if step.op == "string" and not step.text.startswith(("$", "/")):
             return _field((*parent.path, step.text))
     return None
-
-
-def _check_function(tree: Tree, node: Node) -> None:
-    import duckdb
-
-    name = tree["function_name"].lower()
-    if _FORBIDDEN.fullmatch(name):
-        raise ExpressionError(f"{name}() is not allowed. An expression sees nothing but its record.")
-    if tree["schema"] not in ("", "main") or tree["catalog"]:
-        raise ExpressionError(f"write {name}({tree['schema']}) rather than {tree['schema']}.{name}().")
-    if tree["is_operator"]:
-        return
-    call = node.render(["null"] * len(node.children))
-    try:
-        _parser().sql(f"select 1 where ({call}) is null")
-    except duckdb.Error as error:
-        # Any other complaint may be about the stand-in arguments.
-        if re.search("aggregate|window|unnest", complaint(error), re.IGNORECASE) and "list_aggr" not in name:
-            raise ExpressionError(f"{name}() is not allowed. {_ONE_RECORD}") from None
-        if "table function" in str(error):
-            raise ExpressionError(
-                f"{name}() is not allowed. An expression sees nothing but its record."
-            ) from None
-        if isinstance(error, duckdb.CatalogException):
-            hint = re.search(r'Did you mean "\w+"\?', str(error))
-            raise ExpressionError(
-                f"there is no function {name}(). {hint[0] if hint else ''}".rstrip()
-            ) from None

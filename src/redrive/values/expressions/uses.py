@@ -2,16 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from redrive.model.types import TEXT, Kind, ValueType
 from redrive.values.conversion import DOCUMENTS, NUMBERS
 from redrive.values.expressions.database import ExpressionError
-from redrive.values.expressions.operands import BIGINT, BOOLEAN, INTEGER, LIST, MOMENT, NUMBER, TIME, use_of
+from redrive.values.expressions.operands import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    INTEGER,
+    LIST,
+    MOMENT,
+    NUMBER,
+    TIME,
+    use_of,
+)
 from redrive.values.expressions.syntax import Node
 from redrive.values.expressions.terms import Fields, literal_as
 
 EXTREMES = ("greatest()", "least()")
+
+_PLACEHOLDERS = {"printf()": r"%[^a-zA-Z]*([a-zA-Z])", "format()": r"{(?::[^}]*?([a-z]?))?}"}
+_FORMATTED = dict.fromkeys("dixo", BIGINT) | dict.fromkeys("feg", DOUBLE)
 
 Operands = Sequence[tuple[Node, Kind | None]]
 """Each with the kind that it has by itself, or None if it is NULL."""
@@ -91,6 +105,8 @@ def in_call(fields: Fields, op: str, argument: Node, kind: Kind | None) -> list[
             return [LIST]  # The length of its text would pass for a count.
         takes_text = kind is Kind.JSON or op.startswith(("json", "->", "concat", "||", "~~", "OPERATOR_IS"))
         return [TEXT, LIST] if takes_text else [LIST, TEXT]
+    if op == "round()" and kind in (None, Kind.TEXT, Kind.DECIMAL):
+        return [NUMBER, DOUBLE, INTEGER]  # Only a float can be rounded to a number of places that varies.
     if kind in NUMBERS:
         return [None, BIGINT, INTEGER, TEXT, MOMENT]
     if kind not in (None, Kind.TEXT):
@@ -101,3 +117,11 @@ def in_call(fields: Fields, op: str, argument: Node, kind: Kind | None) -> list[
     if op in ("hour()", "minute()", "second()", "date_part()") and holds(fields, argument) is Kind.TIME:
         return [TIME]
     return [TEXT, NUMBER, BIGINT, INTEGER, MOMENT, BOOLEAN, *([LIST] if kind is None else [])]
+
+
+def in_format(call: Node) -> dict[int, ValueType]:
+    """By position, the arguments of `printf` or `format` that its pattern writes as numbers."""
+    if call.op not in _PLACEHOLDERS or not call.children or call.children[0].op != "string":
+        return {}
+    letters = re.findall(_PLACEHOLDERS[call.op], re.sub("%%|{{|}}", "", call.children[0].text))
+    return {index: _FORMATTED[letter] for index, letter in enumerate(letters, 1) if letter in _FORMATTED}
