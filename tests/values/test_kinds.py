@@ -94,6 +94,9 @@ def test_a_workbook_number_is_never_ambiguous():
     cells = [f"{SHEET_NUMBER}1.234", "1.234", "2,5", None]
     assert converted(cells, DECIMAL, Form.SHEET) == ["1.234", "1234", "2.5", None]
     assert converted(cells, TEXT, Form.SHEET) == ["1.234", "1.234", "2,5", None]
+    for options in ({}, {"decimal": ","}):
+        results = mapped("nullif(a, 'n/a')", {Field("a", Form.SHEET): cells}, DECIMAL, **options)
+        assert results == ["1.234", "1234", "2.5", None]
 
 
 def test_types_converts_before_the_column_does():

@@ -39,6 +39,8 @@ class Values:
     """The records that have no value. Their text is NULL."""
     from_json: bool = False
     """A text is a JSON string, so a JSON column gets it in quotes instead of reading it as a document."""
+    among_texts: bool = False
+    """They are from a field in which any record may have a text instead, as in a workbook."""
 
     def by_kind(self) -> Iterator[tuple[Kind, pa.Array, pa.Array]]:
         """Each kind that occurs, with its positions and its text."""

@@ -181,7 +181,9 @@ class Reader:
             text = pc.utf8_ltrim(text, SHEET_NUMBER)
         text = self._cells(text)
         checked = Converted(text).refuse(pc.is_in(text, pa.array(_SHEET_ERRORS.split())), _SHEET_ERROR)
-        return Values(checked.array, kinds, notation, blame(checked.faults, text, field.name))
+        return Values(
+            checked.array, kinds, notation, blame(checked.faults, text, field.name), among_texts=True
+        )
 
     def _cells(self, text: pa.Array) -> pa.Array:
         if self.options.trim:
@@ -194,7 +196,9 @@ class Reader:
     def _from_json(self, saved: pa.Array, name: str, notation: Notation) -> Values:
         text, kinds = documents.unpack(saved)
         failures = blame(text.faults, saved, name)
-        return Values(self._without_nulls(text.array), kinds, notation, failures, from_json=True)
+        return Values(
+            self._without_nulls(text.array), kinds, notation, failures, from_json=True, among_texts=True
+        )
 
     @cached_property
     def _has_decimal_commas(self) -> bool:

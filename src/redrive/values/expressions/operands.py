@@ -15,9 +15,11 @@ import pyarrow.compute as pc
 from redrive.model.types import TEXT, Kind, ValueType
 from redrive.values import documents
 from redrive.values.conversion import MOMENTS, NUMBERS, Values, attempt
-from redrive.values.converted import Converted, Fault, each, merge
+from redrive.values.converted import Converted, Fault, each, matches, merge
 from redrive.values.dates import read_moments
+from redrive.values.notation import COMMA, POINT
 from redrive.values.numbers import MAX_PRECISION
+from redrive.values.numerals import BOTH_WAYS
 from redrive.values.text import canonical_text
 
 # The uses that an expression can make of a value. An explicit cast adds any other type.
@@ -59,7 +61,7 @@ class Operand:
 def prepare(values: Values, use: ValueType, planned: str = "DATE") -> Operand:
     """`planned` is the SQL type that the query expects. Where that is a timestamp, a date is its midnight."""
     if use == TEXT:
-        return Operand(Converted(values.text), "VARCHAR")
+        return Operand(Converted(_as_written(values)), "VARCHAR")
     if use == MOMENT:
         return _moments(values, planned)
     if use == LIST:
@@ -100,6 +102,21 @@ def use_of(kind: Kind) -> ValueType | None:
     if kind in MOMENTS:
         return MOMENT
     return ValueType(kind) if kind in (Kind.TEXT, Kind.BOOLEAN, Kind.TIME, Kind.UUID, Kind.BYTES) else None
+
+
+def _as_written(values: Values) -> pa.Array:
+    """The text, with a workbook's or JSON's own numbers in the decimal mark of the texts around them.
+
+    What an expression makes of text is read by that mark, which would turn the number 1.234 into 1234.
+    """
+    text, notation = values.text, values.notation
+    if not values.among_texts or values.kinds is Kind.TEXT:
+        return text
+    at_risk = matches(text, documents.NUMBER if notation.decimal else BOTH_WAYS)
+    at_risk = pc.and_(at_risk, pc.equal(values.kinds, Kind.DECIMAL.value))
+    if not at_risk.true_count or (notation.decimal or notation.mark().settled) != COMMA:
+        return text
+    return pc.if_else(at_risk.fill_null(False), pc.replace_substring(text, POINT, COMMA), text)
 
 
 def _numbers(numerals: Converted) -> Operand:
