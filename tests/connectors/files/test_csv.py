@@ -25,6 +25,7 @@ WAYS_OF_SAVING = {
     "quoted sep line": ('\ufeff"sep=;"\n' + SEMICOLONS, [3, 4]),
     "titles": ("Prices\nExported: 2031-08-05\nby Ann\n\n" + BODY, [6, 7]),
     "padded titles": ("Prices,,\nExported,2031-08-05,\n,,\n" + BODY, [5, 6]),
+    "groups above the header": ("Person,Money,\n" + BODY, [3, 4]),
     "title with a comma": ("Prices, all shops\n" + SEMICOLONS, [3, 4]),
     "title with a stray quote": ('"Prices\n' + BODY, [3, 4]),
     "blank rows": ("\n" + BODY.replace("\n", "\n,,\n \n"), [5, 8]),

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 from typing import TypeVar
 
 from redrive.connectors.files.columns import distinct_names
@@ -94,8 +94,8 @@ def _labels(row: Row) -> list[str]:
 def _count_titles(rows: Sequence[Row]) -> int:
     margin = min(row.filled[0] for row in rows)
     width = usual(row.filled[-1] + 1 - margin for row in rows)
-    for index, (row, below) in enumerate(pairwise(rows)):
-        if not _is_title(row, below, range(margin, margin + width)):
+    for index, row in enumerate(rows[:-1]):
+        if not _is_title(row, rows[index + 1 :], range(margin, margin + width)):
             return index
     # The last row is the header of a table with no records only if it could be nothing else.
     last = rows[-1]
@@ -103,14 +103,16 @@ def _count_titles(rows: Sequence[Row]) -> int:
     return len(rows) - 1 if follows_title and len(last.filled) >= width > 1 and not _figures(last) else 0
 
 
-def _is_title(row: Row, below: Row, columns: range) -> bool:
+def _is_title(row: Row, rest: Sequence[Row], columns: range) -> bool:
+    below = rest[0]
     first, last = row.cells[row.filled[0]].strip(), row.cells[row.filled[-1]].strip()
     is_caption = first.endswith(":") and (len(row.filled) == 1 or not last.endswith(":"))
     if _spans(row, columns):
         return len(columns) == 2 and (
             is_caption or (_has_data(row) and not _figures(below) and _gap(row, below))
         )
-    if is_caption or _has_data(row):
+    names_groups = _spans(below, columns) and _stands_out(rest)
+    if is_caption or _has_data(row) or names_groups:
         return True
     # A header may leave columns unnamed, as one with row labels leaves the first.
     if row.filled == list(columns[1:]) or (
@@ -123,6 +125,11 @@ def _is_title(row: Row, below: Row, columns: range) -> bool:
 
 def _spans(row: Row, columns: range) -> bool:
     return len(row.filled) >= len(columns)
+
+
+def _stands_out(rows: Sequence[Row]) -> bool:
+    """Whether the first of the rows is the only one without figures."""
+    return len(rows) > 1 and not _figures(rows[0]) and all(map(_figures, rows[1:]))
 
 
 def _gap(row: Row, below: Row) -> bool:
@@ -148,7 +155,6 @@ def _doubt(row: Row, records: Sequence[Row]) -> str | None:
     shared = set(row.filled) & set(below.filled)
     if _has_data(row) and _figures(row) & shared == _figures(below) & shared:
         return f"this looks like a record, not a header: {quote(', '.join(_labels(row)))}"
-    stands_out = records[1:] and not _figures(below) and all(_figures(r) & shared for r in records[1:])
-    if stands_out and _gap(row, below) and not _gap(below, records[1]):
+    if _stands_out(records) and _gap(row, below) and not _gap(below, records[1]):
         return f"either this line or line {below.line} could be the header"
     return None
