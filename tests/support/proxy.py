@@ -16,7 +16,9 @@ class Proxy:
         self._server = (parts.hostname, parts.port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         user, at, _ = parts.netloc.rpartition("@")
-        self.url = parts._replace(netloc=f"{user}{at}127.0.0.1:{self._listener.getsockname()[1]}").geturl()
+        self.port = self._listener.getsockname()[1]
+        in_clear = "sslmode=disable" if parts.scheme.startswith("postgres") else "ssl_disabled=true"
+        self.url = parts._replace(netloc=f"{user}{at}127.0.0.1:{self.port}", query=in_clear).geturl()
         self.trips = 0
         """How many of the faults that were set up have happened."""
         self._refusing = False

@@ -118,15 +118,27 @@ def test_sqlite_conflict_clauses_hide_nothing(sqlite, clause, failed, kept):
     assert sqlite.run("select * from t order by k") == [(1, kept), (2, "c")]
 
 
-def test_a_deferred_key_that_only_commit_reveals_fails_one_row(sqlite):
+@pytest.mark.parametrize("operation", ["update", "delete"])
+def test_a_deferred_key_protects_a_parent(sqlite, operation):
     sqlite.run(
         "create table t (id integer primary key, code text unique)",
-        "create table child (code references t (code) deferrable initially deferred)",
+        "create table child (code references T (CODE) deferrable initially deferred)",
         "insert into t values (1, 'a'), (2, 'b')",
         "insert into child values ('a')",
     )
-    assert list(write(sqlite, "id code", [(1, "x"), (2, "y")], "update", key=("id",))) == [0]
-    assert sqlite.run("select code from t order by id") == [("a",), ("y",)]
+    exceptions = write(sqlite, "id code", [(1, "x"), (2, "y")], operation, key=("id",))
+    assert reasons(exceptions) == {0: ("child (code)", "is still referred to from child")}
+    assert sqlite.run("select code from t where code < 'c'") == [("a",)]
+
+
+def test_a_deferred_key_that_only_commit_reveals_fails_one_row(sqlite):
+    sqlite.run(
+        "create table t (id integer primary key, boss integer)",
+        "create table link (boss references t deferrable initially deferred)",
+        "create trigger link after insert on t begin insert into link values (new.boss); end",
+    )
+    assert list(write(sqlite, "id boss", [(1, 1), (2, 9), (3, 1)])) == [1]
+    assert sqlite.run("select id from t") == [(1,), (3,)]
 
 
 def test_a_rollback_in_a_cascade_fails_one_row(sqlite):
@@ -190,3 +202,33 @@ def test_an_upsert_leaves_unchanged_rows_alone(postgresql):
     write(postgresql, "id doc", rows)
     write(postgresql, "id doc", [(0, "1.00"), *rows[1:]], "upsert", key=("id",))
     assert postgresql.run("select count(*) from t group by xmin::text order by 1") == [(1,), (19,)]
+
+
+def test_a_view_can_be_written(database):
+    database.run(
+        "create table base (k integer primary key, n integer)", "create view t as select * from base"
+    )
+    if database.dialect == "sqlite":
+        database.run(
+            "create trigger i instead of insert on t begin insert into base values (new.k, new.n); end",
+            "create trigger u instead of update on t begin update base set n = new.n where k = old.k; end",
+        )
+    assert list(write(database, "k n", [(1, 1), (1, 2)])) == [1]
+    assert not write(database, "k n", [(1, 3), (2, 4)], "upsert", key=("k",))
+    assert database.run("select * from base order by k") == [(1, 3), (2, 4)]
+
+
+def test_sqlites_odd_tables_are_understood(sqlite):
+    sqlite.run(
+        """create table "T" ( -- check (no), collate
+            [a b] text collate nocase primary key default (hex(randomblob(4))), n integer check ("n" > 0),
+            constraint `small n` check (n < 9 /* ) */ and [a b] <> ')')) without rowid, strict"""
+    )
+    with opened(sqlite.url) as target:
+        assert target.describe().columns[0].ignores_case and target.name == "T"
+        outcomes = target.write(batch(target, "n", [(0,), (1,), (9,)], returning=("a b",)))
+    assert reasons(outcomes.exceptions) == {
+        0: ("n", "breaks the check n"),
+        2: ("small n", "breaks the check small n"),
+    }
+    assert sqlite.run("select [a b] from t") == [(outcomes.output["a b"][1].as_py(),)]

@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
+from unittest.mock import patch
 
 import psycopg
 import pymysql
@@ -17,6 +18,11 @@ from tests.connectors.sql.driving import add_refusing_trigger, batch, connected,
 
 REFUSALS = (sqlite3.IntegrityError, psycopg.IntegrityError, psycopg.errors.RaiseException, pymysql.Error)
 EXAMPLES = int(os.environ.get("REDRIVE_TEST_EXAMPLES", "20"))
+SETUP = {  # The reference need not wait for the disk. In MySQL a failed statement spoils no transaction.
+    "sqlite": ["pragma foreign_keys = on", "pragma synchronous = off"],
+    "postgresql": ["set synchronous_commit = off"],
+    "mysql": ["set autocommit = 0"],
+}
 PARENT = "foreign key (p) references parent (id)"
 TABLES = {
     "keyless": f"check (n >= 0), {PARENT}",
@@ -78,18 +84,16 @@ def test_a_batch_equals_its_rows_one_at_a_time(database, constraints, monkeypatc
     mark = "?" if database.dialect == "sqlite" else "%s"
     with closing(database.connect()) as driver, connected(database.url) as connection:
         cursor = driver.cursor()
-        if database.dialect == "sqlite":
-            cursor.executescript("pragma foreign_keys = on; pragma synchronous = off")
-        target, looping = target_of(connection), target_of(connection)
-        looping.describe()
-        looping._writer().table = replace(looping._writer().table, reacts=True)
+        for statement in SETUP[database.dialect]:
+            cursor.execute(statement)
+        target = target_of(connection)
 
         def reset(stored):
             for statement in ("update t set p = null", "delete from t"):
                 cursor.execute(statement)
             for row in stored:
-                with suppress(*REFUSALS):
-                    write_one(cursor, mark, "insert", row, False)
+                write_one(cursor, mark, "insert", row, False)
+            driver.commit()
 
         @settings(max_examples=EXAMPLES)
         @given(
@@ -124,7 +128,8 @@ def test_a_batch_equals_its_rows_one_at_a_time(database, constraints, monkeypatc
             assert {position: outcome.status for position, outcome in exceptions.items()} == expected
             assert contents(cursor) == table
             reset(stored)
-            assert looping.write(replace(write, id=write.id[::-1])).exceptions == exceptions
+            with patch.object(sets, "_paths", return_value=[]):
+                assert target.write(replace(write, id=write.id[::-1])).exceptions == exceptions
             assert contents(cursor) == table
 
         check()

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from itertools import product
 
 import pyarrow as pa
 import pytest
@@ -89,8 +90,9 @@ def test_names_that_the_database_would_confuse_are_refused(database):
 def test_declared_limits_are_described(database):
     database.run(
         "create table parent (id integer primary key)",
-        "create table t (id integer primary key, code varchar(4) not null unique, amount decimal(6,2) default 1,"
-        " p integer, twice integer generated always as (p * 2) stored, foreign key (p) references parent (id))",
+        "create table t (id integer primary key, code varchar(4) not null unique,"
+        " amount decimal(6,2) default 1, p integer, twice integer generated always as (p * 2) stored,"
+        " foreign key (p) references parent (id))",
     )
     with opened(database.url) as target, opened(database.url, "parent") as parent:
         shape = target.describe()
@@ -99,7 +101,7 @@ def test_declared_limits_are_described(database):
     assert (code.type.length, code.nullable, code.has_default) == (4, False, False)
     assert (amount.type.precision, amount.type.scale, amount.has_default) == (6, 2, True)
     assert code.type.holds_nul == (database.dialect != "postgresql")
-    assert code.ignores_case == code.ignores_padding == (database.dialect == "mysql")
+    assert code.ignores_case == (database.dialect == "mysql")
     assert twice.computed
     assert set(shape.unique_keys) == {("id",), ("code",)}
     assert shape.notes == ()
@@ -126,7 +128,8 @@ def test_postgresql_judges_domains_arrays_and_its_own_types(postgresql):
     postgresql.run(
         "create type mood as enum ('sad', 'glad')",
         "create domain positive as integer check (value > 0)",
-        "create table t (ip inet, n positive, tags varchar(2)[], bits bit(3), m mood, docs jsonb[], at time(2))",
+        "create table t (ip inet, n positive, tags varchar(2)[], bits bit(3), m mood,"
+        " docs jsonb[], at time(2))",
     )
     good = ("10.0.0.1", 1, '["ab"]', "101", "glad", '[{"a": [1.10]}, "x"]')
     bad = ["nowhere", 0, '["abc"]', "1011"]
@@ -175,3 +178,36 @@ def test_mysql_bends_no_value(mysql, operation, padding):
     exceptions = write(mysql, ["id", *names], rows, operation, key=("id",))
     assert [outcome.column for outcome in exceptions.values()] == names
     assert mysql.run("select count(*), min(id), min(latin) from t") == [(padding + 1, 10, "é")]
+
+
+def test_mysql_json_keeps_every_digit_or_fails(mysql):
+    mysql.run("create table t (id integer, doc json, flags bit(9))")
+    documents = ['["0.12345678901234567891", 0.5, 9007199254740993]', "[0.12345678901234567891]"]
+    failed = write(mysql, "id doc flags", [(index, text, 300) for index, text in enumerate(documents)])
+    kept = [text for index, text in enumerate(documents) if index not in failed]
+    assert 0 not in failed
+    assert mysql.run("select doc, flags + 0 from t order by id") == [(text, 300) for text in kept]
+
+
+def test_a_table_of_many_columns_and_a_large_value_work(database):
+    columns = [Column(f"v{index}", ValueType(Kind.INTEGER, bits=16)) for index in range(990)]
+    names = ["id", "body", *(column.name for column in columns)]
+    with opened(database.url) as target:
+        target.create([ID, Column("body"), *columns], ["id"])
+        for number, count in ((1, 2), (2, 12)):
+            rows = [(n, "é'" * (400_000 if n == 1 else 1), *[number] * 990) for n in range(count)]
+            assert not target.write(batch(target, names, rows, "upsert", key=("id",))).exceptions
+        assert not target.write(batch(target, names, [])).exceptions
+    assert database.run("select sum(v989) from t") == [(24,)]
+    assert database.run("select body from t where id = 1") == [("é'" * 400_000,)]
+
+
+@pytest.mark.parametrize("other", [Kind.TEXT, Kind.UUID])
+def test_no_mix_of_special_characters_confuses_a_loader(database, other):
+    alphabet = "'\",\\\n\rN." + ("" if database.dialect == "postgresql" else "\0")
+    texts = ["".join(letters) for size in range(4) for letters in product(alphabet, repeat=size)]
+    with opened(database.url) as target:
+        target.create([Column("a"), ID, Column("other", ValueType(other)), Column("z")], [])
+        rows = [(text, index, None, text) for index, text in enumerate(texts)]
+        assert not target.write(batch(target, "a id other z", rows)).exceptions
+    assert database.run("select * from t order by id") == rows

@@ -171,22 +171,31 @@ def test_without_the_right_to_keep_receipts_it_works_and_says_so(server):
 
 @pytest.mark.parametrize("operation", ["insert", "upsert"])
 def test_without_receipts_only_a_harmless_write_is_repeated(server, operation):
-    with user_with(server, "select, insert, update") as url:
-        address = urlsplit(server.url).netloc.rpartition("@")[2]
-        with (
-            Proxy(server.url) as proxy,
-            opened(url.replace(address, proxy.url.split("@")[1].split("/")[0])) as target,
-        ):
-            log = []
-            write = batch(target, "n", ROWS, operation, key=("n",), log=log.append)
-            proxy.drop_commit_answer(after=b"redrive_batch")
-            if operation == "insert":
-                with pytest.raises(InDoubtError):
-                    target.write(write)
-            else:
-                assert list(target.write(write).exceptions) == [1]
-                assert target.settle(write.id, log) is None
+    log = []
+    with (
+        Proxy(server.url) as proxy,
+        user_with(replace(server, url=proxy.url), "select, insert, update") as url,
+        opened(url) as target,
+    ):
+        write = batch(target, "n", ROWS, operation, key=("n",), log=log.append)
+        proxy.drop_commit_answer(after=b"redrive_batch")
+        if operation == "insert":
+            with pytest.raises(InDoubtError):
+                target.write(write)
+        else:
+            assert list(target.write(write).exceptions) == [1]
+            assert target.settle(write.id, log) is None
     assert stored(server) == [1, 2]
+
+
+def test_a_receipt_that_may_not_be_read_is_not_taken_for_missing(server):
+    with opened(server.url) as target:
+        write = batch(target, "n", ROWS)
+        target.write(write)
+    with opened(server.url, dry_run=True) as target:
+        assert list(target.settle(write.id, []).exceptions) == [1]
+    with user_with(server, "insert") as url, opened(url) as target, pytest.raises(IntegrationError):
+        target.settle(write.id, [])
 
 
 def test_a_reader_can_look_up_and_its_writes_blame_no_record(server):

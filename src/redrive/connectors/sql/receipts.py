@@ -73,13 +73,26 @@ class Receipts(Generic[S]):
         held = self._take(write_id, _VOID)
         return None if held == _VOID else _parse(held)
 
+    def read(self, write_id: str) -> Receipt | None:
+        """The receipt, if there is one, for a caller that may change nothing."""
+        if self.dialect.read_table(self.session, self.name) is None:
+            return None
+        held = self._held(write_id)
+        return None if held in (None, _VOID) else _parse(str(held))
+
+    def _held(self, write_id: str) -> str | None:
+        found = self.session.rows(
+            f"select outcomes from {self.name.sql} where id = {self.session.literal(write_id)}"
+        )
+        return str(found[0][0]) if found else None
+
     def _take(self, write_id: str, mark: str) -> str:
         key = self.session.literal(write_id)
         self.session.run(
             f"insert into {self.name.sql} (id, outcomes) values ({key}, '{mark}') "
             + self.dialect.unless_present
         )
-        return str(self.session.rows(f"select outcomes from {self.name.sql} where id = {key}")[0][0])
+        return str(self._held(write_id))
 
     def store(self, write_id: str, receipt: Receipt) -> None:
         key, text = self.session.literal(write_id), self.session.literal(_serialize(receipt))

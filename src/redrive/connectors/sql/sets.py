@@ -24,6 +24,8 @@ Path = Callable[[Writer, Job, pa.Table], Faults | None]
 FEW_ROWS = 8
 """Up to here, screening costs more than the loop."""
 
+_TASTE = 1000
+
 
 def write_rows(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Result:
     """Takes the fastest path that works. `hopeful` says that the rows are likely to be all good."""
@@ -54,7 +56,10 @@ def _paths(writer: Writer, job: Job, count: int, hopeful: bool) -> list[Path]:
 
 
 def _load(writer: Writer, job: Job, rows: pa.Table) -> Faults:
-    writer.load(rows)
+    # Bad rows seldom come alone, so a small first part often spares loading and undoing all the rest.
+    writer.load(rows.slice(0, _TASTE))
+    if len(rows) > _TASTE:
+        writer.load(rows.slice(_TASTE))
     return {}
 
 

@@ -18,7 +18,9 @@ from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Shape, Target, Write
 from redrive.model.types import Column
 
+# What a write logs when it cannot keep a receipt: as it starts, and before rows may land that must not twice.
 _NO_RECEIPT = "no receipt"
+_AT_RISK = "at risk"
 
 
 @dataclass
@@ -107,6 +109,8 @@ class SqlTarget(Target, Generic[S]):
                 receipted=not dry_run and table.transactional and self._receipts.prepare(),
                 harmless=dry_run or not (job.operation is Operation.INSERT or table.reacts or table.view),
             )
+            if not (progress.receipted or dry_run):
+                write.log(_NO_RECEIPT)
             receipt = self._write_once(writer, job, rows, write, progress)
         self._hopeful = len(receipt.faults) == len(job.known)
         return batch.outcomes(receipt, write)
@@ -146,24 +150,27 @@ class SqlTarget(Target, Generic[S]):
             if not writer.table.transactional:
                 progress.may_have_landed = True
                 if risky:
-                    write.log(_NO_RECEIPT)
+                    write.log(_AT_RISK)
             progress.receipt = receipt = batch.apply(writer, job, rows, write, self._hopeful)
             if progress.receipted:
                 if own := _own_values(receipt, writer.table, job):
                     write.log(own)
                 self._receipts.store(write.id, replace(receipt, output=receipt.output | {n: [] for n in own}))
             elif risky and writer.table.transactional:
-                write.log(_NO_RECEIPT)
+                write.log(_AT_RISK)
         return receipt
 
     def settle(self, write_id: str, log: Sequence[Any]) -> Outcomes | None:
-        if _NO_RECEIPT in log:
+        if _AT_RISK in log:
             raise IntegrationError(
                 f"{self.name} keeps no receipts, so it cannot tell whether a batch landed."
             )
-        if self._session.dry_run or not self._session.exists() or not self._receipts.prepare():
+        if _NO_RECEIPT in log or not self._session.exists():
             return None
-        receipt = self._session.attempt(lambda: self._receipts.settle(write_id), writing=True)
+        if not self._session.dry_run and self._receipts.prepare():
+            receipt = self._session.attempt(lambda: self._receipts.settle(write_id), writing=True)
+        else:
+            receipt = self._session.attempt(lambda: self._receipts.read(write_id))
         if receipt is None:
             return None
         output = receipt.output | (log[-1] if log else {})

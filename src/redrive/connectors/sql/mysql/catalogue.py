@@ -47,8 +47,6 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
         storage[column] = Storage(types.base_name(native), collation, counter)
 
     uniques = tuple(_uniques(session, name))
-    reacts = bool(triggers)
-    note = f"The dry run writes to a temporary copy of {name.name}, and does not try its triggers."
     return Table(
         name=name,
         columns=columns,
@@ -58,10 +56,10 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
         checks=checks,
         foreign_keys=tuple(_foreign_keys(session, name)),
         view=bool(view),
-        reacts=reacts,
+        reacts=bool(triggers),
         readable=session.may(f"select * from {name.sql}"),
         transactional=bool(transactional),
-        notes=(note,) if session.dry_run and (reacts or view) else (),
+        notes=tuple(_dry_run_notes(session, name, bool(triggers or view))) if session.dry_run else (),
     )
 
 
@@ -91,12 +89,24 @@ _FOREIGN_KEYS = """
     where table_schema = {schema} and table_name = {table} and referenced_table_name is not null
     order by constraint_name, ordinal_position
 """
+_REFERRERS = """
+    select 1 from information_schema.key_column_usage
+    where table_schema = {schema} and referenced_table_name = {table}
+"""
 
 
 def _about(session: MysqlSession, name: TableName, query: str) -> list[tuple[str, ...]]:
     return session.rows(
         query.format(schema=session.literal(name.schema or ""), table=session.literal(name.name))
     )
+
+
+def _dry_run_notes(session: MysqlSession, name: TableName, reacts: bool) -> Iterator[str]:
+    start = f"The dry run writes to a temporary copy of {name.name}, and does not try"
+    if reacts:
+        yield f"{start} its triggers."
+    if _about(session, name, _REFERRERS):
+        yield f"{start} whether other tables still refer to a row that it deletes or changes."
 
 
 def _checks(session: MysqlSession, name: TableName, columns: list[str]) -> Iterator[Check]:

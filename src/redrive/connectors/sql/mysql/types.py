@@ -16,7 +16,7 @@ _SIMPLE = {"date": Kind.DATE, "json": Kind.JSON, "uuid": Kind.UUID}
 _KEY_BYTES = 3072
 """The most that InnoDB indexes."""
 
-_MARKED = {f"redrive:{kind}": kind for kind in (Kind.INSTANT, Kind.UUID, Kind.ARRAY)}
+_MARKED = {f"redrive:{kind}": kind for kind in (Kind.INSTANT, Kind.UUID, Kind.JSON, Kind.ARRAY)}
 """Kinds that have no type of their own, or none that is roomy, are marked by the column's comment."""
 
 
@@ -65,15 +65,15 @@ def declare(wanted: ValueType, room: int | None) -> str:
             return sized("decimal", wanted.precision, wanted.scale)
         case Kind.FLOAT:
             return "float" if wanted.bits == 32 else "double"
-        case Kind.BOOLEAN | Kind.DATE | Kind.JSON:
+        case Kind.BOOLEAN | Kind.DATE:
             return wanted.kind.value
         case Kind.TIME | Kind.TIMESTAMP | Kind.INSTANT:  # MySQL's own timestamp ends in 2038.
             scale = 6 if wanted.scale is None else min(wanted.scale, 6)
             return sized("time" if wanted.kind is Kind.TIME else "datetime", scale)
         case Kind.UUID:
             return "char(36)"
-        case Kind.ARRAY:
-            return "json"
+        case Kind.JSON | Kind.ARRAY:  # MySQL's own JSON type rounds long numbers.
+            return "longtext"
         case Kind.BYTES:
             return (
                 sized("varbinary", min(wanted.length or room, room))

@@ -148,5 +148,9 @@ class MysqlWriter(Writer):
         run(f"alter table {copy} engine = InnoDB")
         run("set session transaction isolation level read committed")  # So that copying locks no row.
         run(f"insert into {copy} ({stored}) select {stored} from {name.sql}")
-        run(f"alter table {copy} rename to {name.sql}")
+        run(
+            f"create temporary table {name.sql} like {copy}"
+        )  # Renaming would clash over the names of checks.
+        run(f"insert into {name.sql} ({stored}) select {stored} from {copy}")
+        run(f"drop temporary table {copy}")
         self.session.shadows.add(name)

@@ -20,6 +20,7 @@ from redrive.model.types import Kind
 
 _ROWS_AT_ONCE = 2048
 _NARROW = {"smallint": pa.int16(), "integer": pa.int32(), "real": pa.float32()}
+_EQUAL_IF_SAME = ("smallint", "integer", "bigint", "boolean", "timestamp", "text", "character varying")
 _SENT_AS_TEXT = ("text", "character varying", "bpchar", "json")
 """Types whose binary form is their text."""
 
@@ -119,13 +120,19 @@ class PostgresqlWriter(Writer):
         return ", ".join(f"{quoted(name)} = {self.new_value(job, name)}" for name in names)
 
     def update(self, job: Job, where: str) -> None:
-        # Comparing bytes works for types with no equality, and tells 1.0 from 1.00.
-        old = ", ".join(f"t.{quoted(name)}::{self.table.storage[name].base}" for name in job.changing)
-        new = ", ".join(self.new_value(job, name) for name in job.changing)
+        changed = " or ".join(self._differs(name, self.new_value(job, name)) for name in job.changing)
         self.session.run(
             f"update {self.table.name.sql} t set {self.assignments(job, job.changing)} from {STAGE} s "
-            f"where {self.join(job.key)} and {where} and record_image_ne(row({old}), row({new}))"
+            f"where {self.join(job.key)} and {where} and ({changed})"
         )
+
+    def _differs(self, name: str, new: str) -> str:
+        kept = self.table.storage[name]
+        old = f"t.{quoted(name)}::{kept.base}"
+        if kept.base.startswith(_EQUAL_IF_SAME) and not (kept.collation or kept.base.endswith("]")):
+            return f"{old} is distinct from {new}"
+        # Comparing bytes is slower, but works for types with no equality, and tells 1.0 from 1.00.
+        return f"record_image_ne(row({old}), row({new}))"
 
     def delete(self, job: Job, where: str) -> None:
         self.session.run(

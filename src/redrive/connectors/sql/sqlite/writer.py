@@ -17,7 +17,7 @@ class SqliteWriter(Writer):
 
     def __init__(self, session: SqliteSession, table: Table) -> None:
         self.session = session
-        self.table = table
+        self.table = self._declared = table
         self.referrers = list(catalogue.referrers(session, table.name))
         # SQLite has no way to make a deferred foreign key immediate.
         related = {table.name.name, *(child for child, _ in self.referrers)}
@@ -81,6 +81,9 @@ class SqliteWriter(Writer):
     def delete(self, job: Job, where: str) -> None:
         keys = f"select {', '.join(map(self.value, job.key))} from {STAGE} s where {where}"
         self.session.run(f"delete from {self.table.name.sql} where ({listed(job.key)}) in ({keys})")
+
+    def prepare(self, job: Job) -> None:
+        self.table, self.wary = self._declared, False
 
     def recover(self, job: Job) -> bool:
         """The loop names the row behind most such refusals, and the wary loop that behind the rest."""

@@ -1,0 +1,147 @@
+"""The body of the trigger that writes one staged row."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from redrive.connectors.sql import faults
+from redrive.connectors.sql.faults import Fault
+from redrive.connectors.sql.sqlite import catalogue, ddl
+from redrive.connectors.sql.table import ForeignKey, Table, listed, quoted
+from redrive.connectors.sql.writer import Job
+from redrive.model.target import Operation
+
+if TYPE_CHECKING:
+    from redrive.connectors.sql.sqlite.writer import SqliteWriter
+
+LOG = "_redrive_log"
+"""A row for each staged one: `pos`, how many rows its key `matched`, and `Program.log_columns`."""
+
+FOREIGN_KEY = "FOREIGN KEY constraint failed"
+
+
+def some_foreign_key(table: Table) -> Fault:
+    return Fault("breaks a foreign key", words=FOREIGN_KEY, early=table.refers_to_itself)
+
+
+class Program:
+    """The statements of the trigger, and the fault behind each error that they raise themselves."""
+
+    def __init__(self, writer: SqliteWriter, job: Job) -> None:
+        self.writer = writer
+        self.job = job
+        self.table = writer.table
+        self.name = quoted(writer.table.name.name)
+        self.raised: dict[str, Fault] = {}
+        session, name = writer.session, writer.table.name.name
+        self.definition = catalogue.definition(session, name)
+        # OR ABORT spares a restart and gives a reason, but it would reach into triggers and overrule REPLACE.
+        overrule = "REPLACE" not in ddl.conflict_clauses(self.definition) and not catalogue.has_triggers(
+            session, name
+        )
+        self.mode = "or abort" if overrule else ""
+        self.outputs = [f"output{index}" for index in range(len(job.returning))]
+        self.referrers = [(child, key) for child, key in writer.referrers if self._may_orphan(key)]
+        referred = sorted({name for _, key in self.referrers for name in key.parent_columns})
+        self.remembered = {name: f"old{index}" for index, name in enumerate(referred)}
+        self.log_columns = [*self.outputs, *self.remembered.values()]
+
+    def _may_orphan(self, key: ForeignKey) -> bool:
+        changing = {name.lower() for name in self.job.changing} if self.job.key else set()
+        touched = any(name.lower() in changing for name in key.parent_columns)
+        return key.readable and (touched or self.job.operation is Operation.DELETE)
+
+    def steps(self) -> Iterator[str]:
+        job = self.job
+        if job.operation is Operation.INSERT:
+            if job.returning:
+                yield f"insert into {LOG} (pos, matched) values (new.pos, 0)"
+            yield from self._insert("true")
+        else:
+            yield from self._by_key()
+        yield from self._foreign_keys()
+
+    def _by_key(self) -> Iterator[str]:
+        job, match = self.job, self._match(self.job.key)
+        matched = f"(select matched from {LOG} where pos = new.pos)"
+        into = ", ".join(["pos", "matched", *self.remembered.values()])
+        before = ", ".join(["new.pos", "count(*)", *map(quoted, self.remembered)])
+        yield f"insert into {LOG} ({into}) select {before} from {self.name} where {match}"
+        yield f"select raise(ignore) where {matched} {'>' if job.operation is Operation.UPSERT else '<>'} 1"
+        if job.operation is Operation.DELETE:
+            yield f"delete from {self.name} where {match}"
+            yield from self._unless_dropped("true")
+            return
+        if job.changing:
+            value = "coalesce({1}, {0})" if job.keep_on_null else "{1}"
+            changes = ", ".join(
+                f"{quoted(n)} = {value.format(quoted(n), self._new(n))}" for n in job.changing
+            )
+            yield f"update {self.mode} {self.name} set {changes} where {match}"
+            yield from self._unless_dropped(f"{matched} = 1")
+        yield from self._return(match)
+        if job.operation is Operation.UPSERT:
+            yield from self._insert(f"{matched} = 0")
+
+    def _insert(self, when: str) -> Iterator[str]:
+        names = self.job.columns
+        values = ", ".join(map(self._new, names))
+        yield f"insert {self.mode} into {self.name} ({listed(names)}) select {values} where {when}"
+        yield from self._unless_dropped(when)
+        if self.table.view or re.search(r"without\s+rowid", self.definition, re.IGNORECASE):
+            yield from self._return(f"{when} and {self._match(self.job.key or names, 'is')}")
+        else:
+            yield from self._return(f"{when} and _rowid_ = last_insert_rowid()")
+
+    def _unless_dropped(self, when: str) -> Iterator[str]:
+        if self.table.reacts and not self.table.view:  # Writes to a view are never counted.
+            yield self._raise(faults.DROPPED, f"changes() = 0 and {when}")
+
+    def _return(self, where: str) -> Iterator[str]:
+        if returning := self.job.returning:
+            outputs = ", ".join(self.outputs)
+            stored = f"select {', '.join(map(self.writer.text, returning))} from {self.name} t where {where}"
+            yield f"update {LOG} set ({outputs}) = ({stored}) where pos = new.pos and exists ({stored})"
+
+    def _foreign_keys(self) -> Iterator[str]:
+        """SQLite's own error names no key, and for a deferred key it comes only at COMMIT."""
+        job, table = self.job, self.table
+        for key in table.foreign_keys if job.operation is not Operation.DELETE else ():
+            if key.readable and set(key.columns) <= set(job.columns):
+                match = _equal(key.parent_columns, map(self._new, key.columns))
+                present = " and ".join(f"{self._new(name)} is not null" for name in key.columns)
+                absent = f"not exists (select 1 from {key.parent.sql} where {match})"
+                yield self._raise(faults.orphan(table, key, FOREIGN_KEY), f"{present} and {absent}")
+        for child, key in self.referrers:
+            old = [
+                f"(select {self.remembered[n]} from {LOG} where pos = new.pos)" for n in key.parent_columns
+            ]
+            needed = f"exists (select 1 from {quoted(child)} where {_equal(key.columns, old)})"
+            gone = f"not exists (select 1 from {self.name} where {_equal(key.parent_columns, old)})"
+            yield self._raise(
+                faults.still_needed(table, child, key.name, FOREIGN_KEY), f"{gone} and {needed}"
+            )
+        if self.writer.wary:
+            broken = "select count(*) from pragma_foreign_key_check"
+            yield self._raise(
+                some_foreign_key(table), f"({broken}) > {self.writer.session.rows(broken)[0][0]}"
+            )
+
+    def _raise(self, fault: Fault, when: str) -> str:
+        words = f"redrive fault {len(self.raised)}"
+        self.raised[words] = fault
+        return f"select raise(abort, '{words}') where {when}"
+
+    def _new(self, name: str) -> str:
+        return f"new.{self.table.slots[name]}"
+
+    def _match(self, names: Sequence[str], operator: str = "=") -> str:
+        return _equal(names, map(self._new, names), operator)
+
+
+def _equal(names: Iterable[str], values: Iterable[str], operator: str = "=") -> str:
+    return " and ".join(
+        f"{quoted(name)} {operator} {value}" for name, value in zip(names, values, strict=True)
+    )
