@@ -8,8 +8,9 @@ import pyarrow as pa
 import pytest
 
 from redrive.model.errors import IntegrationError
+from redrive.model.target import Operation, Write
 from redrive.model.types import TEXT, Column, Kind, ValueType
-from tests.connectors.sql.driving import batch, opened, reasons, write
+from tests.connectors.sql.driving import arrow_type, batch, opened, reasons, write
 
 ID = Column("id", ValueType(Kind.INTEGER))
 TEXTS = ["007", "1.50", "", "NULL", "\\N", "\\.", 'it\'s \\ "so",\r\n\t%s ', "Ł😀", "a ", "A"]
@@ -211,3 +212,17 @@ def test_no_mix_of_special_characters_confuses_a_loader(database, other):
         rows = [(text, index, None, text) for index, text in enumerate(texts)]
         assert not target.write(batch(target, "a id other z", rows)).exceptions
     assert database.run("select * from t order by id") == rows
+
+
+@pytest.mark.parametrize("operation", ["insert", "upsert"])
+def test_postgresql_takes_scales_outside_the_precision(postgresql, operation):
+    postgresql.run("create table t (id integer primary key, big numeric(3,-2), small numeric(2,5))")
+    big, small = Decimal("12300"), Decimal("0.00012")
+    with opened(postgresql.url) as target:
+        columns = target.describe().columns
+        values = [[1], *(pa.array([str(v)]).cast(pa.decimal128(20, 5)) for v in (big, small))]
+        rows = pa.table(values, names=["id", "big", "small"]).cast(
+            pa.schema((column.name, arrow_type(column.type)) for column in columns)
+        )
+        assert not target.write(Write("id", Operation(operation), columns, rows, ("id",))).exceptions
+    assert postgresql.run("select * from t") == [(1, big, small)]

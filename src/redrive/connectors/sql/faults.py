@@ -81,7 +81,7 @@ def _without_values(words: str, values: Iterable[str | None]) -> str:
     return " ".join(_NUMBER.sub("…", words).split())[:200]
 
 
-_NUMBER = re.compile(r"(?<!\w)[-+]?\d+(?:[-+.,:]\d+)*")
+_NUMBER = re.compile(r"(?<!\w)[-+]?\d\w*(?:[-+.,:]\d+)*")
 
 
 def explain(faults: Mapping[int, Fault], rows: pa.Table | None, key: Sequence[str]) -> dict[int, Outcome]:

@@ -1,23 +1,25 @@
-"""Arrow values as canonical text."""
-
-from decimal import Decimal
+"""Arrow values as text."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redrive.model.types import Kind, ValueType
+from redrive.values.text import canonical_text
+
+_KINDS = {
+    Kind.BYTES: pa.types.is_binary,
+    Kind.DECIMAL: pa.types.is_decimal,
+    Kind.FLOAT: pa.types.is_floating,
+    Kind.TIME: pa.types.is_time,
+    Kind.INSTANT: lambda sent: pa.types.is_timestamp(sent) and sent.tz,
+    Kind.TIMESTAMP: pa.types.is_timestamp,
+}
+
 
 def as_text(values: pa.Array) -> pa.Array:
-    kind = values.type
-    if pa.types.is_binary(kind):
-        return pa.array([None if v is None else f"\\x{v.hex()}" for v in values.to_pylist()], pa.string())
-    if pa.types.is_timestamp(kind) and kind.tz:
-        return joined(as_text(values.cast(pa.timestamp("us"))), "+00:00")
-    text = values.cast(pa.string())
-    if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
-        return pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".")  # Microseconds always come with a point.
-    if pa.types.is_decimal(kind) and kind.scale > 6:  # Arrow writes the very small with an exponent.
-        return pa.array([v and f"{Decimal(v):f}" for v in text.to_pylist()], pa.string())
-    return text
+    """The canonical text of values whose Arrow type tells their kind."""
+    kind = next((kind for kind, test in _KINDS.items() if test(values.type)), Kind.OTHER)
+    return canonical_text(values, ValueType(kind))
 
 
 def joined(*parts: pa.Array | str) -> pa.Array:
