@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from redrive.definitions import document
-from redrive.definitions.integration import Definition, Import
+from redrive.definitions.integration import Definition, parse_settings
 from redrive.definitions.secrets import Secrets
-from redrive.definitions.section import Section, Settings
+from redrive.definitions.section import Names, Section, Settings
 from redrive.model.errors import DefinitionError, UsageError, suggest
 
 SETTINGS_FILE = "redrive.yaml"
@@ -16,6 +16,8 @@ SETTINGS_FILE = "redrive.yaml"
 class ProjectSettings(Settings):
     connections: dict[str, str | dict[str, Any]] | None = None
     ledger: str | None = None
+    notify: Names = ()
+    public_url: str | None = None
 
 
 def find_root(start: Path) -> Path:
@@ -38,11 +40,16 @@ class Folder:
         self._section = document.parse(document.read_text(root / SETTINGS_FILE, SETTINGS_FILE), SETTINGS_FILE)
         self._settings = self._section.parse(ProjectSettings)
 
+    def setting(self, key: str) -> ProjectSettings:
+        """The settings with this one alone, and its secrets filled in."""
+        return self.secrets.fill(self._section.split([key])[0]).parse(ProjectSettings)
+
     def ledger_url(self) -> str | None:
-        section = self.secrets.fill(self._section.split(["ledger"])[0])
-        url: str | None = section.values.get("ledger")
+        url = self.setting("ledger").ledger
         if url and not str(url).startswith(("postgresql://", "postgres://")):
-            raise section.error("ledger must be a postgresql:// URL. Leave it out for SQLite.", "ledger")
+            raise self._section.error(
+                "ledger must be a postgresql:// URL. Leave it out for SQLite.", "ledger"
+            )
         return url
 
     def connection(self, name: str, used_in: Section) -> Section:
@@ -81,6 +88,6 @@ class Folder:
         text = document.read_text(self.root / file, file)
         section = self.secrets.fill(document.parse(text, file))
         try:
-            return Definition(name, self.folder_of(name), text, section, section.parse(Import))
+            return Definition(name, self.folder_of(name), text, section, parse_settings(section))
         except DefinitionError as error:
             raise DefinitionError(self.secrets.redact(str(error))) from None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from redrive.model.errors import DefinitionError, suggest
@@ -19,6 +19,18 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [info.alias or name for name, info in cls.model_fields.items()]
+
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
+"""A list, which may be written as its one item."""
+
+Delegated = dict[str, Any]
+"""Settings that a connector or a step validates."""
 
 S = TypeVar("S", bound=Settings)
 
@@ -42,6 +54,10 @@ class Section:
         if not isinstance(value, Mapping):
             raise self.error(f"{path[-1]} must be a mapping of keys to values.", *path)
         return Section(value, self.file, self.lines, self.path + path)
+
+    def absent(self, key: str) -> Section:
+        """An empty mapping in the place of a key that was left out."""
+        return Section({}, self.file, self.lines, (*self.path, key))
 
     def split(self, keys: Iterable[str]) -> tuple[Section, Section]:
         """These keys, and the others."""

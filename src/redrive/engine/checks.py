@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
-from redrive.engine.tasks import Route, routes_of
+from redrive.engine.route import Route, routes_of
 from redrive.model.errors import DefinitionError, IntegrationError
 from redrive.model.views import Check
 
@@ -13,7 +13,7 @@ from redrive.model.views import Check
 def check(context: Context, name: str) -> Check:
     context.folder.require(name)
     faults: dict[type, list[str]] = {DefinitionError: [], IntegrationError: []}
-    notes = []
+    notes: list[str] = []
 
     @contextmanager
     def noting_faults() -> Iterator[None]:
@@ -24,15 +24,13 @@ def check(context: Context, name: str) -> Check:
             faults[kind].append(context.folder.secrets.redact(str(error)))
 
     with Connections(context.folder, dry_run=True) as connections:
-        routes: dict[str, Route] = {}
+        routes: list[Route] = []
         with noting_faults():
-            routes = routes_of(context.folder.definition(name), connections)
-        for route in routes.values():
+            routes = routes_of(context.folder.definition(name), connections).all()
+        for route in routes:
             with noting_faults():
-                route.source.check()
+                route.check_source()
             with noting_faults():
-                route.check()
-                if route.shape is None and not route.target.publishes:
-                    notes.append(f"{route.target.name} does not exist yet. The first run will create it.")
+                notes += route.check_targets()
     broken, unreachable = (list(dict.fromkeys(messages)) for messages in faults.values())
     return Check(name, not (broken or unreachable), broken, unreachable, notes)

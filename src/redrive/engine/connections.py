@@ -42,7 +42,7 @@ class Connections:
             connector = registry.scheme_of(settings)
         else:
             settings, connector = (
-                Section({}, section.file, section.lines, section.path),
+                section.absent("connection"),
                 _connector_among(section),
             )
         if (name, connector) not in self._made:

@@ -1,6 +1,6 @@
 """Ends runs, however they stopped, so that every record is accounted for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -27,7 +27,9 @@ DIED = Stop(RunStatus.FAILED, "Its process died before the run ended.")
 
 
 @contextmanager
-def conducting(turn: Turn, started: Sequence[int]) -> Iterator[None]:
+def conducting(
+    turn: Turn, started: Sequence[int], on_completion: Sequence[Callable[[], None]] = ()
+) -> Iterator[None]:
     """Ends the runs after the block. An integration-level error is theirs to report; all else goes on up."""
     try:
         yield
@@ -37,7 +39,7 @@ def conducting(turn: Turn, started: Sequence[int]) -> Iterator[None]:
         if not isinstance(cause, IntegrationError | OSError):
             raise
     else:
-        _end_all(turn, started, None)
+        _end_all(turn, started, None, on_completion)
 
 
 def stop_for(turn: Turn, cause: BaseException) -> Stop:
@@ -47,7 +49,7 @@ def stop_for(turn: Turn, cause: BaseException) -> Stop:
     return Stop(RunStatus.FAILED, turn.redact(str(cause) if known else f"A fault in Redrive: {cause!r}"))
 
 
-def end(turn: Turn, run: int, stop: Stop | None) -> None:
+def end(turn: Turn, run: int, stop: Stop | None, hooks: Sequence[Callable[[], None]] = ()) -> None:
     lease, ledger = turn.lease, turn.lease.ledger
     stored = runs.get(ledger, run)
     # Erasing comes first: once the run has ended, nothing would come back to finish it after a crash.
@@ -65,9 +67,13 @@ def end(turn: Turn, run: int, stop: Stop | None) -> None:
         unresolved = Counts.of(runs.get(ledger, run).counts.values()).unresolved
         stop = stop or Stop(RunStatus.PARTIAL if unresolved else RunStatus.SUCCEEDED, None)
         runs.end(lease, run, stop.status, stop.error)
+        for hook in hooks:
+            hook()
 
 
-def _end_all(turn: Turn, started: Sequence[int], stop: Stop | None) -> None:
+def _end_all(
+    turn: Turn, started: Sequence[int], stop: Stop | None, hooks: Sequence[Callable[[], None]] = ()
+) -> None:
     """Of several replays, those that were through before the stop are not blamed for it."""
     live = [
         run for run in (runs.get(turn.lease.ledger, id) for id in started) if run.status is RunStatus.RUNNING
@@ -75,4 +81,4 @@ def _end_all(turn: Turn, started: Sequence[int], stop: Stop | None) -> None:
     stopped = [run for run in live if Counts.of(run.counts.values()).pending] or live[-1:]
     ids = {run.id for run in stopped}
     for run in live:
-        end(turn, run.id, stop if run.id in ids else None)
+        end(turn, run.id, stop if run.id in ids else None, hooks)

@@ -57,30 +57,48 @@ class Flight:
 
 def flights(plan: Plan, work: Work) -> Generator[Flight, None, None]:
     """Batches that have been through the steps before the first effect. Small parts travel together."""
-    loaded: list[tuple[Part, pa.Table]] = []
-    unreadable: dict[int, Outcome] = {}
+    loaded: list[_Loaded] = []
     records = size = 0
-    for index, (snapshot, part) in enumerate(work, 1):
-        saved = snapshot.read(part, plan.reads)
-        unreadable |= {
-            records + at: Outcome(each.reason, each.message) for at, each in saved.unreadable.items()
-        }
-        loaded.append((part, saved.values))
-        records, size = records + len(part.numbers), size + saved.values.nbytes
-        if (
-            index == len(work)
+    for each in _load(plan, work):
+        full = (
+            plan.one_at_a_time
             or size > PIECE_BYTES / 2
-            or records + len(work[index][1].numbers) > pieces.PIECE_RECORDS
-        ):
-            yield _prepared(plan, loaded, unreadable)
-            loaded, unreadable, records, size = [], {}, 0, 0
+            or records + each.values.num_rows > pieces.PIECE_RECORDS
+        )
+        if loaded and full:
+            yield _prepared(plan, loaded)
+            loaded, records, size = [], 0, 0
+        loaded.append(each)
+        records, size = records + each.values.num_rows, size + each.values.nbytes
+    if loaded:
+        yield _prepared(plan, loaded)
 
 
-def _prepared(plan: Plan, loaded: list[tuple[Part, pa.Table]], unreadable: dict[int, Outcome]) -> Flight:
-    parts = Parts(part for part, _ in loaded)
-    values = pa.concat_tables(values for _, values in loaded).combine_chunks()
+class _Loaded(NamedTuple):
+    part: Part
+    values: pa.Table
+    unreadable: dict[int, Outcome]
+    """By number."""
+
+
+def _load(plan: Plan, work: Work) -> Iterator[_Loaded]:
+    for snapshot, (piece, numbers) in work:
+        saved = snapshot.read(Part(piece, numbers), plan.reads)
+        faults = {numbers[at]: Outcome(each.reason, each.message) for at, each in saved.unreadable.items()}
+        if not plan.one_at_a_time:
+            yield _Loaded(Part(piece, numbers), saved.values, faults)
+            continue
+        for position, number in enumerate(numbers):
+            own = {number: faults[number]} if number in faults else {}
+            yield _Loaded(Part(piece, BitMap([number])), saved.values.slice(position, 1), own)
+
+
+def _prepared(plan: Plan, loaded: list[_Loaded]) -> Flight:
+    parts = Parts(each.part for each in loaded)
+    values = pa.concat_tables(each.values for each in loaded).combine_chunks()
     flight = Flight(parts, Batch(parts.runs, parts.numbers, values))
-    flight.absorb(None, Outcomes(unreadable))
+    faults = ((each.part.piece, *fault) for each in loaded for fault in each.unreadable.items())
+    flight.absorb(None, Outcomes({parts.position(piece, number): fault for piece, number, fault in faults}))
     for step in plan.preparation:
         if flight.parts:
             flight.absorb(step.name, step.apply(flight.batch))
@@ -97,7 +115,7 @@ def as_changes(setbacks: Iterable[Setback], redact: Callable[[str], str]) -> Ite
     for setback in sorted(setbacks):
         piece, _, step, outcome = setback
         alike.setdefault(
-            (piece, step, outcome.status, outcome.kind, outcome.column, outcome.reason), []
+            (piece, step, outcome.status, outcome.kind, outcome.column, outcome.reason, outcome.due), []
         ).append(setback)
     for group in alike.values():
         piece, _, step, outcome = group[0]

@@ -15,6 +15,8 @@ class Plan:
     notes: tuple[str, ...] = ()
     reads_own_writes: bool = False
     """If so, no batch is prepared before the one ahead of it is written."""
+    one_at_a_time: bool = False
+    """Each record must see all that the one before it wrote."""
 
     @property
     def writers(self) -> list[Writer]:

@@ -40,9 +40,10 @@ def settle_writes(turn: Turn) -> None:
 
 def _target(turn: Turn, intent: Intent) -> Target:
     route = turn.routes.get(intent.object)
-    if route is None or route.target.identity() != intent.target:
+    target = route.target_of(intent.step) if route else None
+    if target is None or target.identity() != intent.target:
         raise IntegrationError(f"The definition no longer leads to {intent.target}, where it was sent.")
-    return route.target
+    return target
 
 
 def _doubt(turn: Turn, intent: Intent, acting: Acting, why: str) -> None:

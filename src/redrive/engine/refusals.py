@@ -1,21 +1,20 @@
 """Splits a selection into what can be replayed and what is refused, and why."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pyroaring import BitMap
 
 from redrive.engine.context import Context
-from redrive.engine.tasks import Route
-from redrive.ledger import files, groups, leases
+from redrive.engine.route import Routes
+from redrive.ledger import files, groups, key_files, leases
 from redrive.ledger.groups import Group
 from redrive.ledger.runs import StoredRun
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.refs import Part
 from redrive.model.selection import Selection
 from redrive.model.statuses import REPLAYABLE, ErrorKind, RefusalReason, SnapshotState
-from redrive.model.target import Operation
 from redrive.model.views import Refusal, Scope
 
 _EXPLANATIONS = {
@@ -86,7 +85,7 @@ def choose(
     context: Context,
     originals: Iterable[StoredRun],
     selection: Selection,
-    routes: Mapping[str, Route] | None,
+    routes: Routes | None,
     in_doubt: bool,
 ) -> Choice:
     """Among runs of one integration. Its routes are None if its file is gone or broken."""
@@ -103,7 +102,7 @@ def choose(
         ]
         choice.add(run, judged)
         going = [(group, numbers) for group, numbers, reason in judged if not reason]
-        choice.warnings += _warnings(context, run.id, going, routes or {})
+        choice.warnings += _warnings(context, run.id, going)
     return choice
 
 
@@ -114,32 +113,29 @@ def _for_integration(context: Context, name: str) -> RefusalReason | None:
 
 
 def _for_group(
-    group: Group, snapshot: Snapshot, routes: Mapping[str, Route] | None, in_doubt: bool
+    group: Group, snapshot: Snapshot, routes: Routes | None, in_doubt: bool
 ) -> RefusalReason | None:
     if routes is not None:
         route = routes.get(snapshot.object)
-        if route is None or route.source.kind != snapshot.source_kind:
+        if route is None or route.source_kind != snapshot.source_kind:
             return RefusalReason.CHANGED
     if group.kind is ErrorKind.IN_DOUBT and not in_doubt:
         return RefusalReason.IN_DOUBT
     return for_status(group)
 
 
-def _warnings(
-    context: Context, run: int, going: list[tuple[Group, BitMap]], routes: Mapping[str, Route]
-) -> list[str]:
+def _warnings(context: Context, run: int, going: list[tuple[Group, BitMap]]) -> list[str]:
     """Wherever a duplicate cannot be ruled out."""
     warnings = []
     if doubted := sum(len(numbers) for group, numbers in going if group.kind is ErrorKind.IN_DOUBT):
         warnings.append(
             f"Run {run}: {doubted:,} of the records may be written already, and may end up there twice."
         )
-    for object in sorted({group.piece.object for group, _ in going} & routes.keys()):
-        if routes[object].operation is Operation.INSERT and (
-            later := files.captured_again(context.ledger, run, object)
-        ):
+    for object in sorted({group.piece.object for group, _ in going}):
+        later = files.captured_again(context.ledger, run, object)
+        if later and key_files.has_rows(context.ledger, later, object):
             warnings.append(
                 f"Run {run}: run {later} loaded the same file into {object} again. "
-                "Where no key tells them apart, its records may end up there twice."
+                "No unique key protects the table, so these records may end up there twice."
             )
     return warnings

@@ -4,10 +4,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyroaring import BitMap
 
-from redrive.engine.flight import Work, flights
+from redrive.engine.flight import flights
 from redrive.engine.plan import Plan
 from redrive.ledger import key_files
 from redrive.ledger.leases import Lease
+from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part
 from redrive.steps.digests import DIGEST, Digests
@@ -16,18 +17,17 @@ SAMPLE = 2_000
 REMEMBERED_ROWS = 10_000_000
 
 
-def check(lease: Lease, plan: Plan, work: Work) -> list[str]:
+def check(lease: Lease, plan: Plan, snapshot: Snapshot) -> list[str]:
     """Raises IntegrationError if most rows are repeats. Returns a note if only some are."""
     step = next((step for step in plan.steps if isinstance(step, Digests) and step.row), None)
     if not (step and key_files.exist(lease, plan.object, with_rows=True)):
         return []
-    stride = sum(len(part.numbers) for _, part in work) // SAMPLE + 1
-    spread = [
-        (of, Part(piece, BitMap(n for n in numbers if n % stride == 0))) for of, (piece, numbers) in work
-    ]
+    parts = snapshot.parts()
+    stride = sum(len(part.numbers) for part in parts) // SAMPLE + 1
+    spread = [Part(piece, BitMap(n for n in numbers if n % stride == 0)) for piece, numbers in parts]
     digests = [
         flight.batch.outputs[step.name]["row"].combine_chunks()
-        for flight in flights(plan, [(of, part) for of, part in spread if part.numbers])
+        for flight in flights(plan, [(snapshot, part) for part in spread if part.numbers])
         if flight.parts
     ]
     sample = pa.chunked_array(digests, DIGEST).combine_chunks()

@@ -2,17 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
 
-from redrive.engine import ending, refusals, superseding
+from redrive.engine import ending, refusals
 from redrive.engine.chores import take_turn
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
-from redrive.engine.delivery import Delivery
-from redrive.engine.original import allowance, checked_routes
-from redrive.engine.plan import Plan
+from redrive.engine.itinerary import Itinerary
+from redrive.engine.original import checked
+from redrive.engine.planner import Planner
 from redrive.engine.refusals import Choice
-from redrive.engine.tasks import Route, routes_of
+from redrive.engine.route import routes_of
 from redrive.engine.turn import Turn
 from redrive.history import runs as run_views
 from redrive.ledger import changes, runs
@@ -21,13 +20,9 @@ from redrive.ledger.ledger import Ledger
 from redrive.ledger.runs import StoredRun
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import DefinitionError, IntegrationError, Interrupted, RedriveError
-from redrive.model.refs import Part
 from redrive.model.selection import Selection
 from redrive.model.statuses import Status
-from redrive.model.types import Form
 from redrive.model.views import Counts, Replay, Scope
-
-_Leg = tuple[Plan, Snapshot, Part]
 
 
 def scope(context: Context, selection: Selection, in_doubt: bool) -> Scope:
@@ -102,42 +97,24 @@ def _start(turn: Turn, choice: Choice) -> dict[int, int]:
 
 
 def _carry_out(turn: Turn, choice: Choice, acting: Acting, in_doubt: bool) -> None:
-    ledger, routes = turn.lease.ledger, checked_routes(turn, acting.values())
-    plans: dict[object, Plan] = {}
-    legs: list[_Leg] = []
+    snapshots = {origin: Snapshot.of_run(turn.lease.ledger, origin) for origin in acting}
+    objects = dict.fromkeys(object for of_run in snapshots.values() for object in of_run)
+    routes = checked(turn, acting.values(), list(filter(None, map(turn.routes.get, objects))))
+    planner, fit = Planner(), {}
     for origin, parts in choice.parts.items():
+        chosen = {part.piece.object for part in parts}
+        own = [(route, snapshots[origin][route.object]) for route in routes if route.object in chosen]
         try:
-            legs += (own := _legs(routes, Snapshot.of_run(ledger, origin), parts, plans))
+            for each in own:
+                planner.prepare_targets(*each)
+            notes = [note for each in own for plan in planner.check(*each) for note in plan.notes]
         except IntegrationError as error:
             # One snapshot that the definition no longer fits does not hold up the others.
             ending.end(turn, acting[origin], ending.stop_for(turn, error))
         else:
-            runs.annotate(turn.lease, acting[origin], (note for plan, _, _ in own for note in plan.notes))
-    captured = sum(Counts.of(runs.get(ledger, origin).snapshot_counts.values()).total for origin in acting)
-    delivery = Delivery(turn, acting, choice.records, allowance(turn, captured), in_doubt)
-    for _, stretch in groupby(legs, key=lambda leg: id(leg[0])):
-        together = list(stretch)
-        delivery.deliver(together[0][0], [(snapshot, part) for _, snapshot, part in together])
-    for route in routes:
-        superseding.sweep(turn, route)
-
-
-def _legs(
-    routes: list[Route], snapshots: dict[str, Snapshot], parts: list[Part], plans: dict[object, Plan]
-) -> list[_Leg]:
-    """One run's records in delivery order. Runs that can share a plan do, and then share batches."""
-    legs: list[_Leg] = []
-    for route in routes:
-        if own := [part for part in parts if part.piece.object == route.object]:
-            snapshot = snapshots[route.object]
-            # How cells are read is decided from their whole snapshot, so their plan is that run's own.
-            has_cells = any(field.form in (Form.CELL, Form.SHEET) for field in snapshot.fields)
-            layout = (route.object, snapshot.fields, has_cells and snapshot.run)
-            if layout not in plans:
-                route.create_target(snapshot)
-                plans[layout] = route.plan(snapshot)
-            legs += [(plans[layout], snapshot, part) for part in own]
-    return legs
+            runs.annotate(turn.lease, acting[origin], map(turn.redact, notes))
+            fit[origin] = parts
+    Itinerary(turn, routes, planner, acting, in_doubt).deliver(fit)
 
 
 def _result(context: Context, started: list[int], choices: list[Choice]) -> Replay:

@@ -13,7 +13,7 @@ from redrive.engine.conclusion import abandon, conclude
 from redrive.engine.flight import Flight
 from redrive.engine.plan import Plan
 from redrive.engine.turn import Turn
-from redrive.ledger import groups, intents, key_files, passes
+from redrive.ledger import groups, intents, key_files, passes, runs
 from redrive.ledger.changes import Acting
 from redrive.ledger.intents import Intent
 from redrive.model.errors import InDoubtError, IntegrationError
@@ -49,6 +49,9 @@ class Sender:
     def finish(self, plan: Plan) -> None:
         for writer in plan.writers:
             writer.target.finish(replay=any(origin != run for origin, run in self.acting.items()))
+            if writer.target.publishes and (shape := writer.target.describe()):
+                for run in self.acting.values():
+                    runs.annotate(self.turn.lease, run, (f"{plan.object}: {note}" for note in shape.notes))
         while self._unpublished:
             intent, writer, outcomes = self._unpublished.pop(0)
             conclude(self.turn, intent, writer.target, outcomes, self.acting)

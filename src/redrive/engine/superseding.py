@@ -1,11 +1,13 @@
 """An old record never overwrites a newer one. Age goes by capture, never by when a record was written."""
 
 from collections import defaultdict
+from contextlib import suppress
 
 import pyarrow.compute as pc
 
-from redrive.engine.flight import Flight, as_changes, flights, setbacks
-from redrive.engine.tasks import Route
+from redrive.engine.flight import Flight, Work, as_changes, flights, setbacks
+from redrive.engine.plan import Plan
+from redrive.engine.route import Route
 from redrive.engine.turn import Turn
 from redrive.ledger import changes, groups, key_files, runs
 from redrive.ledger.leases import Lease
@@ -55,16 +57,22 @@ def sweep(turn: Turn, route: Route) -> None:
         if not parts:
             continue
         snapshot = Snapshot.of_run(ledger, run.id)[route.object]
-        try:
-            plan = route.key_plan(snapshot)
-        except RedriveError:
-            continue  # The mapping does not fit that snapshot. Its replay will say so, and check again.
-        if plan is None:
-            continue
-        for flight in flights(plan, [(snapshot, part) for part in parts]):
-            verdicts = judge(turn.lease, plan.writers[-1], flight, just_written=True).exceptions
-            overtaken = {position: each for position, each in verdicts.items() if each == SUPERSEDED}
-            changes.record(turn.lease, as_changes(setbacks(flight.parts, None, overtaken), turn.redact), {})
+        for label in {snapshot.labels[part.piece] for part in parts}:
+            # A mapping that no longer fits this snapshot is for its replay to report, which checks again.
+            with suppress(RedriveError):
+                if plan := route.key_plan(snapshot, label):
+                    _mark(
+                        turn,
+                        plan,
+                        [(snapshot, part) for part in parts if snapshot.labels[part.piece] == label],
+                    )
+
+
+def _mark(turn: Turn, plan: Plan, work: Work) -> None:
+    for flight in flights(plan, work):
+        verdicts = judge(turn.lease, plan.writers[-1], flight, just_written=True).exceptions
+        overtaken = {position: each for position, each in verdicts.items() if each == SUPERSEDED}
+        changes.record(turn.lease, as_changes(setbacks(flight.parts, None, overtaken), turn.redact), {})
 
 
 def _set(columns: frozenset[str] | None, unset: str | None) -> frozenset[str] | None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from redrive.definitions.integration import Definition
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
-from redrive.engine.tasks import Route, routes_of
+from redrive.engine.route import Routes, routes_of
 from redrive.ledger.leases import Lease
 from redrive.model.target import Target
 
@@ -24,7 +24,7 @@ class Turn:
         return self.context.folder.definition(self.lease.integration)
 
     @cached_property
-    def routes(self) -> dict[str, Route]:
+    def routes(self) -> Routes:
         return routes_of(self.definition, self.connections)
 
     def redact(self, text: str) -> str:

@@ -109,6 +109,7 @@ def _row(lease: Lease, change: Change, run: int | None, actor: str | None) -> Ro
         "kind": outcome.kind,
         "column_name": outcome.column,
         "reason": outcome.reason or None,
+        "due_at": outcome.due,
         "live_count": len(live),
         "live": pack(live),
         "numbers": pack(numbers),

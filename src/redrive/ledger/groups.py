@@ -82,11 +82,15 @@ def select(ledger: Ledger, run: StoredRun, selection: Selection) -> Iterator[tup
 
 
 def merge(chosen: Iterable[tuple[Group, BitMap]]) -> list[Part]:
-    """One part for each piece, in order."""
+    return merge_parts(Part(group.piece, numbers) for group, numbers in chosen)
+
+
+def merge_parts(parts: Iterable[Part]) -> list[Part]:
+    """One for each piece, in order."""
     numbers: dict[Ref, BitMap] = {}
-    for group, some in chosen:
-        numbers.setdefault(group.piece, BitMap()).update(some)
-    return [Part(piece, numbers[piece]) for piece in sorted(numbers)]
+    for piece, some in parts:
+        numbers.setdefault(piece, BitMap()).update(some)
+    return [Part(piece, numbers[piece]) for piece in sorted(numbers) if numbers[piece]]
 
 
 def messages(ledger: Ledger, group: Group) -> dict[int, str]:

@@ -11,6 +11,7 @@ from redrive.ledger.changes import pack
 from redrive.ledger.database import Row
 from redrive.ledger.intents import Intent
 from redrive.ledger.leases import Lease
+from redrive.ledger.ledger import Ledger
 from redrive.model.refs import Ref, as_array
 
 
@@ -70,6 +71,12 @@ def exist(lease: Lease, object: str, *, with_rows: bool) -> bool:
     condition = "has_rows = 1" if with_rows else f"key_names is not null and lease = {lease.number}"
     sql = f"select 1 from key_files where integration = ? and object = ? and {condition} limit 1"
     return bool(lease.ledger.database.row(sql, lease.integration, object))
+
+
+def has_rows(ledger: Ledger, run: int, object: str) -> bool:
+    """Whether the run inserted with no unique key to protect it."""
+    sql = "select 1 from key_files where newest_run = ? and object = ? and has_rows = 1 limit 1"
+    return bool(ledger.database.row(sql, run, object))
 
 
 def prune(lease: Lease) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,14 +14,12 @@ from redrive.ledger.store import Store
 from redrive.model.clock import Clock
 from redrive.model.errors import IntegrationError
 
-_OF_RUNS = "origin in (select id from runs where integration = ?)"
-_OF_INTEGRATION = {
-    **dict.fromkeys(
-        ("integrations", "runs", "files", "decisions", "intents", "key_files"), "integration = ?"
-    ),
-    **dict.fromkeys(("objects", "pieces", "edits", "outcomes", "passes"), _OF_RUNS),
-    "intent_logs": "intent in (select id from intents where integration = ?)",
+_BELONGING = {
+    "integration": "integration = ?",
+    "origin": "origin in (select id from runs where integration = ?)",
+    "intent": "intent in (select id from intents where integration = ?)",
 }
+"""How a table's rows are tied to an integration: by the first of these columns that it has."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +42,14 @@ class Ledger:
         database = Database(url or file)
         return cls(migrate(database), folder, database, Store(folder / "snapshots"), clock)
 
-    def copy(self, integrations: Iterable[str], folder: Path) -> Ledger:
+    def copy(self, integrations: Sequence[str], folder: Path) -> Ledger:
         """A ledger to throw away, which knows all that this one does about those integrations."""
         copy = Ledger.open(folder, None, self.clock)
         with copy.database.transaction():
-            for name in integrations:
-                for table, condition in _OF_INTEGRATION.items():
+            for (table,) in copy.database.rows("select name from sqlite_master where type = 'table'"):
+                columns = {row["name"] for row in copy.database.rows(f"pragma table_info({table})")}
+                condition = next((sql for column, sql in _BELONGING.items() if column in columns), None)
+                for name in integrations if condition else ():
                     copy.database.insert(
                         table, *self.database.rows(f"select * from {table} where {condition}", name)
                     )

@@ -23,7 +23,7 @@ from redrive.ledger.leases import Lease
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part, Ref
 from redrive.model.selection import LARGEST_NUMBER
-from redrive.model.source import MAX_COLUMNS, Piece, SourceFile
+from redrive.model.source import MAX_COLUMNS, Piece
 from redrive.model.statuses import SnapshotState, Status
 from redrive.model.types import Field
 
@@ -69,9 +69,8 @@ class Recorder:
     def open(self, object: str, source_kind: str) -> None:
         self._objects[object] = _Object(source_kind)
 
-    def records(self, object: str | None = None) -> int:
-        """How many have been added to an object, or to all."""
-        return sum(each.records for name, each in self._objects.items() if object in (None, name))
+    def records(self) -> int:
+        return sum(each.records for each in self._objects.values())
 
     def add(self, object: str, piece: Piece) -> None:
         captured, count = self._objects[object], piece.values.num_rows
@@ -85,7 +84,7 @@ class Recorder:
             captured.records += rows.num_rows
             captured.parts.append(Part(first, BitMap(range(first.number, captured.records + 1))))
             self._drain(leave=_IN_FLIGHT - 1)
-            self._writing.append(self._writers.submit(self._write, first, rows, piece.file))
+            self._writing.append(self._writers.submit(self._write, first, rows, piece))
 
     def flush(self) -> None:
         """Makes all that was added readable, as `Snapshot`s."""
@@ -130,13 +129,14 @@ class Recorder:
         self._lease.ledger.database.insert("pieces", *self._written)
         self._written.clear()
 
-    def _write(self, first: Ref, rows: pa.Table, file: SourceFile | None) -> Row:
+    def _write(self, first: Ref, rows: pa.Table, of: Piece) -> Row:
         return {
             "origin": first.run,
             "object": first.object,
             "piece": first.number,
             "records": rows.num_rows,
-            "file": file and file.name,
+            "file": of.file and of.file.name,
+            "label": of.label,
             "content": self._lease.ledger.store.put(file_name(first), rows),
         }
 

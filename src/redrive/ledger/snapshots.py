@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import msgspec
 import pyarrow as pa
@@ -59,10 +60,25 @@ class Snapshot:
         return {
             row["object"]: cls(
                 *(ledger, row["integration"], run, row["object"], row["source_kind"]),
-                fields=msgspec.json.decode(row["fields"], type=tuple[Field, ...]),
+                fields=_fields(row["fields"]),
             )
             for row in rows
         }
+
+    @cached_property
+    def labels(self) -> dict[Ref, str | None]:
+        """Of each piece, in order."""
+        rows = self._rows("select piece, label from pieces where origin = ? and object = ? order by piece")
+        return {Ref(self.run, self.object, row["piece"]): row["label"] for row in rows}
+
+    def with_known_fields(self) -> Snapshot:
+        """If it read nothing, it borrows the fields of the object's latest run that did."""
+        row = self.ledger.database.row(
+            "select fields from objects join runs on id = origin where integration = ? and object = ?"
+            " and origin <= ? and fields <> '[]' order by origin desc limit 1",
+            *(self.integration, self.object, self.run),
+        )
+        return replace(self, fields=_fields(row["fields"])) if row else self
 
     def parts(self) -> list[Part]:
         """All of its records."""
@@ -125,6 +141,11 @@ class Snapshot:
         if FILE_FIELD not in columns:
             columns[FILE_FIELD] = pa.repeat(pa.scalar(file, pa.string()), count)
         return pa.table(columns)
+
+
+@lru_cache(maxsize=256)
+def _fields(stored: str) -> tuple[Field, ...]:
+    return msgspec.json.decode(stored, type=tuple[Field, ...])
 
 
 def _faults(stored: pa.Table) -> Iterator[tuple[int, Unreadable]]:

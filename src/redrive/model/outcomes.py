@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from redrive.model.errors import IntegrationError
@@ -28,11 +29,16 @@ class Outcome(NamedTuple):
     """Its parent may come later in the same table, so it is tried again before the run ends."""
     memo: str | None = None
     """A target's note to itself, free of record values. It comes back when the record is sent again."""
+    due: datetime | None = None
+    """When a record that is `pending` in a delay, or `scheduled`, goes on."""
 
 
 FILTERED = Outcome(kind=None, status=Status.FILTERED)
 SKIPPED = Outcome(kind=None, status=Status.SKIPPED)
 SUPERSEDED = Outcome(kind=None, status=Status.SUPERSEDED)
+
+AWAITS_PARENT = "its parent has not loaded"
+"""The reason of a skipped record that follows its parent as soon as a replay loads that."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
 from redrive.model.types import Field
@@ -17,6 +17,9 @@ PIECE_BYTES = 8 * 2**20
 MAX_RECORD_BYTES = 64 * 2**20
 MAX_COLUMNS = 2_000
 MAX_JSON_DEPTH = 100
+
+DELETIONS = "deletions"
+"""The label of records that stand for deleted rows. They are delivered after all others of their run."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,19 @@ class Piece:
     unreadable: dict[int, Unreadable] | None = None
     """By position in the piece, from 0."""
     file: SourceFile | None = None
+    label: str | None = None
+    """Sets apart the records of an object that need a plan of their own, such as `DELETIONS`."""
+
+    def take(self, positions: pa.Array) -> Piece:
+        """Those records alone."""
+        faults = self.unreadable or {}
+        kept = enumerate(positions.to_pylist()) if faults else ()
+        return replace(
+            self,
+            values=self.values.take(positions),
+            lines=None if self.lines is None else self.lines.take(positions),
+            unreadable={new: faults[old] for new, old in kept if old in faults},
+        )
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class ErrorKind(StrEnum):
 class RunKind(StrEnum):
     ORIGINAL = "original"
     REPLAY = "replay"
+    AUTOREPLAY = "autoreplay"
 
 
 class RunStatus(StrEnum):

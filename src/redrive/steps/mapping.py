@@ -16,7 +16,7 @@ from redrive.model.target import Operation, Shape
 from redrive.model.types import Column
 from redrive.steps.matching import Assignment, assign, assign_open, unused_fields
 from redrive.steps.proposal import propose_columns
-from redrive.steps.rules import check_rule
+from redrive.steps.rules import LINKS, check_rule
 from redrive.steps.wants import Want
 from redrive.values.conversion import Failures, convert
 from redrive.values.converted import blank, mask_of
@@ -28,7 +28,7 @@ __all__ = ["Mapping", "check_rules", "propose_columns"]
 def check_rules(rules: Section) -> None:
     """Makes the checks of a `mapping:` section that need no snapshot. Raises DefinitionError."""
     for column in rules.values:
-        check_rule(rules, column)
+        check_rule(rules, column, LINKS)
 
 
 class Mapping:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from redrive.definitions.section import Section
 from redrive.model.types import TEXT, Column, Kind, ValueType
 from redrive.steps.matching import alike
-from redrive.steps.rules import ConstantRule, ExpressionRule, FieldRule, Rule, as_batch, build_rule
+from redrive.steps.rules import ExpressionRule, FieldRule, Rule, as_batch, build_rule
 from redrive.values.inference import Inference
 from redrive.values.reader import Reader
 
@@ -25,7 +25,7 @@ def propose_columns(rules: Section, reader: Reader) -> list[Column]:
 def _known_type(rule: Rule, reader: Reader) -> ValueType | None:
     if isinstance(rule, FieldRule):
         return reader.type_of(rule.field)
-    if isinstance(rule, ConstantRule) or (isinstance(rule, ExpressionRule) and rule.expression.is_cast):
+    if not isinstance(rule, ExpressionRule) or rule.expression.is_cast:
         return rule.type
     if rule.type.kind not in (Kind.TEXT, Kind.JSON, Kind.DECIMAL, Kind.ARRAY):
         return rule.type

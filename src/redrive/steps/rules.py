@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
@@ -23,7 +23,11 @@ from redrive.values.expressions.syntax import CLOCKS, parse
 from redrive.values.notation import Notation
 from redrive.values.reader import Reader
 
+LINKS = ("lookup", "relation")
+"""Rules that reach beyond the record. Whoever has the connections puts a `Rule` in the place of each."""
 
+
+@runtime_checkable
 class Rule(Protocol):
     @property
     def reads(self) -> tuple[str, ...]:
@@ -39,16 +43,6 @@ class Rule(Protocol):
 
     def values(self, batch: Batch) -> Values:
         """A value for each record, or the record's own outcome."""
-
-
-@dataclass(frozen=True)
-class RuleKind:
-    """A rule that is written `column: {word: …}`."""
-
-    check: Callable[[Section, str], object]
-    """Given the `mapping:` section and the column. Raises DefinitionError, and needs no snapshot."""
-    build: Callable[[Section, str, Reader, ValueType | None], Rule]
-    """Also given the source, and the column's type if it has one."""
 
 
 @dataclass(frozen=True)
@@ -141,19 +135,37 @@ def _source(section: Section, key: str) -> str:
     return source
 
 
-def check_rule(rules: Section, column: str) -> None:
-    source = rules.values[column]
-    if not isinstance(source, str):
-        _kind_of(rules, column).check(rules, column)
-    elif not _is_name(source):
+def check_rule(rules: Section, column: str, links: Sequence[str] = ()) -> None:
+    """`links` are those that may stand here."""
+    rule, words = rules.values[column], ("constant", *links)
+    if isinstance(rule, str) and not _is_name(rule):
         check_expression(rules, column)
+    elif isinstance(rule, list | tuple):
+        raise rules.error(f"{column}: write a list as {{constant: [a, b]}}.", column)
+    elif isinstance(rule, Mapping):
+        if len(rule) != 1:
+            raise rules.error(f"{column} must have exactly one of: {', '.join(words)}.", column)
+        if (word := next(iter(rule))) not in words:
+            raise rules.error(f'{column}: unknown rule "{word}".{suggest(str(word), words)}', column, word)
+
+
+def links_among(rules: Section, *words: str) -> list[str]:
+    """The columns whose rule is a link: of these kinds, or of any."""
+    return [
+        column
+        for column, rule in rules.values.items()
+        if isinstance(rule, Mapping) and rule.keys() & set(words or LINKS)
+    ]
 
 
 def build_rule(rules: Section, column: str, reader: Reader, type: ValueType | None) -> Rule:
     """The rule under a key of `mapping:`, for a column of the given type."""
     source = rules.values[column]
     if not isinstance(source, str):
-        return _kind_of(rules, column).build(rules, column, reader, type)
+        if isinstance(source, Rule):
+            return source
+        check_rule(rules, column)
+        return _constant(rules, column, reader, type)
     if _is_name(source):
         return FieldRule(reader.field(source, rules.where(column)), reader)
     return ExpressionRule(column, expression_at(rules, column, reader, type))
@@ -162,20 +174,6 @@ def build_rule(rules: Section, column: str, reader: Reader, type: ValueType | No
 def _is_name(source: str) -> bool:
     """A bare name needs no SQL engine, and no quotes even if SQL reserves it."""
     return source.isidentifier() and source.lower() not in ("null", "true", "false", *CLOCKS)
-
-
-def _kind_of(rules: Section, column: str) -> RuleKind:
-    rule = rules.values[column]
-    if isinstance(rule, list | tuple):
-        raise rules.error(f"{column}: write a list as {{constant: [a, b]}}.", column)
-    if not isinstance(rule, Mapping):
-        return KINDS["constant"]
-    if len(rule) != 1:
-        raise rules.error(f"{column} must have exactly one of: {', '.join(KINDS)}.", column)
-    (word,) = rule
-    if word not in KINDS:
-        raise rules.error(f'{column}: unknown rule "{word}".{suggest(str(word), KINDS)}', column, word)
-    return KINDS[word]
 
 
 def _constant(rules: Section, column: str, reader: Reader, type: ValueType | None) -> Rule:
@@ -203,6 +201,3 @@ def _canonical(value: Any) -> tuple[str | None, Kind]:
         case date():
             return value.isoformat(), Kind.DATE
     return documents.dump(documents.from_python(value)), Kind.JSON
-
-
-KINDS: dict[str, RuleKind] = {"constant": RuleKind(lambda rules, column: None, _constant)}

@@ -64,6 +64,7 @@ create table pieces (
     piece bigint not null,
     records bigint not null,
     file text,
+    label text,
     content {bytes},
     primary key (origin, object, piece)
 );
@@ -114,6 +115,7 @@ create table outcomes (
     kind text,
     column_name text,
     reason text,
+    due_at bigint,
     live_count bigint not null,
     live {bytes} not null,  -- Those of `numbers` to which nothing has happened since.
     numbers {bytes} not null,

@@ -1,0 +1,117 @@
+"""An import's tasks, bound to their sources and targets, and compiled to plans."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePath
+
+from redrive.definitions.imports import Import, Task
+from redrive.definitions.integration import Definition
+from redrive.definitions.reading import Reading
+from redrive.definitions.section import Section
+from redrive.engine.connections import Connections
+from redrive.engine.imports.files import FileMemory
+from redrive.engine.imports.links import Links
+from redrive.engine.plan import Plan
+from redrive.engine.route import Intake, Route, Routes
+from redrive.engine.writing import Writing
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.source import Piece
+from redrive.model.target import Operation, Target
+from redrive.steps.filter import Filter, check_filter
+from redrive.values.reader import Reader
+
+
+def routes(definition: Definition, connections: Connections) -> Routes:
+    settings = definition.settings
+    assert isinstance(settings, Import)
+    tasks: dict[str, TaskRoute] = {}
+    for index, task in enumerate(settings.tasks):
+        section = definition.section.at("tasks", index)
+        route = TaskRoute(task, section, connections, tasks, (task.repeats or settings.repeats) == "allow")
+        if tasks.setdefault(route.object, route) is not route:
+            raise section.error(f'two tasks are called "{route.object}". Give each its own "name".', "name")
+    for route in tasks.values():
+        route.parents = route.links.parents()
+    return Routes(tasks.values())
+
+
+class TaskRoute(Route):
+    def __init__(
+        self,
+        task: Task,
+        section: Section,
+        connections: Connections,
+        tasks: dict[str, TaskRoute],
+        allows_repeats: bool,
+    ) -> None:
+        self.object = task.name or _default_name(task, section)
+        self.allows_repeats = allows_repeats
+        self._task = task
+        self._section = section
+        self._reading, source = section.at("source").split(Reading.model_fields)
+        self._reading.parse(Reading)
+        if task.where is not None:
+            check_filter(section, "where")
+        self.source = connections.source(source)
+        self.source_kind = self.source.kind
+        self.writing = Writing("", task, section, connections)
+        self.links = Links(self, tasks)
+
+    def read(self, intake: Intake) -> Iterator[Piece]:
+        once = self.source.gathers or self._task.operation is Operation.INSERT
+        return FileMemory(intake, self.object).read(
+            self.source, once and not (intake.again or self.allows_repeats)
+        )
+
+    def reader(self, snapshot: Snapshot) -> Reader:
+        return Reader(snapshot, self._reading)
+
+    def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
+        reader = self.reader(snapshot)
+        plan = self.writing.plan(
+            self.object, reader, self.links.bind(snapshot, reader), self.links.returning()
+        )
+        if self._task.where is not None:
+            where = Filter(":where", self._section, "where", reader)
+            plan = replace(plan, steps=(where, *plan.steps), reads=(*where.reads, *(plan.reads or ())))
+        return self.links.paced(plan)
+
+    def key_plan(self, snapshot: Snapshot, label: str | None) -> Plan | None:
+        reader = self.reader(snapshot)
+        return self.writing.key_plan(self.object, reader, self.links.bind(snapshot, reader))
+
+    def prepare_targets(self, snapshot: Snapshot) -> bool:
+        if self.writing.shape:
+            return False
+        reader = self.reader(snapshot)
+        self.writing.create(reader, self.links.bind(snapshot, reader))
+        return True
+
+    def target_of(self, step: str) -> Target:
+        return self.writing.target
+
+    def check_source(self) -> None:
+        self.source.check()
+
+    def check_targets(self) -> list[str]:
+        return self.writing.check()
+
+    def follows(self, other: Route) -> bool:
+        """Parents are written before their children, and deleted after them."""
+        assert isinstance(other, TaskRoute)
+        deletes = self.writing.operation is Operation.DELETE
+        if other is self or deletes != (other.writing.operation is Operation.DELETE):
+            return False
+        child, parent = (other, self) if deletes else (self, other)
+        return child.writing.refers_to(parent.writing) or child.links.lead_to(parent)
+
+
+def _default_name(task: Task, section: Section) -> str:
+    if table := task.target.get("table"):
+        return str(table).rpartition(".")[2]
+    for part in reversed(PurePath(str(task.target.get("file") or task.target.get("path") or "")).parts):
+        if name := part.partition("{")[0].partition(".")[0].strip("/-_"):
+            return name
+    raise section.error('this task needs a "name".')
