@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from redrive.connectors.files.formats.text import line_start
 
-_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+# In early releases of Python 3.11, a possessive group ends in the wrong place unless its last try fails
+# outright. That is what each `|(?!)` is for.
+_QUOTED = rb'"[^"]*+(?:""[^"]*+|(?!))*+"'
 QUOTED_CELL = re.compile(_QUOTED)
 _REST_OF_LINE = re.compile(rb"[^\r\n]*+")
 _LINE_END = re.compile(rb"\r\n?|\n|")
@@ -92,7 +94,7 @@ def grammar_of(separator: str) -> Grammar:
     edge = re.escape(separator).encode() + rb"\r\n"
     padding = b"" if separator == " " else b" *+"
     cell = rb"%s(?P<quoted>%s)%s(?![^%s])|[^%s]*+" % (padding, _QUOTED, padding, edge, edge)
-    plain = rb'[^"]*+(?:(?:(?<![^%s])%s(?![^%s])|(?<=[^ %s])")[^"]*+)*+' % (edge, _QUOTED, edge, edge)
+    plain = rb'[^"]*+(?:(?:(?<![^%s])%s(?![^%s])|(?<=[^ %s])")[^"]*+|(?!))*+' % (edge, _QUOTED, edge, edge)
     return Grammar(separator.encode(), re.compile(cell), re.compile(plain))
 
 
