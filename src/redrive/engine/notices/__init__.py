@@ -1,0 +1,1 @@
+"""Tells people, and failure flows, what needs their attention."""
