@@ -1,31 +1,67 @@
-"""The public face of Redrive. The command line is a thin layer over it."""
+"""The public face of Redrive. The command line and the server are thin layers over it."""
 
 from __future__ import annotations
 
 import getpass
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Self, TextIO, Unpack
+from threading import Event as Flag
+from typing import TYPE_CHECKING, Literal, Self, TextIO, Unpack
 
 from redrive.definitions import scaffold
 from redrive.definitions.folder import Folder, find_root
-from redrive.engine import checks, chores, editing, original, rehearsal, replay
+from redrive.definitions.section import Section
+from redrive.engine import (
+    cancelling,
+    checks,
+    chores,
+    editing,
+    original,
+    queue,
+    rehearsal,
+    replay,
+    ticking,
+    working,
+)
 from redrive.engine.context import Context
+from redrive.engine.refusals import Consent
 from redrive.history import causes, export, integrations, records, runs
 from redrive.ledger import leases
+from redrive.ledger import queue as stored_queue
 from redrive.ledger.ledger import Ledger
 from redrive.model.clock import Clock, system_clock
+from redrive.model.errors import UsageError
+from redrive.model.events import Event
 from redrive.model.progress import Watcher, unwatched
 from redrive.model.selection import (
     HistoryFilters,
     RecordFilters,
+    Selection,
     Words,
     choose_records,
     choose_runs,
     parse_record,
+    parse_word,
 )
-from redrive.model.statuses import UNRESOLVED, Status
-from redrive.model.views import Attempt, Cause, Check, Edited, Integration, Record, Replay, Run, Scope, Tick
+from redrive.model.statuses import REPLAYABLE, UNRESOLVED, AutoreplaySwitch, Status
+from redrive.model.views import (
+    Attempt,
+    Cancelled,
+    Cause,
+    Check,
+    Edited,
+    Integration,
+    Record,
+    Replay,
+    Run,
+    Scope,
+    Tick,
+)
+
+if TYPE_CHECKING:
+    from redrive.engine.replication.commands import Cursor, Reconciliation
+    from redrive.history.steps import StepView
 
 _LISTED = UNRESOLVED | {Status.SCHEDULED}
 
@@ -70,8 +106,7 @@ class Project:
         return scaffold.add_import(self.root, Path(file), to, table, key)
 
     def integrations(self) -> list[Integration]:
-        context = self._context()
-        return integrations.overview(self._ledger, context.folder)
+        return integrations.overview(self._ledger, self._context().folder)
 
     def check(self, name: str | None = None) -> list[Check]:
         """Validates definitions and tries their connections, without changing anything."""
@@ -83,17 +118,50 @@ class Project:
         leases.switch(self._ledger, name, enabled=True, actor=self._user)
 
     def off(self, name: str) -> None:
-        """Refuses its runs and replays until it is switched on."""
+        """Refuses its runs, replays and webhooks until it is switched on."""
         self._context().folder.require(name)
         leases.switch(self._ledger, name, enabled=False, actor=self._user)
+
+    def is_on(self, name: str) -> bool:
+        return leases.is_enabled(self._ledger, name)
+
+    def autoreplay(self, position: str | None = None) -> AutoreplaySwitch:
+        """Sets the project's switch to `on`, `off` or `default`, and tells where it stands."""
+        if position is not None:
+            switch = parse_word(AutoreplaySwitch, position, "position of the switch")
+            stored_queue.set_autoreplay_switch(self._ledger, switch, self._user)
+        return stored_queue.autoreplay_switch(self._ledger)
 
     # Runs
 
     def run(
-        self, name: str, *, dry_run: bool = False, again: bool = False, watch: Watcher = unwatched
+        self,
+        name: str,
+        *,
+        dry_run: bool = False,
+        again: bool = False,
+        event: bytes | None = None,
+        background: bool = False,
+        watch: Watcher = unwatched,
     ) -> Run:
-        """Captures the integration's sources and delivers them. `again` loads what was loaded before."""
-        return (rehearsal.run if dry_run else original.run)(self._context(watch), name, again)
+        """Captures the integration's sources and delivers them, or queues that for a worker.
+
+        `again` loads what was loaded before. `event` is a JSON object for a flow, in place of its trigger.
+        """
+        context = self._context(watch)
+        if dry_run:
+            return rehearsal.run(context, name, again, event)
+        if background:
+            original.require_runnable(context, name, event)
+            context.folder.definition(name)
+            id = (
+                queue.enqueue(context, name, again)
+                if event is None
+                else self.receive(name, [Event(event)])[0]
+            )
+            return self.show(id)
+        with ticking.notifying(context, name):
+            return original.run(context, name, again, event)
 
     def runs(
         self, *, status: Words | None = None, limit: int | None = None, **filters: Unpack[HistoryFilters]
@@ -104,13 +172,15 @@ class Project:
     def show(self, run: int) -> Run:
         return runs.get(self._context().ledger, run)
 
+    def cancel(self, *run: int, **filters: Unpack[RecordFilters]) -> Cancelled:
+        """Stops queued and running runs, and takes scheduled records back from Autoreplay."""
+        context, selection = self._context(), choose_records(run, filters, Status)
+        with ticking.notifying(context, None):
+            return cancelling.cancel(context, selection)
+
     def purge(self, run: int) -> Run:
         """Erases a run's saved values now. Its counts stay."""
-        return chores.purge(self._context(), run)
-
-    def tick(self) -> Tick:
-        """Does all that is due."""
-        return chores.tidy(Context(Folder(self.root), self._ledger, self._user))
+        return cancelling.purge(self._context(), run)
 
     # Records
 
@@ -130,27 +200,47 @@ class Project:
         """All that has happened to `OBJECT:NUMBER`, oldest first."""
         return records.attempts(self._context().ledger, choose_records([run], {"records": record}, ()))
 
+    def steps(self, run: int, record: str = "events:1") -> list[StepView]:
+        """Each step of a flow that the record has reached, with its input and output."""
+        from redrive.history import steps
+
+        ledger = self._context().ledger
+        return steps.of_record(ledger, records.locate(ledger, run, record))
+
     def causes(self, *run: int, **filters: Unpack[RecordFilters]) -> list[Cause]:
         """Unresolved records grouped by cause, largest first."""
         return causes.find(self._context().ledger, choose_records(run, filters, _LISTED))
 
     # Repairs
 
-    def scope(self, *run: int, in_doubt: bool = False, **filters: Unpack[RecordFilters]) -> Scope:
+    def scope(
+        self, *run: int, in_doubt: bool = False, from_start: bool = False, **filters: Unpack[RecordFilters]
+    ) -> Scope:
         """What `replay` would take now."""
-        return replay.scope(self._context(), choose_records(run, filters, UNRESOLVED), in_doubt)
+        return replay.scope(
+            self._context(), _to_replay(run, filters, from_start), Consent(in_doubt, from_start)
+        )
 
     def replay(
         self,
         *run: int,
         dry_run: bool = False,
         in_doubt: bool = False,
+        from_start: bool = False,
+        background: bool = False,
         watch: Watcher = unwatched,
         **filters: Unpack[RecordFilters],
     ) -> Replay:
-        """Sends saved records through the current definition: failed and skipped ones, unless told."""
-        selection = choose_records(run, filters, UNRESOLVED)
-        return (rehearsal.replay if dry_run else replay.replay)(self._context(watch), selection, in_doubt)
+        """Sends saved records through the current definition: failed and skipped ones, unless told.
+
+        `in_doubt` takes records whose write may have happened. `from_start` runs all of a flow's steps again.
+        """
+        context = self._context(watch)
+        request = (context, _to_replay(run, filters, from_start), Consent(in_doubt, from_start))
+        if dry_run or background:
+            return (rehearsal.replay if dry_run else replay.enqueue)(*request)
+        with ticking.notifying(context, None):
+            return replay.replay(*request)
 
     def edit(self, run: int, record: str, values: Mapping[str, str | None]) -> Edited:
         """Corrects saved values of `OBJECT:NUMBER` for its next replay. The originals are kept."""
@@ -164,11 +254,84 @@ class Project:
         """Gives records up. They stay saved, and can still be replayed on request."""
         return editing.dismiss(self._context(), choose_records(run, filters, UNRESOLVED), dry_run)
 
+    # Replication and sync. Their code is loaded on first use.
+
+    def cursors(self, name: str, *, object: str | None = None) -> list[Cursor]:
+        """Each object's LastSyncTime."""
+        from redrive.engine.replication import commands
+
+        return commands.show_cursors(self._context(), name, object)
+
+    def set_cursor(self, name: str, value: str | None, *, object: str | None = None) -> list[Cursor]:
+        from redrive.engine.replication import commands
+
+        return commands.move_cursor(self._context(), name, value, object)
+
+    def reset_cursor(self, name: str, *, object: str | None = None) -> list[Cursor]:
+        """The next run reads everything."""
+        return self.set_cursor(name, None, object=object)
+
+    def reconcile(self, name: str, *, repair: bool = False, watch: Watcher = unwatched) -> Reconciliation:
+        """Compares source and target by key and content. `repair` delivers the differences as a run."""
+        from redrive.engine.replication import commands
+
+        return commands.reconcile(self._context(watch), name, repair)
+
+    def resolve(
+        self, *run: int, keep: Literal["source", "target"], **filters: Unpack[RecordFilters]
+    ) -> Replay:
+        """Settles a sync's conflicts in favour of one side."""
+        from redrive.engine.sync import resolving
+
+        if keep not in ("source", "target"):
+            raise UsageError(f'Keep "source" or "target", not "{keep}".')
+        return resolving.resolve(self._context(), choose_records(run, filters, UNRESOLVED), keep)
+
+    # Unattended work. `tick` is all of it once; a server calls the parts as it goes.
+
+    def tick(self, *, watch: Watcher = unwatched) -> Tick:
+        """Does all that is due: schedules, queued runs, Autoreplay, delays, expiry and notices."""
+        return ticking.tick(replace(self._worker(), watch=watch))
+
+    def receive(self, name: str, events: Sequence[Event]) -> list[int]:
+        """Queues a run for each of a flow's events. They are durable when this returns."""
+        return queue.receive(self._worker(), name, events)
+
+    def last_definition(self, name: str) -> Section | None:
+        """The integration's file as its latest run saw it, for when the file itself is broken."""
+        return queue.last_definition(self._worker(), name)
+
+    def housekeep(self) -> Tick:
+        """Settles dead runs, erases expired ones, and queues those whose schedule is due."""
+        return ticking.housekeep(self._worker())
+
+    def due(self) -> list[str]:
+        """The integrations for which `work` has something to do."""
+        return stored_queue.due_integrations(self._ledger)
+
+    def work(self, name: str, stop: Flag | None = None) -> list[int]:
+        """Does a round of an integration's due work, unless another process has its turn.
+
+        Once `stop` is set, it leaves its runs to the next worker after the current batch.
+        """
+        return working.work(replace(self._worker(), stopping=(stop or Flag()).is_set), name)
+
+    def send_notices(self) -> int:
+        return ticking.send_notices(self._worker())
+
+    def _worker(self) -> Context:
+        return Context(Folder(self.root), self._ledger, self._user, is_worker=True)
+
     def _context(self, watch: Watcher = unwatched) -> Context:
-        """Every call starts here, so that none sees a dead run as running or reads expired values."""
+        """Every command starts here, so that none sees a dead run as running or reads expired values."""
         context = Context(Folder(self.root), self._ledger, self._user, watch)
         chores.tidy(context)
         return context
+
+
+def _to_replay(run: Sequence[int], filters: RecordFilters, from_start: bool) -> Selection:
+    """Whoever names a run to start over means all of it."""
+    return choose_records(run, filters, REPLAYABLE | {Status.SUCCEEDED} if from_start and run else UNRESOLVED)
 
 
 def _login() -> str:

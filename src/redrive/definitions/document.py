@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ def read_text(path: Path, name: str) -> str:
         raise DefinitionError(f"{name} cannot be read: {error.strerror}.") from None
 
 
+@lru_cache(maxsize=1024)  # A server reads the same files over and over.
 def parse(text: str, name: str) -> Section:
     try:
         root = YAML(typ="safe", pure=True).compose(text)

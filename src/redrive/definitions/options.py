@@ -40,7 +40,7 @@ class Replays(Settings):
 
 class Autoreplay(Settings):
     errors: Literal["temporary", "all"] = "temporary"
-    schedule: tuple[Duration, ...] = Field(WAITS, min_length=1)
+    schedule: tuple[Duration, ...] = Field(default=WAITS, min_length=1)
 
 
 class Options(Settings):

@@ -4,17 +4,24 @@ import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from redrive.engine import ending, recovery
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
+from redrive.engine.stops import DIED, Halt
 from redrive.engine.turn import Turn
-from redrive.history import runs as run_views
-from redrive.ledger import erasure, key_files, leases, runs
-from redrive.model.errors import IntegrationError, UsageError
+from redrive.ledger import erasure, key_files, leases, queue, runs
+from redrive.ledger.leases import Lease
+from redrive.ledger.runs import StoredRun
+from redrive.model.errors import IntegrationError
 from redrive.model.progress import Progress
-from redrive.model.views import Run, Tick
+from redrive.model.views import Tick
+
+MAX_TAKEOVERS = 10
+"""A run that outlives so many workers may be what kills them."""
 
 
 @contextmanager
@@ -27,7 +34,7 @@ def take_turn(
         leases.hold(context.ledger, integration, waiting) as lease,
         Connections(context.folder, context.dry_run) as connections,
     ):
-        turn = Turn(context, lease, connections)
+        turn = Turn(replace(context, watch=partial(_between_batches, context, lease)), lease, connections)
         _catch_up(turn, done or Tick())
         yield turn
         key_files.prune(lease)
@@ -47,17 +54,6 @@ def tidy(context: Context) -> Tick:
     return done
 
 
-def purge(context: Context, run: int) -> Run:
-    stored = runs.get(context.ledger, run)
-    if stored.replay_of:
-        raise UsageError(
-            f"Run {run} is a replay and has no snapshot. Its original is run {stored.replay_of}."
-        )
-    with take_turn(context, stored.integration) as turn:
-        erasure.erase(turn.lease, run)
-    return run_views.get(context.ledger, run)
-
-
 def scratch_folder(context: Context, integration: str) -> Path:
     """Where a dry run keeps its ledger."""
     return context.ledger.folder / "dry-runs" / hashlib.sha256(integration.encode()).hexdigest()[:16]
@@ -70,9 +66,23 @@ def _catch_up(turn: Turn, done: Tick) -> None:
     recovery.settle_writes(turn)
     for run in runs.running(ledger):
         if run.integration == integration:
-            ending.end(turn, run.id, ending.DIED)
+            _take_over(turn, run)
             done.settled.append(run.id)
     for run in runs.overdue(ledger):
         if run.integration == integration:
             erasure.erase(turn.lease, run.id)
             done.expired.append(run.id)
+
+
+def _take_over(turn: Turn, run: StoredRun) -> None:
+    if (run.background or turn.context.is_worker) and run.takeovers < MAX_TAKEOVERS and not run.cancelling:
+        runs.update(turn.lease, [run.id], takeovers=run.takeovers + 1)
+        ending.hand_over(turn, run)
+    else:
+        ending.end(turn, [run], DIED)
+
+
+def _between_batches(context: Context, lease: Lease, progress: Progress) -> None:
+    context.watch(progress)
+    if context.stopping() or queue.is_cancelling(lease):
+        raise Halt

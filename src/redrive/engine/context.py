@@ -17,5 +17,9 @@ class Context:
     actor: str
     watch: Watcher = unwatched
     dry_run: bool = False
+    is_worker: bool = False
+    """A worker goes on with a run whose process died. Any other command ends it."""
+    stopping: Callable[[], bool] = lambda: False
+    """Whether the worker is shutting down."""
     inspect: Callable[[str, Writer, Batch], None] = lambda object, writer, batch: None
     """Sees each batch that is about to be written."""

@@ -2,83 +2,104 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from datetime import datetime
 
-from redrive.engine import recovery
+from redrive.engine import autoreplay, recovery
+from redrive.engine.stops import Halt, Stop
 from redrive.engine.turn import Turn
-from redrive.ledger import changes, erasure, groups, runs
+from redrive.ledger import changes, erasure, groups, queue, runs
 from redrive.ledger.changes import Change
-from redrive.model.errors import IntegrationError, RedriveError
+from redrive.ledger.runs import StoredRun
+from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import Outcome
 from redrive.model.refs import Part
 from redrive.model.statuses import ErrorKind, RunStatus, Status
-from redrive.model.views import Counts
 
 _NOT_REACHED = Outcome("the run stopped before this record", kind=ErrorKind.TEMPORARY, status=Status.SKIPPED)
 
-
-@dataclass(frozen=True)
-class Stop:
-    status: RunStatus
-    error: str | None
-
-
-DIED = Stop(RunStatus.FAILED, "Its process died before the run ended.")
+Hooks = Sequence[Callable[[], None]]
 
 
 @contextmanager
-def conducting(
-    turn: Turn, started: Sequence[int], on_completion: Sequence[Callable[[], None]] = ()
-) -> Iterator[None]:
+def conducting(turn: Turn, started: Sequence[int], on_completion: Hooks = ()) -> Iterator[None]:
     """Ends the runs after the block. An integration-level error is theirs to report; all else goes on up."""
     try:
         yield
     except BaseException as cause:
         recovery.settle_writes(turn)
-        _end_all(turn, started, stop_for(turn, cause))
-        if not isinstance(cause, IntegrationError | OSError):
+        _stop(turn, _still_running(turn, started), Stop.because_of(cause, turn.redact))
+        if not isinstance(cause, IntegrationError | OSError | Halt):
             raise
     else:
-        _end_all(turn, started, None, on_completion)
+        end(turn, _still_running(turn, started), None, on_completion)
 
 
-def stop_for(turn: Turn, cause: BaseException) -> Stop:
-    if not isinstance(cause, Exception):
-        return Stop(RunStatus.CANCELLED, None)
-    known = isinstance(cause, RedriveError | OSError)
-    return Stop(RunStatus.FAILED, turn.redact(str(cause) if known else f"A fault in Redrive: {cause!r}"))
-
-
-def end(turn: Turn, run: int, stop: Stop | None, hooks: Sequence[Callable[[], None]] = ()) -> None:
-    lease, ledger = turn.lease, turn.lease.ledger
-    stored = runs.get(ledger, run)
-    # Erasing comes first: once the run has ended, nothing would come back to finish it after a crash.
-    if not stored.replay_of and stored.state is None:
-        erasure.discard_capture(lease, run)
-    elif not stored.saved:
-        erasure.erase_values(lease, run)
+def end(turn: Turn, ending: Sequence[StoredRun], stop: Stop | None, hooks: Hooks = ()) -> None:
+    """A run that is through but for records in a delay is parked until the first of them is due."""
+    lease = turn.lease
+    delayed = {} if stop else {run.id: _delayed_until(turn, run) for run in ending if run.own.pending}
+    # Erasing comes first: once a run has ended, nothing would come back to finish it after a crash.
+    for run in ending:
+        if not run.has_records:
+            erasure.discard_capture(lease, run.id)
+        elif not run.saved and not delayed.get(run.id):
+            erasure.erase_values(lease, run.id)
     with lease.transaction():
-        # A record that a replay did not reach keeps its status and its error.
-        rest = [
-            Change(Part(group.piece, group.numbers), _NOT_REACHED, binding=not stored.replay_of)
-            for group in groups.made_by(ledger, run, [Status.PENDING])
-        ]
-        changes.record(lease, rest, {stored.origin: run})
-        unresolved = Counts.of(runs.get(ledger, run).counts.values()).unresolved
-        stop = stop or Stop(RunStatus.PARTIAL if unresolved else RunStatus.SUCCEEDED, None)
-        runs.end(lease, run, stop.status, stop.error)
-        for hook in hooks:
+        for run in ending:
+            if until := delayed.get(run.id):
+                queue.park(lease, run.id, until)
+            else:
+                _close(turn, run, stop)
+        for hook in hooks if ending else ():
             hook()
 
 
-def _end_all(
-    turn: Turn, started: Sequence[int], stop: Stop | None, hooks: Sequence[Callable[[], None]] = ()
-) -> None:
-    """Of several replays, those that were through before the stop are not blamed for it."""
-    live = [
-        run for run in (runs.get(turn.lease.ledger, id) for id in started) if run.status is RunStatus.RUNNING
-    ]
-    stopped = [run for run in live if Counts.of(run.counts.values()).pending] or live[-1:]
-    ids = {run.id for run in stopped}
-    for run in live:
-        end(turn, run.id, stop if run.id in ids else None, hooks)
+def hand_over(turn: Turn, run: StoredRun) -> None:
+    """Leaves the rest of a run to the next worker."""
+    if not run.has_records:
+        erasure.discard_capture(turn.lease, run.id)
+    queue.park(turn.lease, run.id, turn.lease.ledger.clock())
+
+
+def _close(turn: Turn, run: StoredRun, stop: Stop | None) -> None:
+    lease = turn.lease
+    if run.own.pending:
+        # A record that a replay did not reach keeps its status and its error.
+        rest = [
+            Change(Part(group.piece, group.numbers), _NOT_REACHED, binding=bool(group.live))
+            for group in groups.made_by(lease.ledger, run.id, [Status.PENDING])
+        ]
+        changes.record(lease, rest, {run.origin: run.id})
+    status = (
+        stop.status
+        if stop
+        else RunStatus.PARTIAL
+        if run.own.unresolved + run.own.pending
+        else RunStatus.SUCCEEDED
+    )
+    if status is not RunStatus.SUCCEEDED:
+        autoreplay.schedule(turn, run, stop)
+    runs.update(lease, [run.id], status=status, error=stop and stop.error, finished_at=lease.ledger.clock())
+    if status is not RunStatus.SUCCEEDED or run.replay_of:
+        autoreplay.notify(lease, run.id)
+
+
+def _stop(turn: Turn, running: list[StoredRun], stop: Stop) -> None:
+    """Of several runs, those that were through before the stop are not blamed for it."""
+    unfinished = [run for run in running if run.own.pending or not run.has_records] or running[-1:]
+    stopped = {run.id for run in unfinished}
+    end(turn, [run for run in running if run.id not in stopped], None)
+    if stop.cancelled:
+        for run in unfinished:
+            if run.background and not run.cancelling:
+                hand_over(turn, run)
+    end(turn, _still_running(turn, sorted(stopped)), stop)
+
+
+def _delayed_until(turn: Turn, run: StoredRun) -> datetime | None:
+    pending = groups.made_by(turn.lease.ledger, run.id, [Status.PENDING])
+    return min((group.due for group in pending if group.due), default=None)
+
+
+def _still_running(turn: Turn, started: Sequence[int]) -> list[StoredRun]:
+    return [run for run in runs.get_many(turn.lease.ledger, started) if run.status is RunStatus.RUNNING]

@@ -20,7 +20,6 @@ from redrive.model.outcomes import AWAITS_PARENT
 from redrive.model.refs import Part
 from redrive.model.source import DELETIONS
 from redrive.model.statuses import Status
-from redrive.model.views import Counts
 
 
 @dataclass
@@ -107,5 +106,5 @@ class Itinerary:
         """A percentage is of all that the runs captured, however few are being replayed."""
         if not (limit := self.turn.definition.settings.max_failures):
             return Allowance(None)
-        tallies = (runs.get(self.turn.lease.ledger, origin).snapshot_counts for origin in self.acting)
-        return Allowance(limit.of(Counts.of(tally for each in tallies for tally in each.values()).total))
+        originals = runs.get_many(self.turn.lease.ledger, list(self.acting))
+        return Allowance(limit.of(sum(run.standing.total for run in originals)))

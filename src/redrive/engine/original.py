@@ -11,7 +11,7 @@ from redrive.engine.planner import Planner
 from redrive.engine.route import Intake, Route, in_delivery_order
 from redrive.engine.turn import Turn
 from redrive.history import runs as run_views
-from redrive.ledger import leases, runs
+from redrive.ledger import leases, queue, runs
 from redrive.ledger.pieces import Recorder
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import Interrupted, UsageError
@@ -19,18 +19,28 @@ from redrive.model.progress import Progress
 from redrive.model.views import Run
 
 
-def run(context: Context, name: str, again: bool) -> Run:
-    context.folder.require(name)
-    if not leases.is_enabled(context.ledger, name):
-        raise UsageError(f"{name} is off. Switch it on with: redrive on {name}")
+def run(context: Context, name: str, again: bool, event: bytes | None = None) -> Run:
+    require_runnable(context, name, event)
     with take_turn(context, name) as turn:
-        intake = Intake(turn.lease, runs.start(turn.lease, context.actor), again)
+        intake = Intake(turn.lease, runs.start(turn.lease, context.actor, again=again), again, event)
         try:
-            with conducting(turn, [intake.run], intake.on_completion):
-                carry_out(turn, intake, turn.routes.all())
+            conduct(turn, intake)
         except KeyboardInterrupt:
             raise Interrupted(run_views.get(context.ledger, intake.run)) from None
     return run_views.get(context.ledger, intake.run)
+
+
+def require_runnable(context: Context, name: str, event: bytes | None) -> None:
+    context.folder.require(name)
+    if not leases.is_enabled(context.ledger, name):
+        raise UsageError(f"{name} is off. Switch it on with: redrive on {name}")
+    if event is not None and context.folder.definition(name).settings.kind != "flow":
+        raise UsageError(f"Only a flow takes an event, and {name} is not one.")
+
+
+def conduct(turn: Turn, intake: Intake) -> None:
+    with conducting(turn, [intake.run], intake.on_completion):
+        carry_out(turn, intake, turn.routes.all())
 
 
 def checked(turn: Turn, started: Iterable[int], routes: Sequence[Route]) -> list[Route]:
@@ -61,6 +71,8 @@ def carry_out(turn: Turn, intake: Intake, routes: Sequence[Route]) -> None:
     with lease.transaction():
         recorder.commit(runs.get(lease.ledger, run).started_at + replays.retention, replays.enabled)
         runs.annotate(lease, run, map(turn.redact, intake.notes), intake.passed_over)
+        # This run has got through, so earlier ones that could not need not be run again.
+        runs.update(lease, [each.id for each in queue.with_retry(lease)], retry_at=None)
         for hook in intake.on_capture:
             hook()
     parts = [part for route in routes for part in recorder.parts(route.object)]

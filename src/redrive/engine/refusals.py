@@ -14,21 +14,29 @@ from redrive.ledger.runs import StoredRun
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.refs import Part
 from redrive.model.selection import Selection
-from redrive.model.statuses import REPLAYABLE, ErrorKind, RefusalReason, SnapshotState
+from redrive.model.statuses import REPLAYABLE, ErrorKind, RefusalReason, SnapshotState, Status
 from redrive.model.views import Refusal, Scope
 
 _EXPLANATIONS = {
     RefusalReason.OFF: "{integration} is off. Switch it on with: redrive on {integration}",
     RefusalReason.DELETED: "{integration} no longer exists. Bring its file back to replay them.",
-    RefusalReason.CHANGED: "Their task is gone from {integration}, or now has another kind of source.",
+    RefusalReason.CHANGED: "In {integration}, their object or a step that they passed is gone or different.",
     RefusalReason.EXPIRED: "The snapshot has expired. Run {integration} again to read the source anew.",
     RefusalReason.NOT_SAVED: "Replays were disabled for this run. Run {integration} again instead.",
     RefusalReason.SUCCEEDED: "They have succeeded.",
     RefusalReason.SUPERSEDED: "A newer record with the same key has been written.",
-    RefusalReason.SCHEDULED: "Autoreplay has them.",
+    RefusalReason.SCHEDULED: "Autoreplay has them. Take them back with: redrive cancel {run}",
     RefusalReason.PENDING: "They are waiting their turn in a live run.",
     RefusalReason.IN_DOUBT: "Their write may have happened. Check the target, then replay with --in-doubt.",
 }
+
+
+@dataclass(frozen=True)
+class Consent:
+    """The risks that a person has accepted."""
+
+    in_doubt: bool = False
+    from_start: bool = False
 
 
 @dataclass
@@ -68,7 +76,7 @@ def scope_of(choices: Iterable[Choice]) -> Scope:
 
 
 def explain(reason: RefusalReason, run: StoredRun) -> str:
-    return _EXPLANATIONS[reason].format(integration=run.integration)
+    return _EXPLANATIONS[reason].format(integration=run.integration, run=run.id)
 
 
 def for_status(group: Group) -> RefusalReason | None:
@@ -86,7 +94,7 @@ def choose(
     originals: Iterable[StoredRun],
     selection: Selection,
     routes: Routes | None,
-    in_doubt: bool,
+    consent: Consent,
 ) -> Choice:
     """Among runs of one integration. Its routes are None if its file is gone or broken."""
     choice, ledger = Choice(), context.ledger
@@ -96,13 +104,21 @@ def choose(
             continue
         whole = _for_integration(context, run.integration) or for_snapshot(run)
         snapshots = Snapshot.of_run(ledger, run.id)
-        judged = [
-            (group, numbers, whole or _for_group(group, snapshots[group.piece.object], routes, in_doubt))
-            for group, numbers in chosen
-        ]
+        judged: list[tuple[Group, BitMap, RefusalReason | None]] = []
+        for group, numbers in chosen:
+            changed = (
+                BitMap()
+                if whole
+                else _changed(routes, snapshots[group.piece.object], Part(group.piece, numbers))
+            )
+            judged.append((group, changed, RefusalReason.CHANGED))
+            judged.append((group, numbers - changed, whole or _for_group(group, consent)))
+        judged = [each for each in judged if each[1]]
         choice.add(run, judged)
         going = [(group, numbers) for group, numbers, reason in judged if not reason]
         choice.warnings += _warnings(context, run.id, going)
+    if consent.from_start and choice.parts:
+        choice.warnings.append("Every step will run again, so whatever effects they had will be repeated.")
     return choice
 
 
@@ -112,16 +128,17 @@ def _for_integration(context: Context, name: str) -> RefusalReason | None:
     return None if leases.is_enabled(context.ledger, name) else RefusalReason.OFF
 
 
-def _for_group(
-    group: Group, snapshot: Snapshot, routes: Routes | None, in_doubt: bool
-) -> RefusalReason | None:
-    if routes is not None:
-        route = routes.get(snapshot.object)
-        if route is None or route.source_kind != snapshot.source_kind:
-            return RefusalReason.CHANGED
-    if group.kind is ErrorKind.IN_DOUBT and not in_doubt:
+def _changed(routes: Routes | None, snapshot: Snapshot, part: Part) -> BitMap:
+    if routes is None:
+        return BitMap()
+    route = routes.get(snapshot.object)
+    return route.has_changed_for(snapshot, part) if route else part.numbers
+
+
+def _for_group(group: Group, consent: Consent) -> RefusalReason | None:
+    if group.kind is ErrorKind.IN_DOUBT and not consent.in_doubt:
         return RefusalReason.IN_DOUBT
-    return for_status(group)
+    return None if consent.from_start and group.status is Status.SUCCEEDED else for_status(group)
 
 
 def _warnings(context: Context, run: int, going: list[tuple[Group, BitMap]]) -> list[str]:

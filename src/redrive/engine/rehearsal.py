@@ -11,6 +11,7 @@ from redrive.engine import original
 from redrive.engine import replay as replays
 from redrive.engine.chores import scratch_folder
 from redrive.engine.context import Context
+from redrive.engine.refusals import Consent
 from redrive.history import causes
 from redrive.history.values import shown
 from redrive.ledger import leases
@@ -19,7 +20,7 @@ from redrive.model.batch import Batch
 from redrive.model.errors import Interrupted
 from redrive.model.progress import Progress
 from redrive.model.selection import RunFilter, Selection
-from redrive.model.statuses import UNRESOLVED
+from redrive.model.statuses import UNRESOLVED, Status
 from redrive.model.views import Preview, Replay, Run, Sample
 from redrive.steps.writer import Writer
 from redrive.values.text import canonical_text
@@ -28,18 +29,18 @@ SAMPLES = 5
 """Of each object."""
 
 
-def run(context: Context, name: str, again: bool) -> Run:
+def run(context: Context, name: str, again: bool, event: bytes | None) -> Run:
     context.folder.require(name)
     with _rehearsing(context, [name]) as stage:
-        return stage.review(original.run(stage.context, name, again))
+        return stage.review(original.run(stage.context, name, again, event))
 
 
-def replay(context: Context, selection: Selection, in_doubt: bool) -> Replay:
+def replay(context: Context, selection: Selection, consent: Consent) -> Replay:
     selection = replays.of_originals(context.ledger, selection)
     if not (names := replays.integrations_in(context.ledger, selection)):
-        return replays.replay(context, replace(selection, statuses=frozenset()), in_doubt)
+        return replays.replay(context, replace(selection, statuses=frozenset()), consent)
     with _rehearsing(context, names) as stage:
-        result = replays.replay(stage.context, selection, in_doubt)
+        result = replays.replay(stage.context, selection, consent)
         return replace(result, runs=[stage.review(each) for each in result.runs])
 
 
@@ -49,7 +50,9 @@ class _Stage:
         self._samples: defaultdict[tuple[int, str], list[Sample]] = defaultdict(list)
 
     def review(self, run: Run) -> Run:
-        found = causes.find(self.context.ledger, Selection(RunFilter((run.id,)), UNRESOLVED))
+        found = causes.find(
+            self.context.ledger, Selection(RunFilter((run.id,)), UNRESOLVED | {Status.SCHEDULED})
+        )
         origin = run.replay_of or run.id
         samples = [sample for (of, _), some in self._samples.items() if of == origin for sample in some]
         preview = Preview(

@@ -3,44 +3,31 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from redrive.engine import ending, refusals
+from redrive.engine import ending, proceeding, queue, refusals, working
 from redrive.engine.chores import take_turn
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
-from redrive.engine.itinerary import Itinerary
-from redrive.engine.original import checked
-from redrive.engine.planner import Planner
-from redrive.engine.refusals import Choice
+from redrive.engine.refusals import Choice, Consent
 from redrive.engine.route import routes_of
 from redrive.engine.turn import Turn
 from redrive.history import runs as run_views
-from redrive.ledger import changes, runs
-from redrive.ledger.changes import Acting, Change
+from redrive.ledger import runs
+from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.runs import StoredRun
-from redrive.ledger.snapshots import Snapshot
-from redrive.model.errors import DefinitionError, IntegrationError, Interrupted, RedriveError
+from redrive.model.errors import DefinitionError, Interrupted, RedriveError, UsageError
 from redrive.model.selection import Selection
-from redrive.model.statuses import Status
 from redrive.model.views import Counts, Replay, Scope
 
 
-def scope(context: Context, selection: Selection, in_doubt: bool) -> Scope:
-    choices = []
-    for name in integrations_in(context.ledger, selection := of_originals(context.ledger, selection)):
-        with Connections(context.folder, dry_run=True) as connections:
-            routes = None
-            with suppress(RedriveError):
-                routes = routes_of(context.folder.definition(name), connections)
-            choices.append(
-                refusals.choose(
-                    context, originals(context.ledger, selection, name), selection, routes, in_doubt
-                )
-            )
-    return refusals.scope_of(choices)
+def scope(context: Context, selection: Selection, consent: Consent) -> Scope:
+    selection = of_originals(context.ledger, selection)
+    return refusals.scope_of(
+        _choose(context, name, selection, consent) for name in integrations_in(context.ledger, selection)
+    )
 
 
-def replay(context: Context, selection: Selection, in_doubt: bool) -> Replay:
+def replay(context: Context, selection: Selection, consent: Consent) -> Replay:
     choices: list[Choice] = []
     started: list[int] = []
     names = integrations_in(context.ledger, selection := of_originals(context.ledger, selection))
@@ -48,15 +35,31 @@ def replay(context: Context, selection: Selection, in_doubt: bool) -> Replay:
         for name in names:
             # Among several, a broken file stops its own integration alone, whose runs say why.
             with suppress(*[DefinitionError] * (len(names) > 1)), take_turn(context, name) as turn:
-                choices.append(choice := _choose(turn, selection, in_doubt))
-                acting = _start(turn, choice)
-                started += acting.values()
-                with ending.conducting(turn, list(acting.values())):
-                    if acting:
-                        _carry_out(turn, choice, acting, in_doubt)
+                # Chosen during the turn, so that what another replay has just written is not among it.
+                choices.append(choice := _choose(context, name, selection, consent))
+                started += (own := _start(turn.lease, context.actor, choice, consent))
+                carry_out(turn, own)
     except KeyboardInterrupt:
         raise Interrupted(_result(context, started, choices)) from None
     return _result(context, started, choices)
+
+
+def enqueue(context: Context, selection: Selection, consent: Consent) -> Replay:
+    """Leaves the replays for a worker."""
+    choices, started = [], []
+    for name in integrations_in(context.ledger, selection := of_originals(context.ledger, selection)):
+        choices.append(choice := _choose(context, name, selection, consent))
+        lease = Lease.for_new_runs(context.ledger, name)
+        started += _start(lease, context.actor, choice, consent, **queue.queued(context))
+    return _result(context, started, choices)
+
+
+def carry_out(turn: Turn, started: list[int]) -> None:
+    with ending.conducting(turn, started):
+        for index, together in enumerate(proceeding.rounds(turn, runs.get_many(turn.lease.ledger, started))):
+            if index and not turn.context.dry_run:
+                working.take_queued(turn, events_only=True)  # A long replay does not hold up live events.
+            proceeding.proceed(turn, together)
 
 
 def of_originals(ledger: Ledger, selection: Selection) -> Selection:
@@ -75,48 +78,28 @@ def originals(ledger: Ledger, selection: Selection, integration: str | None = No
     return [run for run in runs.find(ledger, chosen) if run.state]
 
 
-def _choose(turn: Turn, selection: Selection, in_doubt: bool) -> Choice:
-    """Chosen under the lease, so that what another replay has just written is no longer among it."""
-    routes = None
-    with suppress(RedriveError):  # The replay's own run will report it.
-        routes = turn.routes
-    chosen = originals(turn.lease.ledger, selection, turn.lease.integration)
-    return refusals.choose(turn.context, chosen, selection, routes, in_doubt)
+def _choose(context: Context, name: str, selection: Selection, consent: Consent) -> Choice:
+    with Connections(context.folder, dry_run=True) as connections:
+        routes = kind = None
+        with suppress(RedriveError):  # The replay's own run will report it.
+            definition = context.folder.definition(name)
+            routes, kind = routes_of(definition, connections), definition.settings.kind
+        if consent.from_start and kind not in (None, "flow"):
+            raise UsageError(f"--from-start runs a flow's steps again, and {name} is not a flow.")
+        return refusals.choose(
+            context, originals(context.ledger, selection, name), selection, routes, consent
+        )
 
 
-def _start(turn: Turn, choice: Choice) -> dict[int, int]:
-    with turn.lease.transaction():
-        acting = {origin: runs.start(turn.lease, turn.context.actor, origin) for origin in choice.parts}
-        listed = [
-            Change.to(Status.PENDING, part, binding=False)
-            for parts in choice.parts.values()
-            for part in parts
+def _start(lease: Lease, actor: str, choice: Choice, consent: Consent, **columns: object) -> list[int]:
+    columns |= {"in_doubt": consent.in_doubt, "from_start": consent.from_start or None}
+    with lease.transaction():
+        return [
+            proceeding.start_replay(lease, actor, origin, parts, **columns)
+            for origin, parts in choice.parts.items()
         ]
-        changes.record(turn.lease, listed, acting)
-    return acting
-
-
-def _carry_out(turn: Turn, choice: Choice, acting: Acting, in_doubt: bool) -> None:
-    snapshots = {origin: Snapshot.of_run(turn.lease.ledger, origin) for origin in acting}
-    objects = dict.fromkeys(object for of_run in snapshots.values() for object in of_run)
-    routes = checked(turn, acting.values(), list(filter(None, map(turn.routes.get, objects))))
-    planner, fit = Planner(), {}
-    for origin, parts in choice.parts.items():
-        chosen = {part.piece.object for part in parts}
-        own = [(route, snapshots[origin][route.object]) for route in routes if route.object in chosen]
-        try:
-            for each in own:
-                planner.prepare_targets(*each)
-            notes = [note for each in own for plan in planner.check(*each) for note in plan.notes]
-        except IntegrationError as error:
-            # One snapshot that the definition no longer fits does not hold up the others.
-            ending.end(turn, acting[origin], ending.stop_for(turn, error))
-        else:
-            runs.annotate(turn.lease, acting[origin], map(turn.redact, notes))
-            fit[origin] = parts
-    Itinerary(turn, routes, planner, acting, in_doubt).deliver(fit)
 
 
 def _result(context: Context, started: list[int], choices: list[Choice]) -> Replay:
-    ran, chosen = [run_views.get(context.ledger, run) for run in started], refusals.scope_of(choices)
+    ran, chosen = run_views.get_many(context.ledger, started), refusals.scope_of(choices)
     return Replay(ran, Counts.of(vars(run.counts) for run in ran), chosen.refused, chosen.warnings)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from itertools import repeat
 from typing import Any
 
@@ -14,8 +15,8 @@ from redrive.ledger.groups import Group
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.runs import StoredRun
 from redrive.ledger.snapshots import Snapshot
-from redrive.model.refs import Part
-from redrive.model.selection import RunFilter, Selection
+from redrive.model.refs import Part, Ref
+from redrive.model.selection import RunFilter, Selection, parse_record
 from redrive.model.statuses import SnapshotState, Status
 from redrive.model.views import Attempt, Edit, Record, RecordError
 from redrive.steps.step import public_name
@@ -23,7 +24,7 @@ from redrive.steps.step import public_name
 TEXT_FIELD = "_text"
 """Holds the whole of a line that could not be split into fields."""
 
-_Standing = tuple[Status, RecordError | None]
+_Standing = tuple[Status, RecordError | None, datetime | None]
 
 
 def chosen_runs(ledger: Ledger, selection: Selection) -> Iterator[StoredRun]:
@@ -37,6 +38,16 @@ def find(ledger: Ledger, selection: Selection, search: str | None) -> Iterator[R
         next(groups.select(ledger, runs.get(ledger, id), selection), None)
     records = (record for run in chosen_runs(ledger, selection) for record in _of_run(ledger, run, selection))
     return (record for record in records if _mentions(record, search.casefold())) if search else records
+
+
+def locate(ledger: Ledger, run: int, record: str) -> Ref:
+    """Raises UsageError if the run has no such record."""
+    original, (object, number) = runs.get(ledger, runs.get(ledger, run).origin), parse_record(record)
+    next(
+        groups.select(ledger, original, Selection(RunFilter((original.id,)), records={object: [number]})),
+        None,
+    )
+    return Ref(original.id, object, number)
 
 
 def attempts(ledger: Ledger, selection: Selection) -> list[Attempt]:
@@ -96,14 +107,17 @@ def _of_part(
         errors = errors_of(ledger, group, numbers)
         for past in history:
             if past.id <= group.id and (common := past.numbers & numbers):
-                if past.run and past.status not in (Status.PENDING, Status.SKIPPED):
+                if past.run and (past.was or past.status) not in (Status.PENDING, Status.SKIPPED):
                     tries.update(common)
                 if group.status in (Status.DISMISSED, Status.SUPERSEDED):  # These keep their last error.
                     errors |= errors_of(ledger, past, common)
-        standings |= {number: (group.status, errors.get(number)) for number in numbers}
+        standings |= {
+            number: (group.status, errors.get(number), group.due if number in group.live else None)
+            for number in numbers
+        }
     contents = repeat((None, None, None, None)) if erased else _contents(snapshot, part)
     for number, (file, line, values, edit) in zip(part.numbers, contents, strict=False):
-        status, error = standings[number]
+        status, error, due = standings[number]
         yield Record(
             snapshot.run,
             snapshot.object,
@@ -114,7 +128,7 @@ def _of_part(
             values,
             error,
             tries[number],
-            None,
+            due,
             edit,
         )
 

@@ -1,12 +1,13 @@
 """Runs, with their snapshots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from redrive.ledger import runs
+from redrive.ledger import queue, runs
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.runs import StoredRun, Tallies
 from redrive.model.selection import RunFilter
+from redrive.model.statuses import RunStatus
 from redrive.model.views import Counts, Run, SnapshotView
 
 _AS_STORED = (
@@ -19,16 +20,23 @@ def get(ledger: Ledger, run: int) -> Run:
     return _view(ledger, runs.get(ledger, run))
 
 
+def get_many(ledger: Ledger, ids: Sequence[int]) -> list[Run]:
+    return [_view(ledger, run) for run in runs.get_many(ledger, ids)]
+
+
 def find(ledger: Ledger, chosen: RunFilter, limit: int | None) -> Iterator[Run]:
     return (_view(ledger, run) for run in islice(runs.find(ledger, chosen, newest_first=True), limit))
 
 
 def _view(ledger: Ledger, run: StoredRun) -> Run:
+    original = runs.get(ledger, run.replay_of) if run.replay_of else run
+    attempt = queue.next_attempt(ledger, original.id) if original.standing.scheduled else run.retry_at
     return Run(
         **{name: getattr(run, name) for name in _AS_STORED},
-        counts=Counts.of(run.counts.values()),
+        counts=run.own,
         objects=_by_object(run.counts),
-        snapshot=_snapshot(ledger, runs.get(ledger, run.replay_of) if run.replay_of else run),
+        snapshot=_snapshot(ledger, original),
+        next_attempt_at=run.due_at if run.status is RunStatus.QUEUED else attempt,
     )
 
 
@@ -40,7 +48,7 @@ def _snapshot(ledger: Ledger, run: StoredRun) -> SnapshotView | None:
         saved=run.saved,
         expires_at=run.expires_at,
         last_replay_at=run.last_replay_at,
-        counts=Counts.of(run.snapshot_counts.values()),
+        counts=run.standing,
         objects=_by_object(run.snapshot_counts),
         replays=runs.replays_of(ledger, run.id) if run.last_replay_at else [],
     )

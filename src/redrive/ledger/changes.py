@@ -5,13 +5,16 @@ import json
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from datetime import datetime
 
 from pyroaring import BitMap
 
 from redrive.ledger.database import Row
+from redrive.ledger.groups import Group
 from redrive.ledger.leases import Lease
-from redrive.ledger.runs import Tallies
+from redrive.ledger.runs import StoredRun, Tallies
 from redrive.model.outcomes import Outcome
 from redrive.model.refs import Part, Ref
 from redrive.model.statuses import SnapshotState, Status
@@ -34,6 +37,8 @@ class Change:
     memos: Sequence[tuple[int, str]] = ()
     binding: bool = True
     """False for what only the acting run should say of a record: that it means to send it, or never did."""
+    was: Status | None = None
+    attempt: int = 0
 
     @classmethod
     def to(cls, status: Status, part: Part, *, binding: bool = True) -> "Change":
@@ -63,8 +68,36 @@ def record(lease: Lease, changes: Iterable[Change], acting: Acting, actor: str |
                     cumulative[piece.run].update(count)
                 rows.append(_row(lease, change, run, actor))
         lease.ledger.database.insert("outcomes", *rows)
-        for run in sorted({*own, *cumulative}):
-            _shift_counts(lease, run, own[run], cumulative[run])
+        _shift_counts(lease, own, cumulative)
+
+
+def schedule(lease: Lease, run: StoredRun, left: Iterable[Group], due: datetime) -> None:
+    """Hands groups that an ending run has just made to Autoreplay, for the attempt after that run."""
+    own: _Shifts = defaultdict(Counter)
+    cumulative: _Shifts = defaultdict(Counter)
+    sql = "update outcomes set was = status, status = 'scheduled', due_at = ?, attempt = ? where id = ?"
+    with lease.transaction():
+        for group in left:
+            lease.ledger.database.run(sql, due, run.attempt + 1, group.id)
+            for shifts, count in (
+                (own[run.id], len(group.numbers)),
+                (cumulative[run.origin], len(group.live)),
+            ):
+                shifts[group.piece.object, group.status.value] -= count
+                shifts[group.piece.object, Status.SCHEDULED.value] += count
+        _shift_counts(lease, own, cumulative)
+
+
+def withdraw(lease: Lease, run: int, parts: Sequence[Part]) -> None:
+    """Takes records off a replay's list, as if it had never chosen them."""
+    own: _Shifts = defaultdict(Counter)
+    cumulative: _Shifts = defaultdict(Counter)
+    with lease.transaction() if parts else nullcontext():
+        for part in parts:
+            _leave_groups(
+                lease, part.piece, [Change.to(Status.PENDING, part, binding=False)], run, own, cumulative
+            )
+        _shift_counts(lease, own, cumulative)
 
 
 def _leave_groups(
@@ -110,6 +143,8 @@ def _row(lease: Lease, change: Change, run: int | None, actor: str | None) -> Ro
         "column_name": outcome.column,
         "reason": outcome.reason or None,
         "due_at": outcome.due,
+        "was": change.was,
+        "attempt": change.attempt,
         "live_count": len(live),
         "live": pack(live),
         "numbers": pack(numbers),
@@ -118,16 +153,17 @@ def _row(lease: Lease, change: Change, run: int | None, actor: str | None) -> Ro
     }
 
 
-def _shift_counts(
-    lease: Lease, run: int, own: Counter[tuple[str, str]], cumulative: Counter[tuple[str, str]]
-) -> None:
+def _shift_counts(lease: Lease, own: _Shifts, cumulative: _Shifts) -> None:
     database = lease.ledger.database
-    (row,) = database.rows("select counts, snapshot_counts, state from runs where id = ?", run)
-    counts = _shifted(json.loads(row["counts"]), own)
-    snapshot = _shifted(json.loads(row["snapshot_counts"]), cumulative)
-    state = row["state"] if row["state"] in (None, SnapshotState.EXPIRED) else _state(snapshot)
-    sql = "update runs set counts = ?, snapshot_counts = ?, state = ? where id = ?"
-    database.run(sql, json.dumps(counts), json.dumps(snapshot), state, run)
+    for run in sorted({*own, *cumulative}):
+        if not any([*own[run].values(), *cumulative[run].values()]):
+            continue
+        (row,) = database.rows("select counts, snapshot_counts, state from runs where id = ?", run)
+        counts = _shifted(json.loads(row["counts"]), own[run])
+        snapshot = _shifted(json.loads(row["snapshot_counts"]), cumulative[run])
+        state = row["state"] if row["state"] in (None, SnapshotState.EXPIRED) else _state(snapshot)
+        sql = "update runs set counts = ?, snapshot_counts = ?, state = ? where id = ?"
+        database.run(sql, json.dumps(counts), json.dumps(snapshot), state, run)
 
 
 def _shifted(tallies: Tallies, shifts: Counter[tuple[str, str]]) -> Tallies:

@@ -24,6 +24,8 @@ class Database:
         self.is_sqlite = isinstance(address, Path)
         self._lock = threading.RLock()
         self._in_transaction = False
+        self.fenced: set[object] = set()
+        """The leases that have been checked in the current transaction."""
         self._faults: type[Exception] = sqlite3.DatabaseError
         if not self.is_sqlite:
             import psycopg
@@ -71,6 +73,7 @@ class Database:
                 raise
             finally:
                 self._in_transaction = False
+                self.fenced.clear()
 
     def scrub(self) -> None:
         """Takes deleted rows off the disk. PostgreSQL leaves that to its own vacuum."""
@@ -105,6 +108,8 @@ def _storable(parameters: Sequence[object]) -> list[object]:
 
 
 def _stored(value: object) -> object:
+    if value is None or type(value) in (int, bytes):
+        return value
     if isinstance(value, str):
         # PostgreSQL holds no NUL in text, and neither database holds the lone surrogates of odd file names.
         return value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")

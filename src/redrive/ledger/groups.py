@@ -18,7 +18,7 @@ from redrive.model.statuses import ErrorKind, Status
 
 _SELECT = (
     "select id, origin, object, piece, run, made_by, made_at, status, cause, step, kind, column_name, reason,"
-    " live, numbers from outcomes"
+    " due_at, was, attempt, live, numbers from outcomes"
 )
 
 
@@ -37,6 +37,11 @@ class Group:
     kind: ErrorKind | None
     column: str | None
     reason: str | None
+    due: datetime | None
+    was: Status | None
+    """What scheduled records become if Autoreplay lets them go."""
+    attempt: int
+    """Which of Autoreplay's attempts is due then."""
     numbers: BitMap
     live: BitMap
     """Those whose status this still is."""
@@ -128,11 +133,13 @@ def _groups(ledger: Ledger, where: str, *parameters: object) -> list[Group]:
 
 def _group(row: Row) -> Group:
     return Group(
-        **{name: row[name] for name in ("id", "run", "made_by", "cause", "step", "reason")},
+        **{name: row[name] for name in ("id", "run", "made_by", "cause", "step", "reason", "attempt")},
         piece=Ref(row["origin"], row["object"], row["piece"]),
         made_at=as_time(row["made_at"]),
         status=Status(row["status"]),
         kind=row["kind"] and ErrorKind(row["kind"]),
+        due=row["due_at"] and as_time(row["due_at"]),
+        was=row["was"] and Status(row["was"]),
         column=row["column_name"],
         numbers=BitMap.deserialize(row["numbers"]),
         live=BitMap.deserialize(row["live"]),

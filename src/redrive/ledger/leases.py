@@ -31,12 +31,19 @@ class Lease:
     integration: str
     number: int
 
+    @classmethod
+    def for_new_runs(cls, ledger: Ledger, integration: str) -> "Lease":
+        """Anyone may have this at any time, since a run that is being queued is nobody else's yet."""
+        return cls(ledger, integration, 0)
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """A ledger transaction that a holder who was given up for dead can no longer make."""
-        with self.ledger.database.transaction():
-            if not self.beat():
+        database, key = self.ledger.database, (self.integration, self.number)
+        with database.transaction():
+            if self.number and key not in database.fenced and not self.beat():
                 raise IntegrationError(f"Another process has taken over {self.integration}.", temporary=True)
+            database.fenced.add(key)
             yield
 
     def beat(self) -> bool:

@@ -20,6 +20,7 @@ from redrive.ledger import changes
 from redrive.ledger.changes import Change
 from redrive.ledger.database import Row
 from redrive.ledger.leases import Lease
+from redrive.ledger.store import INLINE_BYTES
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part, Ref
 from redrive.model.selection import LARGEST_NUMBER
@@ -84,7 +85,10 @@ class Recorder:
             captured.records += rows.num_rows
             captured.parts.append(Part(first, BitMap(range(first.number, captured.records + 1))))
             self._drain(leave=_IN_FLIGHT - 1)
-            self._writing.append(self._writers.submit(self._write, first, rows, piece))
+            if rows.nbytes <= INLINE_BYTES:
+                self._written.append(self._write(first, rows, piece))
+            else:
+                self._writing.append(self._writers.submit(self._write, first, rows, piece))
 
     def flush(self) -> None:
         """Makes all that was added readable, as `Snapshot`s."""

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from datetime import datetime
+from functools import cached_property
+from typing import Any
 
 from redrive.ledger.database import Row, as_time, marks
 from redrive.ledger.leases import Lease
@@ -12,6 +14,7 @@ from redrive.ledger.ledger import Ledger
 from redrive.model.errors import UsageError
 from redrive.model.selection import LARGEST_NUMBER, RunFilter
 from redrive.model.statuses import RunKind, RunStatus, SnapshotState
+from redrive.model.views import Counts
 
 Tallies = dict[str, dict[str, int]]
 """By object, then by status."""
@@ -34,6 +37,19 @@ class StoredRun:
     notes: list[str]
     passed_over: list[int]
     counts: Tallies
+    again: bool
+    in_doubt: bool
+    from_start: bool | None
+    """True until its steps have been reset, and None if that was never asked for."""
+    cancelling: bool
+    background: bool
+    """It is a worker's, so the next worker takes it up if this one stops."""
+    due_at: datetime | None
+    takeovers: int
+    attempt: int
+    """Which of Autoreplay's it is, from 1."""
+    retry_at: datetime | None
+    holds_notice: bool
     state: SnapshotState | None
     saved: bool
     expires_at: datetime | None
@@ -44,18 +60,36 @@ class StoredRun:
     def origin(self) -> int:
         return self.replay_of or self.id
 
+    @property
+    def has_records(self) -> bool:
+        """False for an original run until its capture is complete."""
+        return bool(self.replay_of or self.state)
 
-def start(lease: Lease, actor: str, replay_of: int | None = None) -> int:
-    ledger = lease.ledger
-    kind, now = RunKind.REPLAY if replay_of else RunKind.ORIGINAL, ledger.clock()
+    @cached_property
+    def own(self) -> Counts:
+        return Counts.of(self.counts.values())
+
+    @cached_property
+    def standing(self) -> Counts:
+        return Counts.of(self.snapshot_counts.values())
+
+
+def start(lease: Lease, actor: str, **columns: object) -> int:
+    """An original run that is running, unless the columns say otherwise."""
+    database, now = lease.ledger.database, lease.ledger.clock()
+    row = {"integration": lease.integration, "started_at": now, "started_by": actor}
+    row |= {"kind": RunKind.ORIGINAL, "status": RunStatus.RUNNING, **columns}
     with lease.transaction():
-        ledger.database.run("update runs set last_replay_at = ? where id = ?", now, replay_of)
-        (row,) = ledger.database.rows(
-            "insert into runs (integration, kind, replay_of, status, started_at, started_by, folder)"
-            " values (?, ?, ?, ?, ?, ?, '') returning id",
-            *(lease.integration, kind, replay_of, RunStatus.RUNNING, now, actor),
-        )
-    return int(row["id"])
+        if original := columns.get("replay_of"):
+            database.run("update runs set last_replay_at = ? where id = ?", now, original)
+        sql = f"insert into runs ({', '.join(row)}) values ({marks(row)}) returning id"
+        return int(database.rows(sql, *row.values())[0]["id"])
+
+
+def update(lease: Lease, runs: Iterable[int], **columns: object) -> None:
+    sql = f"update runs set {', '.join(f'{name} = ?' for name in columns)} where id = ?"
+    with lease.transaction():
+        lease.ledger.database.run_many(sql, [(*columns.values(), run) for run in runs])
 
 
 def describe(
@@ -67,8 +101,16 @@ def describe(
     with lease.transaction():
         sql = "insert into revisions values (?, ?, ?) on conflict do nothing"
         lease.ledger.database.run(sql, lease.integration, revision, definition)
-        sql = "update runs set revision = ?, owner = ?, folder = ?, apps = ? where id = ?"
-        lease.ledger.database.run_many(sql, [(revision, owner, folder, bars, run) for run in runs])
+        update(lease, runs, revision=revision, owner=owner, folder=folder, apps=bars)
+
+
+def last_revision(ledger: Ledger, integration: str) -> str | None:
+    row = ledger.database.row(
+        "select definition from runs join revisions using (integration)"
+        " where integration = ? and revisions.id = revision order by runs.id desc limit 1",
+        integration,
+    )
+    return row["definition"] if row else None
 
 
 def annotate(lease: Lease, run: int, notes: Iterable[str], passed_over: Iterable[int] = ()) -> None:
@@ -82,12 +124,6 @@ def annotate(lease: Lease, run: int, notes: Iterable[str], passed_over: Iterable
         )
 
 
-def end(lease: Lease, run: int, status: RunStatus, error: str | None) -> None:
-    with lease.transaction():
-        sql = "update runs set status = ?, error = ?, finished_at = ? where id = ?"
-        lease.ledger.database.run(sql, status, error, lease.ledger.clock(), run)
-
-
 def get(ledger: Ledger, run: int) -> StoredRun:
     row = ledger.database.row("select * from runs where id = ?", run) if 0 < run <= LARGEST_NUMBER else None
     if not row:
@@ -95,14 +131,26 @@ def get(ledger: Ledger, run: int) -> StoredRun:
     return _stored_run(row)
 
 
+def get_many(ledger: Ledger, runs: Sequence[int]) -> list[StoredRun]:
+    """Oldest first."""
+    return where(ledger, f"id in ({_listed(runs)}) order by id") if runs else []
+
+
+def where(ledger: Ledger, condition: str, *parameters: object) -> list[StoredRun]:
+    return [
+        _stored_run(row) for row in ledger.database.rows(f"select * from runs where {condition}", *parameters)
+    ]
+
+
 def running(ledger: Ledger) -> list[StoredRun]:
-    return [_stored_run(row) for row in ledger.database.rows("select * from runs where status = 'running'")]
+    return where(ledger, "status = 'running'")
 
 
 def overdue(ledger: Ledger) -> list[StoredRun]:
-    """Runs that have outlived their retention and are not erased yet."""
-    sql = "select * from runs where erased = 0 and expires_at <= ?"
-    return [_stored_run(row) for row in ledger.database.rows(sql, ledger.clock())]
+    """Runs past their retention. Pending and scheduled records keep theirs until they settle."""
+    unsettled = "origin = runs.id and live_count > 0 and outcomes.status in ('pending', 'scheduled')"
+    condition = f"erased = 0 and expires_at <= ? and not exists (select 1 from outcomes where {unsettled})"
+    return where(ledger, condition, ledger.clock())
 
 
 def replays_of(ledger: Ledger, run: int) -> list[int]:
@@ -115,11 +163,11 @@ def find(ledger: Ledger, chosen: RunFilter, *, newest_first: bool = False) -> It
     """A page at a time, so that no read stays open. Raises UsageError for an id that does not exist."""
     for run in chosen.ids:
         get(ledger, run)
-    where, parameters = _conditions(chosen)
+    condition, parameters = _conditions(chosen)
     past, order, last = ("<", "desc", LARGEST_NUMBER + 1) if newest_first else (">", "asc", 0)
     sql = (
         "select run.* from runs run join runs original on original.id = coalesce(run.replay_of, run.id)"
-        f" where {where} and run.id {past} ? order by run.id {order} limit {_PAGE}"
+        f" where {condition} and run.id {past} ? order by run.id {order} limit {_PAGE}"
     )
     while rows := ledger.database.rows(sql, *parameters, last):
         yield from map(_stored_run, rows)
@@ -139,20 +187,32 @@ def _conditions(chosen: RunFilter) -> tuple[str, list[object]]:
         "replace(run.apps, ?, '') <> run.apps": [chosen.app and f"|{chosen.app}|"],
     }
     given = {sql: list(values) for sql, values in conditions.items() if any(values)}
-    ids = f"run.id in ({', '.join(str(int(run)) for run in chosen.ids)})" if chosen.ids else "true"
+    ids = f"run.id in ({_listed(chosen.ids)})" if chosen.ids else "true"
     return " and ".join([ids, *given]), [value for values in given.values() for value in values]
 
 
+def _listed(runs: Iterable[int]) -> str:
+    """Written out, because there is no limit on their number as there is on parameters."""
+    return ", ".join(str(int(run)) for run in runs)
+
+
+_DECODERS: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(("notes", "passed_over", "counts", "snapshot_counts"), json.loads),
+    **dict.fromkeys(
+        ("again", "in_doubt", "from_start", "cancelling", "background", "holds_notice", "saved"), bool
+    ),
+    **dict.fromkeys(
+        ("started_at", "finished_at", "due_at", "retry_at", "expires_at", "last_replay_at"), as_time
+    ),
+    "kind": RunKind,
+    "status": RunStatus,
+    "state": SnapshotState,
+}
+_COLUMNS = [(field.name, _DECODERS.get(field.name)) for field in fields(StoredRun)]
+
+
 def _stored_run(row: Row) -> StoredRun:
-    return StoredRun(
-        **{name: row[name] for name in ("id", "integration", "replay_of", "error", "started_by", "revision")},
-        **{name: json.loads(row[name]) for name in ("notes", "passed_over", "counts", "snapshot_counts")},
-        started_at=as_time(row["started_at"]),
-        finished_at=row["finished_at"] and as_time(row["finished_at"]),
-        expires_at=row["expires_at"] and as_time(row["expires_at"]),
-        last_replay_at=row["last_replay_at"] and as_time(row["last_replay_at"]),
-        kind=RunKind(row["kind"]),
-        status=RunStatus(row["status"]),
-        state=row["state"] and SnapshotState(row["state"]),
-        saved=bool(row["saved"]),
-    )
+    values: list[Any] = [
+        value if (value := row[name]) is None or not decode else decode(value) for name, decode in _COLUMNS
+    ]
+    return StoredRun(*values)

@@ -108,10 +108,13 @@ def _words(kind: type[Word], given: Words | None, what: str) -> frozenset[Word]:
     words = [word.strip().lower() for word in (given.split(",") if isinstance(given, str) else given or ())]
     if "all" in words:
         return frozenset(kind)
-    for word in words:
-        if word not in list(kind):
-            raise UsageError(f'"{word}" is not a {what}.{suggest(word, [*kind, "all"])}')
-    return frozenset(map(kind, words))
+    return frozenset(parse_word(kind, word, what) for word in words)
+
+
+def parse_word(kind: type[Word], word: str, what: str) -> Word:
+    if word not in list(kind):
+        raise UsageError(f'"{word}" is not a {what}.{suggest(word, kind)}')
+    return kind(word)
 
 
 def _moment(given: str | datetime | None, end: bool) -> datetime | None:

@@ -38,6 +38,13 @@ class RunKind(StrEnum):
     AUTOREPLAY = "autoreplay"
 
 
+class AutoreplaySwitch(StrEnum):
+    DEFAULT = "default"
+    """It serves the integrations that ask for it."""
+    ON = "on"
+    OFF = "off"
+
+
 class RunStatus(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -36,10 +35,11 @@ class Counts:
     @classmethod
     def of(cls, tallies: Iterable[Mapping[str, int]]) -> Counts:
         """The sum of several mappings from status to number."""
-        counts: Counter[str] = Counter()
+        counts: dict[str, int] = {}
         for tally in tallies:
-            counts.update({status.value: tally.get(status, 0) for status in Status})
-        return cls(counts.total(), **counts)
+            for status in tally.keys() - {"total"}:
+                counts[status] = counts.get(status, 0) + tally[status]
+        return cls(sum(counts.values()), **counts)
 
     def __getitem__(self, status: str) -> int:
         return int(vars(self)[status])
@@ -84,6 +84,8 @@ class Run:
     """A replay shows its original's. None if the run ended before it had captured its sources."""
     passed_over: list[int]
     """Earlier runs that captured a file which this run passed over, and still had unresolved records."""
+    next_attempt_at: datetime | None = None
+    """When Autoreplay next tries it, or when a queued run is due."""
     preview: Preview | None = None
     """Only of a dry run."""
 
@@ -190,6 +192,14 @@ class Replay:
 
 
 @dataclass(frozen=True)
+class Cancelled:
+    runs: list[int]
+    """Those that were queued, running, or to be run again."""
+    records: int
+    """How many were taken back from Autoreplay."""
+
+
+@dataclass(frozen=True)
 class Edited:
     run: int
     records: int
@@ -224,3 +234,6 @@ class Tick:
     settled: list[int] = field(default_factory=list)
     """Runs whose process had died."""
     expired: list[int] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    """Those that it worked on, as they are now."""
+    notices: int = 0

@@ -2,6 +2,9 @@
 -- `origin` is the original run that captured a record, and `piece` the number of its piece's first record.
 -- `content` is a small table as an Arrow stream, or null where it is a Parquet file in the snapshot store.
 
+alter table ledger add autoreplay text not null default 'default';
+alter table ledger add autoreplay_set_by text;
+
 create table integrations (
     integration text primary key,
     enabled integer not null default 1,
@@ -31,11 +34,25 @@ create table runs (
     started_by text not null,
     revision text,
     owner text,
-    folder text not null,
+    folder text not null default '',
     apps text not null default '',  -- Connections and connectors, each between bars: |shop|postgresql|
     notes text not null default '[]',
     passed_over text not null default '[]',
     counts text not null default '{}',
+    -- What was asked for:
+    again integer not null default 0,
+    in_doubt integer not null default 0,
+    from_start integer,  -- 1 until its steps have been reset, then 0.
+    delivery text,  -- A digest of the sender's id for its event.
+    cancelling integer not null default 0,
+    -- Its place in the queue:
+    background integer not null default 0,
+    due_at bigint,
+    takeovers integer not null default 0,
+    -- Autoreplay:
+    attempt integer not null default 0,
+    retry_at bigint,
+    holds_notice integer not null default 0,
     -- The snapshot, of an original run whose capture is complete:
     state text,
     saved integer not null default 1,
@@ -47,6 +64,9 @@ create table runs (
 create index runs_by_integration on runs (integration, id);
 create index runs_by_original on runs (replay_of) where replay_of is not null;
 create index runs_in_progress on runs (integration) where status = 'running';
+create index runs_in_queue on runs (integration, due_at) where status = 'queued';
+create index runs_to_retry on runs (retry_at) where retry_at is not null;
+create unique index runs_by_delivery on runs (integration, delivery) where delivery is not null;
 create index runs_to_erase on runs (expires_at) where erased = 0;
 
 create table objects (
@@ -116,6 +136,8 @@ create table outcomes (
     column_name text,
     reason text,
     due_at bigint,
+    was text,  -- What scheduled records become if Autoreplay lets them go.
+    attempt integer not null default 0,
     live_count bigint not null,
     live {bytes} not null,  -- Those of `numbers` to which nothing has happened since.
     numbers {bytes} not null,
@@ -124,6 +146,7 @@ create table outcomes (
 );
 create index outcomes_by_piece on outcomes (origin, object, piece);
 create index outcomes_by_run on outcomes (run, status);
+create index outcomes_scheduled on outcomes (due_at) where status = 'scheduled' and live_count > 0;
 
 -- Writes that have been started, and whose outcomes are not recorded yet.
 create table intents (

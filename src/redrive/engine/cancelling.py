@@ -1,0 +1,71 @@
+"""`cancel`: stops runs that are queued or running, and takes scheduled records back from Autoreplay."""
+
+from dataclasses import replace
+
+from redrive.engine import autoreplay, ending
+from redrive.engine.chores import take_turn
+from redrive.engine.context import Context
+from redrive.engine.stops import Stop
+from redrive.engine.turn import Turn
+from redrive.history import runs as run_views
+from redrive.ledger import erasure, groups, queue, runs
+from redrive.ledger.runs import StoredRun
+from redrive.model.errors import UsageError
+from redrive.model.selection import RunFilter, Selection
+from redrive.model.statuses import RunStatus, Status
+from redrive.model.views import Cancelled, Run
+
+_UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
+
+
+def cancel(context: Context, selection: Selection) -> Cancelled:
+    """Whole runs are stopped only by a selection that does not pick among their records."""
+    ledger, whole = context.ledger, not (selection.object or selection.cause or selection.records)
+    chosen = list(runs.find(ledger, selection.runs))
+    stopping = [run for run in chosen if whole and (run.status in _UNFINISHED or run.retry_at)]
+    for run in stopping:
+        queue.ask_to_cancel(ledger, run.id)
+    origins = sorted({run.origin for run in chosen})
+    scheduled = [run for run in runs.get_many(ledger, origins) if run.standing.scheduled]
+    released = 0
+    for name in sorted({run.integration for run in stopping + scheduled}):
+        with take_turn(context, name) as turn:
+            for run in stopping:
+                if run.integration == name:
+                    _stop(turn, runs.get(ledger, run.id))
+            released += sum(_release(turn, run.id, selection) for run in scheduled if run.integration == name)
+    return Cancelled([run.id for run in stopping], released)
+
+
+def purge(context: Context, run: int) -> Run:
+    """Erases a snapshot now. Whatever was still to be done with it is cancelled first."""
+    stored = runs.get(context.ledger, run)
+    if stored.replay_of:
+        raise UsageError(
+            f"Run {run} is a replay and has no snapshot. Its original is run {stored.replay_of}."
+        )
+    with take_turn(context, stored.integration) as turn:
+        for each in runs.get_many(context.ledger, [run, *runs.replays_of(context.ledger, run)]):
+            _stop(turn, each)
+        _release(turn, run, Selection(RunFilter((run,))))
+        erasure.erase(turn.lease, run)
+    return run_views.get(context.ledger, run)
+
+
+def _stop(turn: Turn, run: StoredRun) -> None:
+    if run.status is RunStatus.QUEUED:
+        ending.end(turn, [run], Stop())
+    elif run.retry_at:
+        with turn.lease.transaction():
+            runs.update(turn.lease, [run.id], retry_at=None)
+            autoreplay.notify(turn.lease, run.id)
+
+
+def _release(turn: Turn, origin: int, selection: Selection) -> int:
+    lease, only_scheduled = turn.lease, replace(selection, statuses=frozenset({Status.SCHEDULED}))
+    scheduled = list(groups.select(lease.ledger, runs.get(lease.ledger, origin), only_scheduled))
+    if scheduled:
+        with lease.transaction():
+            autoreplay.restate(lease, scheduled, None, actor=turn.context.actor)
+            autoreplay.notify(lease, origin)
+    return sum(len(numbers) for _, numbers in scheduled)

@@ -1,0 +1,129 @@
+"""Delivers what runs have on their lists: a replay's records, stored events, or the rest after a restart."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from pyroaring import BitMap
+
+from redrive.engine import ending
+from redrive.engine.itinerary import Itinerary
+from redrive.engine.original import checked
+from redrive.engine.planner import Planner
+from redrive.engine.route import Route
+from redrive.engine.stops import Stop
+from redrive.engine.turn import Turn
+from redrive.ledger import changes, groups, runs
+from redrive.ledger.changes import Change
+from redrive.ledger.groups import Group
+from redrive.ledger.leases import Lease
+from redrive.ledger.runs import StoredRun
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.errors import IntegrationError, RedriveError
+from redrive.model.refs import Part
+from redrive.model.statuses import REPLAYABLE, ErrorKind, RunKind, SnapshotState, Status
+
+ROUND = 1_000
+"""The most runs that are delivered together."""
+
+
+def start_replay(lease: Lease, actor: str, origin: int, parts: Sequence[Part], **columns: object) -> int:
+    """A run with these records on its list. They keep their statuses until it reaches them."""
+    with lease.transaction():
+        run = runs.start(lease, actor, replay_of=origin, **{"kind": RunKind.REPLAY} | columns)
+        changes.record(
+            lease, [Change.to(Status.PENDING, part, binding=False) for part in parts], {origin: run}
+        )
+    return run
+
+
+def rounds(turn: Turn, listed: Sequence[StoredRun]) -> Iterator[list[StoredRun]]:
+    """Runs that can share batches, in order."""
+    size = ROUND
+    with suppress(RedriveError):
+        size = 1 if turn.definition.settings.max_failures else ROUND  # Each run has its own allowance.
+    together: dict[int, StoredRun] = {}
+    for run in listed:
+        first = next(iter(together.values()), run)
+        if len(together) == size or run.origin in together or run.in_doubt != first.in_doubt:
+            yield list(together.values())
+            together = {}
+        together[run.origin] = run
+    if together:
+        yield list(together.values())
+
+
+def proceed(turn: Turn, together: Sequence[StoredRun]) -> None:
+    """Carries one round of running runs to their end."""
+    lease, ids = turn.lease, [run.id for run in together]
+    with ending.conducting(turn, ids):
+        snapshots = {run.origin: Snapshot.of_run(lease.ledger, run.origin) for run in together}
+        objects = dict.fromkeys(object for of_run in snapshots.values() for object in of_run)
+        routes = checked(turn, ids, list(filter(None, map(turn.routes.get, objects))))
+        planner, chosen = Planner(), {}
+        for run in sorted(together, key=lambda run: run.origin):
+            parts = _due_parts(turn, run)
+            try:
+                notes = _plan(planner, routes, snapshots[run.origin], parts)
+            except IntegrationError as error:
+                # One snapshot that the definition no longer fits does not hold up the others.
+                ending.end(turn, [runs.get(lease.ledger, run.id)], Stop.because_of(error, turn.redact))
+                continue
+            if notes:
+                runs.annotate(lease, run.id, map(turn.redact, notes))
+            chosen[run.origin] = parts
+        _start_over(lease, [run for run in together if run.from_start and run.origin in chosen], chosen)
+        acting = {run.origin: run.id for run in together}
+        Itinerary(turn, routes, planner, acting, together[0].in_doubt).deliver(chosen)
+
+
+def _plan(
+    planner: Planner, routes: Sequence[Route], snapshots: dict[str, Snapshot], parts: list[Part]
+) -> list[str]:
+    """Raises what would stop the delivery of these records, and returns what the run should note."""
+    by_object = {route.object: route for route in routes}
+    for part in parts:
+        route = by_object.get(part.piece.object)
+        if route is None or route.has_changed_for(snapshots[route.object], part):
+            raise IntegrationError(
+                f"The definition of {part.piece.object} has changed since it was captured."
+            )
+    objects = {part.piece.object for part in parts}
+    own = [(route, snapshots[route.object]) for route in routes if route.object in objects]
+    for each in own:
+        planner.prepare_targets(*each)
+    return [note for each in own for plan in planner.check(*each) for note in plan.notes]
+
+
+def _due_parts(turn: Turn, run: StoredRun) -> list[Part]:
+    lease, now = turn.lease, turn.lease.ledger.clock()
+    pending = groups.made_by(lease.ledger, run.id, [Status.PENDING])
+    due = [(group, group.numbers) for group in pending if not group.due or group.due <= now]
+    if not (run.replay_of and run.background):
+        return groups.merge(due)
+    # While the replay waited, another may have settled some of its records.
+    expired = runs.get(lease.ledger, run.origin).state is SnapshotState.EXPIRED
+    current = [] if expired else groups.live(lease.ledger, run.origin, Status)
+    takeable = dict(groups.merge((group, group.live) for group in current if _may_take(run, group)))
+    gone = [(group, numbers - takeable.get(group.piece, BitMap())) for group, numbers in due]
+    changes.withdraw(lease, run.id, groups.merge(gone))
+    return groups.merge((group, numbers & takeable.get(group.piece, BitMap())) for group, numbers in due)
+
+
+def _may_take(run: StoredRun, group: Group) -> bool:
+    if group.status is Status.PENDING or group.run == run.id:
+        return group.run == run.id
+    if run.kind is RunKind.AUTOREPLAY:
+        return group.status is Status.SCHEDULED
+    if group.kind is ErrorKind.IN_DOUBT and not run.in_doubt:
+        return False
+    return group.status in REPLAYABLE or (group.status is Status.SUCCEEDED and run.from_start is not None)
+
+
+def _start_over(lease: Lease, afresh: Sequence[StoredRun], chosen: dict[int, list[Part]]) -> None:
+    """Once for each run, however often it is interrupted and taken up again."""
+    if afresh:
+        from redrive.engine.flows.restart import start_over
+
+        with lease.transaction():
+            start_over(lease, [part for run in afresh for part in chosen[run.origin]])
+            runs.update(lease, [run.id for run in afresh], from_start=False)

@@ -1,0 +1,70 @@
+"""Puts work in the queue. None of it waits for the integration's turn, so a busy one still takes events."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+
+from redrive.connectors.json_records import pieces_of
+from redrive.definitions import document
+from redrive.definitions.options import Replays
+from redrive.definitions.section import Section
+from redrive.engine.context import Context
+from redrive.ledger import queue, runs
+from redrive.ledger.leases import Lease
+from redrive.ledger.pieces import Recorder
+from redrive.model.errors import RedriveError
+from redrive.model.events import EVENTS, Event
+from redrive.model.statuses import RunStatus
+
+
+def queued(context: Context) -> dict[str, object]:
+    """What sets a queued run apart from one that starts at once."""
+    return {"status": RunStatus.QUEUED, "due_at": context.ledger.clock(), "background": True}
+
+
+def enqueue(context: Context, name: str, again: bool = False) -> int:
+    """An original run. One that is waiting already serves for both."""
+    lease = Lease.for_new_runs(context.ledger, name)
+    with lease.transaction():
+        waiting = (run.id for run in queue.waiting_to_capture(context.ledger, name) if run.again == again)
+        return next(waiting, None) or runs.start(lease, context.actor, again=again, **queued(context))
+
+
+def receive(context: Context, name: str, events: Sequence[Event]) -> list[int]:
+    """Stores a run for each of a flow's events, all in one transaction, even if its file is broken."""
+    lease, ledger = Lease.for_new_runs(context.ledger, name), context.ledger
+    definition = None
+    with suppress(RedriveError):
+        definition = context.folder.definition(name)
+    replays = definition.settings.replays if definition else Replays()
+    section = definition.section if definition else last_definition(context, name)
+    trigger = next(iter(section.values.get("trigger", ())), "webhook") if section else "webhook"
+    ids, new = [], []
+    with lease.transaction():
+        for event in events:
+            delivery = _digest(event.delivery) if event.delivery else None
+            if not (run := queue.delivered_as(ledger, name, delivery) if delivery else None):
+                new.append(run := runs.start(lease, context.actor, delivery=delivery, **queued(context)))
+                with Recorder(lease, run) as recorder:
+                    recorder.open(EVENTS, trigger)
+                    for piece in pieces_of([event.body], "The event"):
+                        recorder.add(EVENTS, piece)
+                    recorder.flush()
+                    recorder.commit(ledger.clock() + replays.retention, replays.enabled)
+            ids.append(run)
+        if definition:
+            runs.describe(lease, new, definition.text, definition.settings.owner, definition.folder, ())
+    return ids
+
+
+def last_definition(context: Context, name: str) -> Section | None:
+    """The integration's file as its latest run saw it."""
+    with suppress(RedriveError):
+        if text := runs.last_revision(context.ledger, name):
+            return context.folder.secrets.fill(document.parse(text, f"an earlier revision of {name}"))
+    return None
+
+
+def _digest(delivery: str) -> str:
+    """A sender's id may be of any length, and may say more than should outlast the snapshot."""
+    return hashlib.sha256(delivery.encode(errors="backslashreplace")).hexdigest()[:32]

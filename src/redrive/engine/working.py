@@ -1,0 +1,95 @@
+"""What a worker does with an integration's turn: its queued runs, and Autoreplay's attempts."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby
+
+from redrive.engine import autoreplay, original, proceeding
+from redrive.engine.chores import take_turn
+from redrive.engine.context import Context
+from redrive.engine.route import Intake
+from redrive.engine.turn import Turn
+from redrive.ledger import groups, leases, queue, runs
+from redrive.ledger.runs import StoredRun
+from redrive.model.errors import UsageError
+from redrive.model.statuses import RunKind, RunStatus, Status
+
+
+def work(context: Context, name: str, *, wait: bool = False) -> list[int]:
+    """One round of each kind of due work, so that the next sees the definition afresh. Returns its runs."""
+    with suppress(leases.BusyError), take_turn(context, name, wait=wait) as turn:
+        return [*take_queued(turn), *_retry(turn), *_attempt(turn)]
+    return []
+
+
+def take_queued(turn: Turn, *, events_only: bool = False) -> list[int]:
+    if not leases.is_enabled(turn.lease.ledger, turn.lease.integration):
+        return []
+    due = queue.due_runs(turn.lease, proceeding.ROUND)
+    due = [run for run in due if run.state] if events_only else due
+    for has_records, neighbours in groupby(due, key=lambda run: run.has_records):
+        listed = list(neighbours)
+        for together in proceeding.rounds(turn, listed) if has_records else ([run] for run in listed):
+            if turn.context.stopping():
+                break
+            runs.update(turn.lease, [run.id for run in together], status=RunStatus.RUNNING)
+            _carry_out(turn, together)
+    return [run.id for run in due]
+
+
+def _retry(turn: Turn) -> list[int]:
+    """Runs again what failed before delivery."""
+    lease, started = turn.lease, []
+    for failed in queue.with_retry(lease):
+        assert failed.retry_at
+        if failed.retry_at > lease.ledger.clock() or turn.context.stopping():
+            continue
+        with lease.transaction():
+            runs.update(lease, [failed.id], retry_at=None)
+            if not autoreplay.is_switched_on(turn):
+                autoreplay.notify(lease, failed.id)
+                continue
+            started.append(
+                runs.start(lease, "autoreplay", again=failed.again, **_as_attempt(failed.attempt + 1))
+            )
+        _carry_out(turn, runs.get_many(lease.ledger, started[-1:]))
+    return started
+
+
+def _attempt(turn: Turn) -> list[int]:
+    lease, ledger, started = turn.lease, turn.lease.ledger, []
+    if turn.context.stopping() or not (originals := queue.with_due_attempts(lease, proceeding.ROUND)):
+        return []
+    switched_on, now = autoreplay.is_switched_on(turn), ledger.clock()
+    with lease.transaction():
+        for run in originals:
+            due = [
+                group
+                for group in groups.live(ledger, run.id, [Status.SCHEDULED])
+                if group.due and group.due <= now
+            ]
+            if not switched_on:
+                autoreplay.restate(lease, [(group, group.live) for group in due], None)
+                autoreplay.notify(lease, run.id)
+                continue
+            for attempt in sorted({group.attempt for group in due}):
+                parts = groups.merge((group, group.live) for group in due if group.attempt == attempt)
+                started.append(
+                    proceeding.start_replay(lease, "autoreplay", run.id, parts, **_as_attempt(attempt))
+                )
+    for together in proceeding.rounds(turn, runs.get_many(ledger, started)):
+        _carry_out(turn, together)
+    return started
+
+
+def _as_attempt(attempt: int) -> dict[str, object]:
+    return {"kind": RunKind.AUTOREPLAY, "attempt": attempt, "background": True}
+
+
+def _carry_out(turn: Turn, together: Sequence[StoredRun]) -> None:
+    # A broken or missing file has failed the runs, and they say so. A worker has nobody else to tell.
+    with suppress(UsageError):
+        if together[0].has_records:
+            proceeding.proceed(turn, together)
+        else:
+            original.conduct(turn, Intake(turn.lease, together[0].id, together[0].again))

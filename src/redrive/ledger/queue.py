@@ -1,0 +1,88 @@
+"""What is waiting, and until when. The ledger is the only queue: a worker holds nothing but names."""
+
+from datetime import datetime
+
+from redrive.ledger import runs
+from redrive.ledger.database import as_time
+from redrive.ledger.leases import Lease
+from redrive.ledger.ledger import Ledger
+from redrive.ledger.runs import StoredRun
+from redrive.model.statuses import AutoreplaySwitch, RunStatus
+
+_SCHEDULED = "outcomes.status = 'scheduled' and live_count > 0"
+
+
+def due_integrations(ledger: Ledger) -> list[str]:
+    """Queued runs wait while their integration is off. Autoreplay's attempts are then cancelled."""
+    rows = ledger.database.rows(
+        f"""
+        select integration from runs where status = 'queued' and due_at <= ?
+        and integration not in (select integration from integrations where enabled = 0)
+        union select integration from runs where retry_at <= ?
+        union select integration from outcomes join runs on runs.id = origin
+        where {_SCHEDULED} and outcomes.due_at <= ?
+        """,
+        *[ledger.clock()] * 3,
+    )
+    return sorted(row["integration"] for row in rows)
+
+
+def due_runs(lease: Lease, limit: int) -> list[StoredRun]:
+    """Oldest first."""
+    where = "status = 'queued' and integration = ? and due_at <= ?"
+    return runs.where(
+        lease.ledger, f"{where} order by id limit {limit}", lease.integration, lease.ledger.clock()
+    )
+
+
+def waiting_to_capture(ledger: Ledger, integration: str) -> list[StoredRun]:
+    where = "status = 'queued' and integration = ? and state is null and replay_of is null"
+    return runs.where(ledger, where, integration)
+
+
+def with_retry(lease: Lease) -> list[StoredRun]:
+    """Runs that failed before delivery, and are to be run again."""
+    return runs.where(lease.ledger, "retry_at is not null and integration = ?", lease.integration)
+
+
+def with_due_attempts(lease: Lease, limit: int) -> list[StoredRun]:
+    """Original runs with scheduled records whose time has come, oldest first."""
+    due = f"select origin from outcomes where {_SCHEDULED} and due_at <= ?"
+    where = f"id in ({due}) and integration = ? order by id limit {limit}"
+    return runs.where(lease.ledger, where, lease.ledger.clock(), lease.integration)
+
+
+def next_attempt(ledger: Ledger, origin: int) -> datetime | None:
+    (row,) = ledger.database.rows(
+        f"select min(due_at) as due from outcomes where origin = ? and {_SCHEDULED}", origin
+    )
+    return None if row["due"] is None else as_time(row["due"])
+
+
+def park(lease: Lease, run: int, until: datetime) -> None:
+    """A worker takes it up again then."""
+    runs.update(lease, [run], status=RunStatus.QUEUED, due_at=until, background=True)
+
+
+def delivered_as(ledger: Ledger, integration: str, delivery: str) -> int | None:
+    row = ledger.database.row(
+        "select id from runs where integration = ? and delivery = ?", integration, delivery
+    )
+    return row["id"] if row else None
+
+
+def ask_to_cancel(ledger: Ledger, run: int) -> None:
+    ledger.database.run("update runs set cancelling = 1 where id = ?", run)
+
+
+def is_cancelling(lease: Lease) -> bool:
+    sql = "select 1 from runs where status = 'running' and integration = ? and cancelling = 1"
+    return bool(lease.ledger.database.row(sql, lease.integration))
+
+
+def autoreplay_switch(ledger: Ledger) -> AutoreplaySwitch:
+    return AutoreplaySwitch(ledger.database.rows("select autoreplay from ledger")[0]["autoreplay"])
+
+
+def set_autoreplay_switch(ledger: Ledger, position: AutoreplaySwitch, actor: str) -> None:
+    ledger.database.run("update ledger set autoreplay = ?, autoreplay_set_by = ?", position, actor)
