@@ -16,8 +16,10 @@ def send(url: str, message: Message) -> str | None:
     """Returns why it failed, in words that hold no part of the URL. None if it was sent."""
     import apprise
 
-    # Apprise's own log shows parts of URLs, and at its finer levels whole requests.
-    logging.getLogger("apprise").propagate = False
+    # Apprise says why it failed only in its log, which shows tokens too. So we read that, and nobody else.
+    own_log = logging.getLogger("apprise")
+    own_log.propagate = False
+    own_log.setLevel(logging.DEBUG)
     # Without these, chat messages would have their readers fetch Apprise's logo from the web.
     asset = apprise.AppriseAsset(app_id="Redrive", app_desc="Redrive", image_url_mask="", image_url_logo="")
     if not (service := apprise.Apprise.instantiate(url, asset=asset)):
@@ -32,7 +34,6 @@ def send(url: str, message: Message) -> str | None:
     ) as result:
         if result:
             return None
-        # What went wrong on the wire is logged only among the details.
         said = [
             entry.message
             for entry in result.logs()

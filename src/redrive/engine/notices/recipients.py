@@ -28,8 +28,12 @@ def urls(context: Context, integration: str) -> list[str]:
 def failure_flows(context: Context) -> list[str]:
     # Looking for the word first spares a command that ran one integration from parsing all the others.
     suspects = (name for name in context.folder.files if _FAILURE.search(_text(context.folder, name)))
-    triggers = {name: _written(context, name).values.get("trigger") for name in suspects}
-    return [name for name, trigger in triggers.items() if isinstance(trigger, dict) and "failure" in trigger]
+    return [name for name in suspects if is_failure_flow(context, name)]
+
+
+def is_failure_flow(context: Context, name: str) -> bool:
+    trigger = _written(context, name).values.get("trigger")
+    return isinstance(trigger, dict) and "failure" in trigger
 
 
 def _written(context: Context, name: str) -> Section:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from redrive.definitions.folder import Folder
-from redrive.engine.notices.discretion import without_values
+from redrive.engine.notices.discretion import error_without_values, reason_without_values
 from redrive.ledger import groups, runs
 from redrive.ledger.ledger import Ledger
 from redrive.model.errors import DefinitionError
-from redrive.model.statuses import UNRESOLVED, ErrorKind, RunKind, RunStatus, Status
+from redrive.model.statuses import UNRESOLVED, ErrorKind, RunKind, RunStatus, SnapshotState, Status
 from redrive.model.views import Counts
 from redrive.steps.step import public_name
 
@@ -51,7 +51,7 @@ def of_run(ledger: Ledger, run: int, site: str | None) -> Report:
     causes = (
         Reason(
             *(group.cause, group.piece.object, public_name(group.step), group.column, group.kind),
-            reason=without_values(group.reason or ""),
+            reason=reason_without_values(group.reason or ""),
             count=len(group.live),
         )
         for group in groups.live(ledger, original.id, UNRESOLVED | {Status.SCHEDULED})
@@ -59,10 +59,10 @@ def of_run(ledger: Ledger, run: int, site: str | None) -> Report:
     )
     return Report(
         *(stored.integration, run, stored.kind, original.id, stored.status),
-        error=stored.error and without_values(stored.error),
+        error=stored.error and error_without_values(stored.error),
         counts=Counts.of(original.snapshot_counts.values()),
         causes=summed(causes),
-        expires_at=None if original.state in (None, "expired") else original.expires_at,
+        expires_at=None if original.state in (None, SnapshotState.EXPIRED) else original.expires_at,
         link=site and f"{site}/runs/{original.id}",
     )
 

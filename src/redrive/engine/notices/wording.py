@@ -1,5 +1,6 @@
 """The text of notices. No I/O."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +16,8 @@ from redrive.model.views import Counts
 
 TOP_CAUSES = 5
 LISTED = 10
+
+_MENTION = re.compile(r"@(?=(?:all|channel|everyone|here|room)\b)|(?<=<)@", re.IGNORECASE)
 
 Item = tuple[Notice, Report | None]
 """A notice with the report on its run. A silence has none."""
@@ -146,10 +149,11 @@ def _moment(time: datetime) -> str:
 
 
 def _message(notice: Notice, headline: str, paragraphs: Iterable[Sequence[str]]) -> Message:
-    body = "\n\n".join("\n".join(map(_one_line, lines)) for lines in paragraphs if lines)
-    return Message(_one_line(f"[Redrive] {notice.integration}: {headline}"), body)
+    body = "\n\n".join("\n".join(map(_inert, lines)) for lines in paragraphs if lines)
+    return Message(_inert(f"[Redrive] {notice.integration}: {headline}"), body)
 
 
-def _one_line(text: str) -> str:
-    """A name may hold anything, and must not start a line of its own or a mail header."""
-    return "".join(character if character.isprintable() else " " for character in text)
+def _inert(text: str) -> str:
+    """A name may hold anything. It must not start a line or a mail header, nor call a whole chat room."""
+    line = "".join(character if character.isprintable() else " " for character in text)
+    return _MENTION.sub("@\N{ZERO WIDTH SPACE}", line)
