@@ -104,7 +104,7 @@ def test_an_integration_that_is_off_does_not_run(redrive, shop):
 
 def test_tick_is_silent_for_cron_when_nothing_is_due(redrive, shop):
     assert vars(redrive("tick")) == {"code": 0, "out": "", "err": ""}
-    assert redrive("tick --json").json == {"settled": [], "expired": []}
+    assert redrive("tick --json").json == {"settled": [], "expired": [], "runs": [], "notices": 0}
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

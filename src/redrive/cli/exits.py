@@ -20,10 +20,15 @@ def of_run(run: Run) -> ExitCode:
     return ExitCode.PARTIAL if run.counts.unresolved or run.passed_over else ExitCode.DONE
 
 
+def of_runs(runs: Sequence[Run]) -> ExitCode:
+    codes = set(map(of_run, runs))
+    return ExitCode.ERROR if ExitCode.ERROR in codes else max(codes, default=ExitCode.DONE)
+
+
 def of_replay(replay: Replay) -> ExitCode:
     if any(map(_stopped, replay.runs)):
         return ExitCode.ERROR
-    if replay.refused and not replay.counts.total:
+    if replay.refused and not (replay.counts.total or any(map(_queued, replay.runs))):
         return ExitCode.REFUSED
     return ExitCode.PARTIAL if replay.refused or replay.counts.unresolved else ExitCode.DONE
 
@@ -38,6 +43,10 @@ def of_checks(checks: Sequence[Check]) -> ExitCode:
     if any(check.definition_errors for check in checks):
         return ExitCode.REFUSED
     return ExitCode.DONE if all(check.ok for check in checks) else ExitCode.ERROR
+
+
+def _queued(run: Run) -> bool:
+    return run.status == RunStatus.QUEUED
 
 
 def _stopped(run: Run) -> bool:

@@ -18,6 +18,7 @@ Name = Annotated[str, Argument(metavar="NAME", help="The integration.")]
 RunId = Annotated[int, Argument(metavar="RUN", help="The run's number.")]
 RunIds = Annotated[list[int] | None, Argument(metavar="[RUN]...", help="Runs by number. Default: all.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")]
+Background = Annotated[bool, Option("--background", help="Queue it for a worker, and do not wait.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Limit = Annotated[
     int | None, Option("--limit", metavar="N", min=1, max=LARGEST_NUMBER, help="Show no more than this many.")

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from redrive.cli import screen
-from redrive.cli.display import layout, records, runs
+from redrive.cli.display import layout, records, runs, steps
 from redrive.cli.group import Group
 from redrive.cli.options import Call, Choice, History, Limit, RunId, RunIds
 from redrive.model.errors import UsageError
+from redrive.model.events import EVENTS
 from redrive.model.statuses import REPLAYABLE, SnapshotState
 
 if TYPE_CHECKING:
@@ -28,10 +29,20 @@ def list_runs(
     status: Annotated[
         str | None, Option(metavar="A,B", help="Runs with these statuses, such as partial,failed.")
     ] = None,
+    csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
     limit: Limit = None,
 ) -> None:
     """List runs, newest first."""
+    if csv and call.json:
+        raise UsageError("Choose one of --csv and --json.")
     with call.project() as project:
+        if csv:
+            from redrive.cli.display import sheet
+
+            found = project.runs(status=status, limit=limit, **history.filters)
+            with screen.data() as out:
+                sheet.write(found, out)
+            return
         if call.json:
             screen.json_lines(project.runs(status=status, limit=limit, **history.filters))
             return
@@ -65,14 +76,17 @@ def show(
 
 def _show_run(call: Call, project: "Project", number: int) -> None:
     run = project.show(number)
+    one_event = run.snapshot and run.snapshot.counts.total == 1 and EVENTS in run.snapshot.objects
+    taken = project.steps(run.replay_of or run.id) if one_event else []
     if call.json:
-        screen.json(run)
+        screen.json(vars(run) | {"steps": taken} if one_event else run)
         return
     replays = sorted(run.snapshot.replays) if run.snapshot and not run.replay_of else []
     runs.details(run, [project.show(each) for each in replays[-LAST_REPLAYS:]])
     if len(replays) > LAST_REPLAYS:
         screen.say((f"These are the last {LAST_REPLAYS} of {len(replays):,} replays.", "dim"))
-    if run.snapshot and not run.replay_of:
+    steps.table(taken)
+    if run.snapshot and not (run.replay_of or taken):
         runs.top_causes(project.causes(run.id))
     layout.next_steps(*runs.next_steps(call, run))
 
@@ -82,10 +96,12 @@ def _show_record(call: Call, project: "Project", run: int, name: str) -> None:
     if not record:
         raise UsageError(f"Run {run} has no record {name}. List them with: {call.spell('records', run)}")
     attempts = project.attempts(record.run, name)
+    taken = project.steps(record.run, name) if record.object == EVENTS else []
     if call.json:
-        screen.json(vars(record) | {"history": attempts})
+        screen.json(vars(record) | {"history": attempts, "steps": taken})
         return
     records.details(record, attempts)
+    steps.table(taken)
     if record.status in REPLAYABLE and record.values is not None:
         column = (record.error and record.error.column) or ""
         field = next((each for each in record.values if each.lower() == column.lower()), "FIELD")

@@ -1,15 +1,18 @@
-"""list, check, run, on, off and tick."""
+"""list, check, run, on and off."""
 
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from redrive.cli import exits, screen
-from redrive.cli.display import integrations, layout, runs, words
+from redrive.cli.display import integrations, layout, runs
 from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
-from redrive.cli.options import Call, DryRun, Name
+from redrive.cli.options import Background, Call, DryRun, Name
 from redrive.cli.progress import watched
+from redrive.model.errors import UsageError
 
 if TYPE_CHECKING:
     from redrive.project import Project
@@ -57,29 +60,64 @@ def check(
 
 
 @group.command("run")
-def run(call: Call, name: Name, dry_run: DryRun = False, again: Again = False) -> ExitCode:
+def run(
+    call: Call,
+    name: Name,
+    dry_run: DryRun = False,
+    again: Again = False,
+    event: Annotated[
+        Path | None, Option(metavar="FILE", help="Give a flow this JSON event. - is standard input.")
+    ] = None,
+    background: Background = False,
+) -> ExitCode:
     """Run an integration.
 
     Records that fail are kept for a replay, and the others go on. Ctrl-C stops after settling what has
     been written, and keeps the rest too.
     """
     with call.project() as project:
-        return run_and_report(call, project, name, dry_run, again)
+        return run_and_report(call, project, name, dry_run, again, event, background)
 
 
-def run_and_report(call: Call, project: "Project", name: str, dry_run: bool, again: bool) -> ExitCode:
-    result = watched(lambda watch: project.run(name, dry_run=dry_run, again=again, watch=watch))
+def run_and_report(
+    call: Call,
+    project: "Project",
+    name: str,
+    dry_run: bool,
+    again: bool,
+    event: Path | None = None,
+    background: bool = False,
+) -> ExitCode:
+    body = _read_event(event) if event else None
+    result = watched(
+        lambda watch: project.run(
+            name, dry_run=dry_run, again=again, event=body, background=background, watch=watch
+        )
+    )
     if call.json:
         screen.json(result)
         if result.passed_over:
             screen.tell("Earlier runs have unresolved records: ", call.spell("replay", *result.passed_over))
     elif dry_run and not (result.passed_over or result.error):
         runs.result(result)
-        layout.next_steps(("Nothing was changed. To run it", call.spell("run", name, *["--again"] * again)))
+        options = [*["--again"] * again, *(["--event", event] if event else [])]
+        layout.next_steps(("Nothing was changed. To run it", call.spell("run", name, *options)))
     else:
         runs.result(result, project.causes(result.id) if result.id and result.counts.failed else ())
         layout.next_steps(*runs.next_steps(call, result))
     return exits.of_run(result)
+
+
+def _read_event(file: Path) -> bytes:
+    """As a webhook would take it."""
+    from redrive.access import bodies, calls
+
+    try:
+        return bodies.from_json(sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes())
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}.") from None
+    except calls.Refused as refused:
+        raise UsageError(f"{file}: {refused}") from None
 
 
 @group.command("on")
@@ -96,30 +134,11 @@ def on(call: Call, name: Name) -> None:
 
 @group.command("off")
 def off(call: Call, name: Name) -> None:
-    """Switch an integration off, to refuse its runs and replays."""
+    """Switch an integration off, to refuse its runs, replays and webhooks."""
     with call.project() as project:
         project.off(name)
     if call.json:
         screen.json({"integration": name, "enabled": False})
     else:
-        screen.say(f"{name} is off. Its runs and replays are refused.")
+        screen.say(f"{name} is off. Its runs, replays and webhooks are refused.")
         layout.next_steps(("Switch it on", call.spell("on", name)))
-
-
-@group.command("tick")
-def tick(call: Call) -> None:
-    """Do all that is due, and exit. For cron.
-
-    Settles runs whose process has died, and erases snapshots that have expired.
-    """
-    with call.project() as project:
-        done = project.tick()
-    if call.json:
-        screen.json(done)
-        return
-    if done.settled:
-        screen.say(f"Settled {words.runs(done.settled)}, whose process had died.")
-    if done.expired:
-        screen.say(f"Erased the expired values of {words.runs(done.expired)}.")
-    if not (done.settled or done.expired) and screen.can_ask():  # Cron mails whatever is printed.
-        screen.say("Nothing is due.")

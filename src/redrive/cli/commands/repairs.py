@@ -1,5 +1,6 @@
-"""replay, edit, dismiss and purge."""
+"""replay, edit, dismiss, cancel and purge."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from redrive.cli import exits, screen
 from redrive.cli.display import layout, repairs, words
 from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
-from redrive.cli.options import Call, Choice, DryRun, RunId, RunIds, Yes
+from redrive.cli.options import Background, Call, Choice, DryRun, RunId, RunIds, Yes
 from redrive.cli.progress import watched
 from redrive.model.errors import UsageError
 from redrive.model.views import Scope
@@ -26,6 +27,10 @@ def replay(
     in_doubt: Annotated[
         bool, Option("--in-doubt", help="Also send records that may have been written already.")
     ] = False,
+    from_start: Annotated[
+        bool, Option("--from-start", help="Run every step again, though its effects will repeat.")
+    ] = False,
+    background: Background = False,
     yes: Yes = False,
 ) -> ExitCode:
     """Send saved records through the current definition.
@@ -34,12 +39,18 @@ def replay(
     """
     ids = run or ()
     with call.project() as project:
-        scope = project.scope(*ids, in_doubt=in_doubt, **choice.filters)
+        scope = project.scope(*ids, in_doubt=in_doubt, from_start=from_start, **choice.filters)
         if not _agreed("Replay", scope, yes or dry_run):
             return ExitCode.REFUSED
         result = watched(
             lambda watch: project.replay(
-                *ids, dry_run=dry_run, in_doubt=in_doubt, watch=watch, **choice.filters
+                *ids,
+                dry_run=dry_run,
+                in_doubt=in_doubt,
+                from_start=from_start,
+                background=background,
+                watch=watch,
+                **choice.filters,
             )
         )
         repairs.later_cautions(scope, result)
@@ -47,7 +58,8 @@ def replay(
             screen.json(result)
         elif dry_run and result.runs:
             repairs.replay(result)
-            in_earnest = call.spell("replay", *ids, *choice.words(), *["--in-doubt"] * in_doubt)
+            consent = ["--in-doubt"] * in_doubt + ["--from-start"] * from_start
+            in_earnest = call.spell("replay", *ids, *choice.words(), *consent)
             layout.next_steps(("Nothing was changed. To replay them", in_earnest))
         else:
             failing = [each.replay_of for each in result.runs if each.replay_of and each.counts.failed]
@@ -123,6 +135,27 @@ def dismiss(
         if scope.records and not dry_run:
             layout.next_steps(("See them", call.spell("records", *run or (), "--status", "dismissed")))
     return exits.of_scope(scope)
+
+
+@group.command("cancel")
+def cancel(call: Call, choice: Choice, run: RunIds = None, yes: Yes = False) -> ExitCode:
+    """Stop queued and running runs, and take records back from Autoreplay.
+
+    What has been written stays. The other records can then be replayed by hand.
+    """
+    with call.project() as project:
+        if not (run or _confirmed("No run is named. Cancel every one that matches?", yes)):
+            return ExitCode.REFUSED
+        cancelled = project.cancel(*run or (), **choice.filters)
+    if call.json:
+        screen.json(cancelled)
+    else:
+        repairs.cancellation(cancelled)
+        if cancelled.runs or cancelled.records:
+            layout.next_steps(
+                ("See what is left", call.spell("records", *run or (), *replace(choice, status=None).words()))
+            )
+    return ExitCode.DONE
 
 
 @group.command("purge")

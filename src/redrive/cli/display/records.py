@@ -21,10 +21,18 @@ def table(records: Sequence[Record]) -> None:
         Column("Record"),
         Column("Line", "number"),
         Column("Status"),
+        Column("Next attempt"),
         Column("Details", "prose"),
     ]
     rows: list[list[Cell]] = [
-        [str(record.run), label(record), str(record.line or ""), words.status(record.status), _gist(record)]
+        [
+            str(record.run),
+            label(record),
+            str(record.line or ""),
+            words.status(record.status),
+            words.moment(record.next_attempt_at) if record.next_attempt_at else "",
+            _gist(record),
+        ]
         for record in records
     ]
     layout.table(columns, rows)

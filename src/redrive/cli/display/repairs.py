@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from redrive.cli import screen
 from redrive.cli.display import layout, runs, words
 from redrive.cli.options import Call
-from redrive.model.statuses import RefusalReason
-from redrive.model.views import Cause, Refusal, Replay, Scope
+from redrive.model.statuses import RefusalReason, RunStatus
+from redrive.model.views import Cancelled, Cause, Refusal, Replay, Scope
 
 FEW_RUNS = 3
 
@@ -49,6 +49,8 @@ def replay(result: Replay, causes: Sequence[Cause] = ()) -> None:
 def next_steps(call: Call, result: Replay) -> list[tuple[str, str]]:
     if len(result.runs) == 1:
         return runs.next_steps(call, result.runs[0])
+    if any(run.status == RunStatus.QUEUED for run in result.runs):
+        return [("Follow them", call.spell("runs", "--status", "queued,running"))]
     return [("See what is left", call.spell("causes"))] if result.counts.unresolved else []
 
 
@@ -58,6 +60,15 @@ def dismissal(scope: Scope, dry_run: bool) -> None:
     else:
         screen.say("Nothing was dismissed." if scope.refused else "There is nothing to dismiss.")
     refusals(scope.refused)
+
+
+def cancellation(cancelled: Cancelled) -> None:
+    if cancelled.runs:
+        screen.say(f"Cancelled {words.runs(cancelled.runs)}.")
+    if cancelled.records:
+        screen.say(f"Took {words.count(cancelled.records, 'record')} back from Autoreplay.")
+    if not (cancelled.runs or cancelled.records):
+        screen.say("There is nothing to cancel.")
 
 
 def refusals(refused: Sequence[Refusal]) -> None:
@@ -73,7 +84,7 @@ def _each_run(result: Replay) -> None:
         if index:
             screen.say()
         runs.result(run)
-        if run.id and run.snapshot:
+        if run.finished_at and run.id and run.snapshot:
             screen.say(f"Run {run.replay_of} now has ", *words.tally(run.snapshot.counts))
 
 

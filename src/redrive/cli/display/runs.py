@@ -6,8 +6,8 @@ from redrive.cli import screen
 from redrive.cli.display import layout, records, words
 from redrive.cli.display.layout import Cell, Column
 from redrive.cli.options import Call
-from redrive.model.statuses import RunStatus, SnapshotState, Status
-from redrive.model.views import Cause, Counts, Preview, Run, SnapshotView
+from redrive.model.statuses import RunKind, RunStatus, SnapshotState, Status
+from redrive.model.views import Cause, Counts, Preview, Run, SnapshotView, Tick
 
 TOP_CAUSES = 5
 
@@ -15,8 +15,10 @@ TOP_CAUSES = 5
 def result(run: Run, causes: Sequence[Cause] = ()) -> None:
     took = f"  {words.duration(run.started_at, run.finished_at)}" if run.finished_at else ""
     screen.say(*_title(run), (took, "dim"))
-    if run.counts.total or not run.error:
+    if run.counts.total or not (run.error or run.status == RunStatus.QUEUED):
         screen.say(*words.tally(run.counts))
+    if run.next_attempt_at and run.status != RunStatus.QUEUED:
+        screen.say(f"Autoreplay tries again at {words.moment(run.next_attempt_at)}.")
     _objects(run.objects)
     _remarks(run)
     if run.preview:
@@ -35,6 +37,7 @@ def details(run: Run, replays: Sequence[Run]) -> None:
             ("Revision", run.revision),
             ("Result", words.tally(run.counts)),
             ("Now", words.tally(snapshot.counts) if snapshot and snapshot.counts != run.counts else None),
+            (_waiting_for(run), words.moment(run.next_attempt_at) if run.next_attempt_at else None),
             ("Snapshot", _keeping(snapshot) if snapshot else None),
         ]
     )
@@ -70,6 +73,21 @@ def table(runs: Sequence[Run]) -> None:
     layout.table(columns, rows)
 
 
+def tick(done: Tick) -> None:
+    if done.runs:
+        table(done.runs[: layout.PAGE])
+    if len(done.runs) > layout.PAGE:
+        screen.say((f"and {len(done.runs) - layout.PAGE:,} more", "dim"))
+    for error in dict.fromkeys(f"{run.integration}: {run.error}" for run in done.runs if run.error):
+        screen.say(("Error in ", "bold red"), error)
+    if done.settled:
+        screen.say(f"Settled {words.runs(done.settled)}, whose process had died.")
+    if done.expired:
+        screen.say(f"Erased the expired values of {words.runs(done.expired)}.")
+    if done.notices:
+        screen.say(f"Sent {words.count(done.notices, 'notice')}.")
+
+
 def top_causes(causes: Sequence[Cause]) -> None:
     if causes:
         screen.say()
@@ -80,10 +98,14 @@ def top_causes(causes: Sequence[Cause]) -> None:
 
 def next_steps(call: Call, run: Run) -> list[tuple[str, str]]:
     steps = []
-    if run.snapshot and run.snapshot.counts.unresolved and run.snapshot.state != SnapshotState.EXPIRED:
+    if run.status == RunStatus.QUEUED:
+        steps += [("Follow it", call.spell("show", run.id)), ("If no worker runs", call.spell("tick"))]
+    elif run.snapshot and run.snapshot.counts.unresolved and run.snapshot.state != SnapshotState.EXPIRED:
         original = run.replay_of or run.id
         steps.append(("See the records", call.spell("records", original)))
-        if run.snapshot.saved:
+        if run.snapshot.counts.unresolved == run.snapshot.counts.scheduled:
+            steps.append(("Take them back", call.spell("cancel", original)))
+        elif run.snapshot.saved:
             purpose = "After a fix" if run.snapshot.counts.failed else "Send the rest"
             steps.append((purpose, call.spell("replay", original)))
     elif run.status == RunStatus.FAILED and not run.snapshot:
@@ -95,8 +117,13 @@ def next_steps(call: Call, run: Run) -> list[tuple[str, str]]:
 
 def _title(run: Run) -> list[screen.Part]:
     name = f"Run {run.id}" if run.id else "Dry run"
-    replaying = f", a replay of run {run.replay_of}" if run.replay_of else ""
+    replay = "Autoreplay's attempt at" if run.kind == RunKind.AUTOREPLAY else "a replay of"
+    replaying = f", {replay} run {run.replay_of}" if run.replay_of else ""
     return [(f"{name} of {run.integration}", "bold"), f"{replaying}: ", words.status(run.status)]
+
+
+def _waiting_for(run: Run) -> str:
+    return "Due" if run.status == RunStatus.QUEUED else "Next attempt"
 
 
 def _objects(objects: Mapping[str, Counts]) -> None:
@@ -138,7 +165,9 @@ def _keeping(snapshot: SnapshotView) -> Cell:
 
 def _now(run: Run) -> Cell:
     if run.replay_of:
-        return (f"replay of {run.replay_of}", "dim")
+        return (f"{run.kind} of {run.replay_of}", "dim")
+    if run.next_attempt_at:
+        return (f"{_waiting_for(run).lower()} {words.moment(run.next_attempt_at)}", words.colour("scheduled"))
     if not run.snapshot:
         return ""
     state = run.snapshot.state

@@ -1,0 +1,1 @@
+"""Who may do what: so far, which calls a webhook admits."""

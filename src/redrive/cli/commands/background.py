@@ -1,0 +1,108 @@
+"""serve, worker, tick and autoreplay: the work that nobody starts by hand."""
+
+from contextlib import closing
+from typing import Annotated
+
+from typer import Argument, Option
+
+from redrive.cli import exits, screen
+from redrive.cli.display import runs
+from redrive.cli.exits import ExitCode
+from redrive.cli.group import Group
+from redrive.cli.options import Call
+from redrive.model.statuses import AutoreplaySwitch
+from redrive.model.views import Tick
+
+group = Group("Unattended")
+
+_SWITCH = {
+    AutoreplaySwitch.DEFAULT: "Autoreplay is at its default: it serves the integrations that ask for it.",
+    AutoreplaySwitch.ON: "Autoreplay is on, for every integration that does not say autoreplay: false.",
+    AutoreplaySwitch.OFF: "Autoreplay is off for all. Scheduled attempts are cancelled as they come due.",
+}
+
+
+@group.command("serve")
+def serve(
+    call: Call,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65_535, help="0 takes any that is free.")] = 8000,
+) -> None:
+    """Take webhooks, and do all work as it comes due.
+
+    Ctrl-C or SIGTERM stops it once the batches under way have ended. The next start goes on from there.
+    """
+    from redrive.cli.service import until_signalled
+
+    with until_signalled() as wait:
+        from redrive.definitions.folder import find_root
+        from redrive.jobs.projects import Projects
+        from redrive.jobs.worker import working
+        from redrive.web import server
+
+        with (
+            closing(Projects(find_root(call.folder))) as projects,
+            server.listen(host, port) as listener,
+            working(projects) as worker,
+            server.serving(listener, worker),
+        ):
+            url = server.url_of(listener)
+            if call.json:
+                screen.json({"root": str(projects.root), "url": url})
+            else:
+                screen.say(f"Serving {projects.root} at ", (url, "cyan"), wrap=False)
+            wait()
+
+
+@group.command("worker")
+def work(call: Call) -> None:
+    """Do all work as it comes due, without taking webhooks.
+
+    It can run beside a server and other workers, and stops as a server does.
+    """
+    from redrive.cli.service import until_signalled
+
+    with until_signalled() as wait:
+        from redrive.definitions.folder import find_root
+        from redrive.jobs.projects import Projects
+        from redrive.jobs.worker import working
+
+        with closing(Projects(find_root(call.folder))) as projects, working(projects):
+            if call.json:
+                screen.json({"root": str(projects.root)})
+            else:
+                screen.say(f"Working for {projects.root}.", wrap=False)
+            wait()
+
+
+@group.command("tick")
+def tick(call: Call) -> ExitCode:
+    """Do all that is due, and exit. For cron.
+
+    That is schedules, queued runs, Autoreplay's attempts, delays, expiry and notices.
+    """
+    with call.project() as project:
+        done = project.tick()
+    if call.json:
+        screen.json(done)
+    elif done != Tick():
+        runs.tick(done)
+    elif screen.can_ask():  # Cron mails whatever is printed.
+        screen.say("Nothing is due.")
+    return exits.of_runs(done.runs)
+
+
+@group.command("autoreplay")
+def autoreplay(
+    call: Call,
+    position: Annotated[
+        str | None, Argument(metavar="[on|off|default]", help="Leave it out to see where it stands.")
+    ] = None,
+) -> None:
+    """Set the project's Autoreplay switch, or show it."""
+    with call.project() as project:
+        switch = project.autoreplay(position)
+    if call.json:
+        screen.json({"autoreplay": switch})
+    else:
+        screen.say(_SWITCH[switch])

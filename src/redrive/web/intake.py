@@ -1,0 +1,90 @@
+"""Stores calls in groups: all that come in while the disk is busy with one commit share the next."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+
+from redrive.access.admission import admit
+from redrive.access.calls import Call, Refused, stranger, unavailable
+from redrive.access.webhooks import Webhooks
+from redrive.definitions.folder import Folder
+from redrive.definitions.webhook import Webhook
+from redrive.jobs.log import complain, report
+from redrive.jobs.worker import Worker
+from redrive.model.clock import system_clock
+from redrive.model.events import Event
+from redrive.project import Project
+
+Answer = int | Refused
+"""A run's number, once its event is on disk."""
+
+
+class Intake:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._webhooks = Webhooks(Folder(worker.projects.root))
+        self._waiting: list[tuple[Call, asyncio.Future[Answer]]] = []
+        self._storing: asyncio.Task[None] | None = None
+
+    async def store(self, call: Call) -> int:
+        promised: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._waiting.append((call, promised))
+        if not self._storing or self._storing.done():
+            self._storing = asyncio.create_task(self._store_all())
+        if isinstance(answer := await promised, Refused):
+            raise answer
+        return answer
+
+    async def _store_all(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting, []
+            answers = await asyncio.to_thread(self._store_group, [call for call, _ in group])
+            for (_, promised), answer in zip(group, answers, strict=True):
+                if not promised.cancelled():
+                    promised.set_result(answer)
+
+    def _store_group(self, calls: Sequence[Call]) -> list[Answer]:
+        """Files and switches are read for each group, so a change counts from the very next call."""
+        by_flow = defaultdict(list)
+        for call in calls:
+            by_flow[call.flow].append(call)
+        answers = {flow: iter(self._store_for(flow, its_calls)) for flow, its_calls in by_flow.items()}
+        return [next(answers[call.flow]) for call in calls]
+
+    def _store_for(self, flow: str, calls: Sequence[Call]) -> list[Answer]:
+        try:
+            with self._worker.projects.borrow() as project:
+                answers = _answers(project, self._webhooks, flow, calls)
+        except Exception as error:
+            report("store an event", error)
+            return [unavailable("The event could not be stored.") for _ in calls]
+        if any(isinstance(answer, int) for answer in answers):
+            self._worker.dispatcher.nudge(flow)
+        return answers
+
+
+def _answers(project: Project, webhooks: Webhooks, flow: str, calls: Sequence[Call]) -> list[Answer]:
+    folder = Folder(project.root)
+    webhook = webhooks.find(folder, flow, project.last_definition)
+    if not webhook:
+        # A name that is no flow's stays out of the log: it may be a token in the wrong place.
+        whom = flow if flow in folder.files else "an unknown flow"
+        complain(f"Refused a call to {whom}: It has no webhook, or none with sound settings.")
+        return [stranger("") for _ in calls]
+    verdicts = [_verdict(webhook, call) for call in calls]
+    events = [verdict for verdict in verdicts if isinstance(verdict, Event)]
+    if events and not project.is_on(flow):
+        return [unavailable("The flow is off.") if isinstance(each, Event) else each for each in verdicts]
+    runs = iter(project.receive(flow, events) if events else ())
+    return [next(runs) if isinstance(each, Event) else each for each in verdicts]
+
+
+def _verdict(webhook: Webhook, call: Call) -> Event | Refused:
+    try:
+        return admit(webhook, call, system_clock())
+    except Refused as refused:
+        complain(f"Refused a call to {call.flow}: {refused.reason}")
+        return refused
+    except Exception as error:  # One odd call must not cost the rest of its group their place.
+        report(f"read a call to {call.flow}", error)
+        return unavailable("The call could not be read.")
