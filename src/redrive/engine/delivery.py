@@ -1,6 +1,6 @@
 """The delivery loop. A first run and a replay differ only in which records they hand to it."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -8,13 +8,15 @@ from pyroaring import BitMap
 
 from redrive.engine.allowance import Allowance
 from redrive.engine.flight import Flight, Setback, Work, as_changes, flights
-from redrive.engine.plan import Plan
+from redrive.engine.plan import Cut, Plan, Stage
 from redrive.engine.sending import Sender
 from redrive.engine.turn import Turn
 from redrive.ledger import changes
-from redrive.ledger.changes import Acting
+from redrive.ledger.changes import Acting, Change
+from redrive.model.errors import IntegrationError
 from redrive.model.progress import Progress
 from redrive.model.refs import Part
+from redrive.model.statuses import Status
 from redrive.steps.writer import Writer
 
 
@@ -45,31 +47,57 @@ class Delivery:
         prepared = flights(plan, work)
         with closing(prepared if plan.reads_own_writes else _one_ahead(prepared)) as ready:
             for flight in ready:
-                early += self._fly(plan, flight)
+                early += self._fly(plan, flight, len(plan.preparation))
         return early
 
-    def _fly(self, plan: Plan, flight: Flight) -> list[Setback]:
+    def _fly(self, plan: Plan, flight: Flight, first: int) -> list[Setback]:
+        """Records that have passed the step which stops the run still go through the later ones."""
         stop = None
-        for step in plan.steps[len(plan.preparation) :]:
-            if stop or not flight.parts:
+        for at, step in enumerate(plan.steps[first:], first):
+            if not flight.parts:
                 break
             if isinstance(step, Writer):
                 stop = self._sender.send(plan, step, flight)
-            else:
+            elif isinstance(step, Stage):
+                halt = step.run(self._sender, flight)
+                stop = stop or halt
+            elif not isinstance(step, Cut):
                 flight.absorb(step.name, step.apply(flight.batch))
+            elif starts := step.starts(flight.batch):
+                stop = self._fly_in_turn(plan, flight.split(starts), at + 1) or stop
+        return self._land(plan, flight, stop)
+
+    def _fly_in_turn(self, plan: Plan, flights: Iterator[Flight], first: int) -> IntegrationError | None:
+        try:
+            for flight in flights:
+                self._fly(plan, flight, first)
+        except IntegrationError as stop:
+            return stop
+        return None
+
+    def _land(self, plan: Plan, flight: Flight, stop: IntegrationError | None) -> list[Setback]:
         # What was said of records past the last one allowed is forgotten, as if they had not been reached.
         last = self._allowance.last_record(flight)
         reached = [
             each for each in flight.setbacks if not each.outcome.early and not (last and each.ref > last)
         ]
         early = [each for each in flight.setbacks + flight.refusals if each.outcome.early]
-        self._record(plan, reached, flight.refusals, flight.size - len(early))
+        through = () if plan.writers else flight.parts  # A writer's records succeed with its outcomes.
+        self._record(plan, reached, flight.refusals, flight.size - len(early), through)
         if stop:
             raise stop
         return early
 
-    def _record(self, plan: Plan, setbacks: list[Setback], recorded: list[Setback], done: int) -> None:
-        changes.record(self._turn.lease, as_changes(setbacks, self._turn.redact), self._acting)
+    def _record(
+        self,
+        plan: Plan,
+        setbacks: list[Setback],
+        recorded: list[Setback],
+        done: int,
+        through: Iterable[Part] = (),
+    ) -> None:
+        news = [*as_changes(setbacks, self._turn.redact), *(Change.to(Status.SUCCEEDED, p) for p in through)]
+        changes.record(self._turn.lease, news, self._acting)
         self._allowance.spend(setbacks + recorded)
         self._done += done
         self._report(plan)

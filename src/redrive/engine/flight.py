@@ -1,7 +1,9 @@
 """One batch on its way through a plan, shedding the records that do not pass."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -43,16 +45,28 @@ class Flight:
         self.refusals: list[Setback] = []
         """The setbacks that came from a target, and so were recorded with its answer."""
 
-    def absorb(self, step: str | None, outcomes: Outcomes, *, recorded: bool = False) -> None:
+    def absorb(self, step: str | None, outcomes: Outcomes, *, recorded: Container[int] = ()) -> None:
+        """`recorded` has the positions of the exceptions that the ledger need not be told of."""
         if step and outcomes.output is not None:
             self.batch = replace(self.batch, outputs={**self.batch.outputs, step: outcomes.output})
-        (self.refusals if recorded else self.setbacks).extend(setbacks(self.parts, step, outcomes.exceptions))
+        for at, each in zip(
+            outcomes.exceptions, setbacks(self.parts, step, outcomes.exceptions), strict=True
+        ):
+            (self.refusals if at in recorded else self.setbacks).append(each)
         self.drop(outcomes.exceptions)
 
     def drop(self, positions: Iterable[int]) -> None:
         if positions := BitMap(positions):
             self.batch = self.batch.filter(mask_without(positions, len(self.batch)))
             self.parts = self.parts.without(positions)
+
+    def split(self, starts: Sequence[int]) -> Iterator["Flight"]:
+        """Hands its remaining records on to flights of their own, which begin at 0 and at these positions."""
+        parts, batch = self.parts, self.batch
+        self.size -= len(parts)
+        self.drop(range(len(parts)))
+        for start, end in pairwise([0, *starts, len(parts)]):
+            yield Flight(parts_at(parts, range(start, end)), rows_at(batch, pa.arange(start, end)))
 
 
 def flights(plan: Plan, work: Work) -> Generator[Flight, None, None]:
@@ -85,12 +99,17 @@ def _load(plan: Plan, work: Work) -> Iterator[_Loaded]:
     for snapshot, (piece, numbers) in work:
         saved = snapshot.read(Part(piece, numbers), plan.reads)
         faults = {numbers[at]: Outcome(each.reason, each.message) for at, each in saved.unreadable.items()}
+        values = saved.values
+        if plan.compose:
+            composed = plan.compose(snapshot, values)
+            values = composed.output
+            faults = {numbers[at]: each for at, each in composed.exceptions.items()} | faults
         if not plan.one_at_a_time:
-            yield _Loaded(Part(piece, numbers), saved.values, faults)
+            yield _Loaded(Part(piece, numbers), values, faults)
             continue
         for position, number in enumerate(numbers):
             own = {number: faults[number]} if number in faults else {}
-            yield _Loaded(Part(piece, BitMap([number])), saved.values.slice(position, 1), own)
+            yield _Loaded(Part(piece, BitMap([number])), values.slice(position, 1), own)
 
 
 def _prepared(plan: Plan, loaded: list[_Loaded]) -> Flight:
@@ -126,6 +145,21 @@ def as_changes(setbacks: Iterable[Setback], redact: Callable[[str], str]) -> Ite
             messages=[redact(each.outcome.message) for each in group] if outcome.message else (),
             memos=[(each.number, each.outcome.memo) for each in group if each.outcome.memo],
         )
+
+
+def parts_at(parts: Parts, positions: Iterable[int]) -> Parts:
+    """The records at these positions, which ascend."""
+    numbers: defaultdict[Ref, BitMap] = defaultdict(BitMap)
+    for piece, number in map(parts.locate, positions):
+        numbers[piece].add(number)
+    return Parts(Part(*each) for each in numbers.items())
+
+
+def rows_at(batch: Batch, positions: pa.Array) -> Batch:
+    outputs = {name: output.take(positions) for name, output in batch.outputs.items()}
+    return Batch(
+        batch.runs.take(positions), batch.numbers.take(positions), batch.values.take(positions), outputs
+    )
 
 
 def mask_without(positions: Iterable[int], length: int) -> pa.Array:

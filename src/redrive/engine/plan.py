@@ -1,15 +1,47 @@
 """What every kind of integration compiles to. The delivery loop knows nothing else about it."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.batch import Batch
+from redrive.model.errors import IntegrationError
+from redrive.model.outcomes import Outcomes
 from redrive.steps.step import Step
 from redrive.steps.writer import Writer
+
+if TYPE_CHECKING:
+    from redrive.engine.flight import Flight
+    from redrive.engine.sending import Sender
+
+
+class Stage(ABC):
+    """A step that remembers what it did for each record, so that a replay can go on from there."""
+
+    @abstractmethod
+    def run(self, sender: Sender, flight: Flight) -> IntegrationError | None:
+        """Leaves in the flight the records that passed. Returns what must stop the run, if anything."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    """From here on, a record must not share a batch with certain of those before it."""
+
+    starts: Callable[[Batch], list[int]]
+    """The positions, past 0, at which a new batch starts."""
 
 
 @dataclass(frozen=True)
 class Plan:
     object: str
-    steps: tuple[Step | Writer, ...]
+    steps: tuple[Step | Writer | Stage | Cut, ...]
+    """A `Writer` can only be the last."""
     reads: tuple[str, ...] | None = None
     """The saved fields that the steps need, or None for all."""
     notes: tuple[str, ...] = ()
@@ -17,6 +49,8 @@ class Plan:
     """If so, no batch is prepared before the one ahead of it is written."""
     one_at_a_time: bool = False
     """Each record must see all that the one before it wrote."""
+    compose: Callable[[Snapshot, pa.Table], Outcomes] | None = None
+    """Its output takes the place of saved values, so that snapshots with other fields can share a batch."""
 
     @property
     def writers(self) -> list[Writer]:
@@ -27,7 +61,7 @@ class Plan:
         """The steps before the first effect."""
         steps = []
         for step in self.steps:
-            if isinstance(step, Writer):
+            if isinstance(step, Writer | Stage | Cut):
                 break
             steps.append(step)
         return tuple(steps)

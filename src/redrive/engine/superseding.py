@@ -5,15 +5,17 @@ from contextlib import suppress
 
 import pyarrow.compute as pc
 
-from redrive.engine.flight import Flight, Work, as_changes, flights, setbacks
+from redrive.engine.flight import Work, as_changes, flights, setbacks
 from redrive.engine.plan import Plan
 from redrive.engine.route import Route
 from redrive.engine.turn import Turn
 from redrive.ledger import changes, groups, key_files, runs
 from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot
+from redrive.model.batch import Batch
 from redrive.model.errors import RedriveError
 from redrive.model.outcomes import SUPERSEDED, Outcome, Outcomes
+from redrive.model.refs import Ref
 from redrive.model.selection import RunFilter
 from redrive.model.statuses import UNRESOLVED, ErrorKind, SnapshotState
 from redrive.steps.digests import SEPARATOR
@@ -23,22 +25,21 @@ _Written = tuple[tuple[int, int], frozenset[str] | None]
 """A record's run and number, and the columns that it set: None for the whole row."""
 
 
-def judge(lease: Lease, writer: Writer, flight: Flight, *, just_written: bool = False) -> Outcomes:
+def judge(lease: Lease, writer: Writer, batch: Batch, object: str, *, just_written: bool = False) -> Outcomes:
     """Holds back the records whose key a newer record has written."""
-    if not (writer.key and writer.digests and flight.parts):
+    if not (writer.key and writer.digests and len(batch)):
         return Outcomes()
-    digests = flight.batch.outputs[writer.digests]
+    digests = batch.outputs[writer.digests]
     keys = digests["key"].combine_chunks()
     written: defaultdict[bytes, list[_Written]] = defaultdict(list)
-    for file in key_files.newer_than(
-        lease, flight.parts.ref(0), writer.name, writer.key, just_written=just_written
-    ):
+    oldest = Ref(batch.runs[0].as_py(), object, batch.numbers[0].as_py())
+    for file in key_files.newer_than(lease, oldest, writer.name, writer.key, just_written=just_written):
         for row in file.written.filter(pc.is_in(file.written["key"], keys, skip_nulls=True)).to_pylist():
             written[row["key"]].append(((row["run"], row["number"]), _set(file.columns, row.get("unset"))))
     if not written:
         return Outcomes()
     exceptions = {}
-    ages = zip(flight.batch.runs.to_pylist(), flight.batch.numbers.to_pylist(), strict=True)
+    ages = zip(batch.runs.to_pylist(), batch.numbers.to_pylist(), strict=True)
     for position, (age, row) in enumerate(zip(ages, digests.to_pylist(), strict=True)):
         if newer := [each for each in written.get(row["key"], ()) if each[0] > age]:
             exceptions[position] = _verdict(_set(writer.sets, row.get("unset")), newer)
@@ -70,7 +71,9 @@ def sweep(turn: Turn, route: Route) -> None:
 
 def _mark(turn: Turn, plan: Plan, work: Work) -> None:
     for flight in flights(plan, work):
-        verdicts = judge(turn.lease, plan.writers[-1], flight, just_written=True).exceptions
+        verdicts = judge(
+            turn.lease, plan.writers[-1], flight.batch, plan.object, just_written=True
+        ).exceptions
         overtaken = {position: each for position, each in verdicts.items() if each == SUPERSEDED}
         changes.record(turn.lease, as_changes(setbacks(flight.parts, None, overtaken), turn.redact), {})
 

@@ -52,6 +52,10 @@ class Writing:
             raise IntegrationError(f"{where}: {self.target.name} does not exist. Create it{hint}.")
         return shape
 
+    def forget_shape(self) -> None:
+        """For a table that another task or step may have created since it was looked for."""
+        self.__dict__.pop("shape", None)
+
     def check(self) -> list[str]:
         if self.shape:
             self.key(self.shape)
@@ -79,11 +83,11 @@ class Writing:
         return Shape(tuple(columns), key, (key,) if key else ())
 
     def create(self, reader: Reader, rules: Section) -> None:
-        del self.shape  # Another task may have created the same table since it was looked at.
+        self.forget_shape()
         if self.shape is None:
             proposal = self.expected_shape(reader, rules)
             self.target.create(proposal.columns, proposal.primary_key)
-            del self.shape
+            self.forget_shape()
 
     def mapping(self, reader: Reader, rules: Section, shape: Shape) -> tuple[Mapping, tuple[str, ...]]:
         """With the key, unless that is a primary key which an insert leaves for the target to generate."""

@@ -18,7 +18,7 @@ def erase_values(lease: Lease, run: int) -> None:
         lease.ledger.database.run(
             "update runs set state = ? where id = ? and state is not null", SnapshotState.EXPIRED, run
         )
-        _delete(lease, run, "pieces", "edits", "passes")
+        _delete(lease, run, "pieces", "edits", "passes", "traces", "restarts")
     _scrub(lease, run)
 
 

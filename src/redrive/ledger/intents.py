@@ -10,6 +10,17 @@ from pyroaring import BitMap
 from redrive.ledger.changes import pack
 from redrive.ledger.leases import Lease
 from redrive.model.refs import Part, Parts, Ref
+from redrive.model.types import Kind
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """What it takes to turn the outcomes of a flow's write into traces."""
+
+    rows: list[tuple[int, int, int]]
+    """For each row: the position of its record, its trace's item, and that item's place in its list."""
+    kinds: dict[str, Kind]
+    """Of the columns that the target gives back."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +35,20 @@ class Intent:
     parts: Parts
     doubted: bool = False
     """Its records have been marked as in doubt."""
+    tracing: Tracing | None = None
+    """Of a flow's step, where a record may have several rows."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.tracing.rows if self.tracing else self.parts)
 
 
 def begin(lease: Lease, intent: Intent) -> None:
     parts = msgspec.msgpack.encode([(piece, pack(numbers)) for piece, numbers in intent.parts])
+    tracing = intent.tracing and msgspec.msgpack.encode(intent.tracing)
     with lease.transaction():
         lease.ledger.database.insert(
-            "intents", vars(intent) | {"integration": lease.integration, "parts": parts}
+            "intents", vars(intent) | {"integration": lease.integration, "parts": parts, "tracing": tracing}
         )
 
 
@@ -64,6 +82,7 @@ def unsettled(lease: Lease) -> list[Intent]:
                 for piece, numbers in msgspec.msgpack.decode(row["parts"])
             ),
             doubted=bool(row["doubted"]),
+            tracing=row["tracing"] and msgspec.msgpack.decode(row["tracing"], type=Tracing),
         )
         for row in lease.ledger.database.rows(
             "select * from intents where integration = ?", lease.integration

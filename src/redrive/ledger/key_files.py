@@ -27,7 +27,10 @@ def add(
     lease: Lease, intent: Intent, digests: pa.Table, key: tuple[str, ...], columns: Iterable[str] | None
 ) -> None:
     """Saved before the write, because after a crash its receipt tells only which rows landed."""
-    table = digests.append_column("run", intent.parts.runs).append_column("number", intent.parts.numbers)
+    ages = pa.table({"run": intent.parts.runs, "number": intent.parts.numbers})
+    if intent.tracing:
+        ages = ages.take([position for position, _, _ in intent.tracing.rows])
+    table = digests.append_column("run", ages["run"]).append_column("number", ages["number"])
     newest = intent.parts.ref(len(intent.parts) - 1)
     row = {
         "intent": intent.id,
@@ -40,6 +43,7 @@ def add(
         "key_names": _key_names(key) if key else None,
         "column_names": None if columns is None else json.dumps(list(columns)),
         "has_rows": "row" in digests.column_names,
+        "lasting": intent.tracing is not None,
         "content": lease.ledger.store.put(_file_name(intent.id), table),
     }
     with lease.transaction():
@@ -67,10 +71,10 @@ def with_rows(lease: Lease, object: str) -> Iterator[KeyFile]:
 
 
 def exist(lease: Lease, object: str, *, with_rows: bool) -> bool:
-    """Whether any holds digests of rows, or else whether this lease's holder has written keys."""
+    """Whether any holds digests of rows, or else whether this lease's holder has written records' keys."""
     condition = "has_rows = 1" if with_rows else f"key_names is not null and lease = {lease.number}"
-    sql = f"select 1 from key_files where integration = ? and object = ? and {condition} limit 1"
-    return bool(lease.ledger.database.row(sql, lease.integration, object))
+    sql = f"select 1 from key_files where integration = ? and lasting = 0 and object = ? and {condition}"
+    return bool(lease.ledger.database.row(f"{sql} limit 1", lease.integration, object))
 
 
 def has_rows(ledger: Ledger, run: int, object: str) -> bool:
@@ -81,8 +85,17 @@ def has_rows(ledger: Ledger, run: int, object: str) -> bool:
 
 def prune(lease: Lease) -> None:
     """Drops keys that no record could overwrite any more, and rows whose run is erased."""
-    database = lease.ledger.database
-    spent = database.rows(
+    if spent := _spent(lease) + _outlasted(lease):
+        # Files first: a row without its file is pruned again, while a file without its row would stay.
+        with lease.transaction():
+            for row in spent:
+                lease.ledger.store.delete(_file_name(row["intent"]))
+            sql = "delete from key_files where intent = ?"
+            lease.ledger.database.run_many(sql, [[row["intent"]] for row in spent])
+
+
+def _spent(lease: Lease) -> list[Row]:
+    return lease.ledger.database.rows(
         """
         with oldest as (
             select object, min(origin) as run from outcomes join runs on runs.id = origin
@@ -90,18 +103,25 @@ def prune(lease: Lease) -> None:
             and outcomes.status not in ('succeeded', 'superseded') group by object
         )
         select intent from key_files left join oldest using (object) join runs on runs.id = newest_run
-        where key_files.integration = ? and intent not in (select id from intents)
+        where key_files.integration = ? and lasting = 0 and intent not in (select id from intents)
         and (key_names is null or oldest.run is null or oldest.run > newest_run)
         and (has_rows = 0 or erased = 1)
         """,
         *(lease.integration, lease.integration),
     )
-    if spent:
-        # Files first: a row without its file is pruned again, while a file without its row would stay.
-        with lease.transaction():
-            for row in spent:
-                lease.ledger.store.delete(_file_name(row["intent"]))
-            database.run_many("delete from key_files where intent = ?", [[row["intent"]] for row in spent])
+
+
+def _outlasted(lease: Lease) -> list[Row]:
+    """Any event that is still saved can be run from the start, so a flow's keys stay for as long."""
+    return lease.ledger.database.rows(
+        """
+        select intent from key_files where integration = ? and lasting = 1 and newest_run < coalesce(
+            (select id from runs where integration = ? and state <> 'expired' order by id limit 1),
+            (select max(id) + 1 from runs)
+        ) and intent not in (select id from intents)
+        """,
+        *(lease.integration, lease.integration),
+    )
 
 
 def _read(lease: Lease, object: str, where: str, *parameters: object) -> Iterator[KeyFile]:

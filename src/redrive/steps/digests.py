@@ -52,10 +52,10 @@ def _key_digests(rows: pa.Table, key: Sequence[Column]) -> pa.Array:
         # A hash would not hide a number from anyone who can count.
         return rows[key[0].name].combine_chunks().cast(pa.decimal128(38)).view(DIGEST)
     ordered = sorted(key, key=lambda column: column.name)
-    return md5(_joined([_comparable(rows[column.name].combine_chunks(), column) for column in ordered]))
+    return md5(_joined([comparable(rows[column.name].combine_chunks(), column) for column in ordered]))
 
 
-def _comparable(values: pa.Array, column: Column) -> pa.Array:
+def comparable(values: pa.Array, column: Column) -> pa.Array:
     """Text that is equal wherever the target takes two values for the same key."""
     text = canonical_text(values, column.type)
     if column.type.kind is Kind.DECIMAL:

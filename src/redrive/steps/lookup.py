@@ -121,29 +121,37 @@ class Sought:
 
 
 class Found(NamedTuple):
-    text: pa.Array
-    """For each record. Of several matches, the first in the order of their text."""
+    texts: list[pa.Array]
+    """Of each column, for each record. Of several matches, the first in the order of their text."""
     none: list[int]
     several: list[int]
 
 
-def search(target: Target, columns: Mapping[Column, pa.Array], returns: str) -> Found:
+def search(
+    target: Target, columns: Mapping[Column, pa.Array], returns: str
+) -> tuple[pa.Array, list[int], list[int]]:
+    """`search_rows` for one column."""
+    (text,), none, several = search_rows(target, columns, [returns])
+    return text, none, several
+
+
+def search_rows(target: Target, columns: Mapping[Column, pa.Array], returning: Sequence[str]) -> Found:
     """Each distinct value is asked for once. A record with a NULL among its values seeks nothing."""
     keys = joined(columns)
     distinct = keys.drop_null().unique()
     if not len(distinct):
-        return Found(pa.nulls(len(keys), pa.string()), [], [])
+        return Found([pa.nulls(len(keys), pa.string())] * len(returning), [], [])
     match = pa.table({column.name: values for column, values in columns.items()}).take(
         pc.index_in(distinct, keys)
     )
-    hits = target.find(match, [returns]).rename_columns(["place", "text"])
-    hits = hits.take(pc.sort_indices(hits, [("place", "ascending"), ("text", "ascending")]))
+    hits = target.find(match, returning).rename_columns(["place", *map(str, range(len(returning)))])
+    hits = hits.take(pc.sort_indices(hits, [(name, "ascending") for name in hits.column_names]))
     places = pc.index_in(keys, distinct).cast(pa.int64())
     first = pc.index_in(places, whole(hits["place"]))
     counts = whole(hits["place"]).value_counts()
     repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
     return Found(
-        whole(hits["text"]).take(first),
+        [whole(text).take(first) for text in hits.columns[1:]],
         pc.indices_nonzero(pc.and_(first.is_null(), keys.is_valid())).to_pylist(),
         pc.indices_nonzero(pc.is_in(places, repeated)).to_pylist(),
     )

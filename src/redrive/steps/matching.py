@@ -32,7 +32,7 @@ def assign_open(rules: Section, reader: Reader, key: Sequence[str]) -> list[Assi
     if rules.values:
         found = {str(name): build_rule(rules, name, reader, None) for name in rules.values}
     else:
-        found = {field.name: FieldRule(field, reader) for field in reader.fields}
+        found = {field.name: FieldRule(field, reader) for field in reader.columns}
     for name in key:
         if name in found or not reader.fields:
             continue
@@ -53,7 +53,7 @@ def assign(
     ]
     claims: dict[Field, list[str]] = {}
     for column in shape.columns:
-        for field in reader.candidates(column.name):
+        for field in _namesakes(column, reader):
             claims.setdefault(field, []).append(column.name)
     assignments = []
     for column in wanted:
@@ -62,13 +62,17 @@ def assign(
             assignments.append(Assignment(column, rule))
             continue
         fields = [
-            f for f in reader.candidates(column.name) if _is_for(f, column.name, claims[f], explicit, rules)
+            f for f in _namesakes(column, reader) if _is_for(f, column.name, claims[f], explicit, rules)
         ]
         if fields:
             assignments.append(Assignment(column, FieldRule(_only(fields, column.name, rules), reader)))
     if reader.fields:
         _check_complete(assignments, rules, reader, shape, target, key, operation)
     return assignments
+
+
+def _namesakes(column: Column, reader: Reader) -> list[Field]:
+    return reader.candidates(column.name) if reader.columns else []
 
 
 def _mapped_columns(rules: Section, shape: Shape, target: str) -> dict[str, str]:
@@ -151,7 +155,7 @@ def _check_complete(
 
 def unused_fields(rules: Iterable[Rule], reader: Reader) -> list[str]:
     used = {FILE.name, *(name for rule in rules for name in rule.reads)}
-    return [field.name for field in reader.fields if field.name not in used]
+    return [field.name for field in reader.columns if field.name not in used]
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ from redrive.values.reader import Reader
 
 def propose_columns(rules: Section, reader: Reader) -> list[Column]:
     """Every source field and every mapped column, with roomy types that change no value in the snapshot."""
-    found: dict[str, Rule] = {field.name: FieldRule(field, reader) for field in reader.fields}
+    found: dict[str, Rule] = {field.name: FieldRule(field, reader) for field in reader.columns}
     for key in rules.values:
         name, rule = str(key), build_rule(rules, key, reader, None)
         replaced = alike(name, (each for each in found if each == name or each not in rules.values))

@@ -167,7 +167,9 @@ def build_rule(rules: Section, column: str, reader: Reader, type: ValueType | No
         check_rule(rules, column)
         return _constant(rules, column, reader, type)
     if _is_name(source):
-        return FieldRule(reader.field(source, rules.where(column)), reader)
+        field = reader.field(source, rules.where(column))
+        reader.mention(field, (), rules.where(column))
+        return FieldRule(field, reader)
     return ExpressionRule(column, expression_at(rules, column, reader, type))
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 
 from redrive.model.source import MAX_JSON_DEPTH
 from redrive.model.types import Kind, ValueType
-from redrive.values.converted import Converted, Fault, blank, each, matches, may_contain, split
+from redrive.values.converted import Converted, Fault, blank, each, matches, may_contain, split, whole
 from redrive.values.notation import Notation
 from redrive.values.strings import HAS_NUL
 
@@ -83,6 +84,32 @@ def from_python(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def as_object(members: Iterable[tuple[str, str | None]]) -> str:
+    """The object with these keys, whose values are JSON text already."""
+    return "{" + ", ".join(f"{_key(key)}: {value or 'null'}" for key, value in members) + "}"
+
+
+def as_list(items: Iterable[str | None]) -> str:
+    return "[" + ", ".join(item or "null" for item in items) + "]"
+
+
+def as_objects(columns: Mapping[str, pa.Array], length: int) -> pa.Array:
+    """For each row, the object of the columns' JSON texts."""
+    if not columns:
+        return pa.repeat("{}", length)
+    pieces = [
+        piece
+        for at, (key, column) in enumerate(columns.items())
+        for piece in (f"{', ' if at else '{'}{_key(key)}: ", whole(column).fill_null("null"))
+    ]
+    return pc.binary_join_element_wise(*pieces, "}", "")
+
+
+@lru_cache(maxsize=4096)
+def _key(key: str) -> str:
+    return dump(key)
 
 
 def parse_all(documents: pa.Array) -> list[Any]:

@@ -41,6 +41,8 @@ class Reader:
     def __init__(self, snapshot: Snapshot, reading: Section) -> None:
         self.snapshot = snapshot
         self.fields = snapshot.fields
+        self.columns = snapshot.fields
+        """The fields that map to a target's columns by name."""
         self.options = reading.parse(Reading)
         self._section = reading
         self._surveys: dict[str, Survey] = {}
@@ -84,6 +86,9 @@ class Reader:
             return Field(name)  # A source with no records may not know its fields, and none will be read.
         hint = suggest(name, (field.name for field in self.fields))
         raise IntegrationError(f'{where}: the source has no column "{name}".{hint}')
+
+    def mention(self, field: Field, path: documents.Path, where: str) -> None:
+        """Told of each place that a rule or an expression reads."""
 
     def type_of(self, field: Field) -> ValueType | None:
         """The type that `types:` or the source gives to a field."""

@@ -4,6 +4,7 @@ from redrive.connectors.connection import Connection, Site
 from redrive.connectors.http.client import Client
 from redrive.connectors.http.settings import HttpSettings
 from redrive.connectors.http.source import HttpSource
+from redrive.connectors.http.spelled import SpelledTarget
 from redrive.connectors.http.target import HttpTarget
 from redrive.definitions.section import Section
 from redrive.model.source import Source
@@ -22,6 +23,9 @@ class HttpConnection(Connection):
 
     def target(self, settings: Section) -> Target:
         return HttpTarget(self.client, settings, dry_run=self._site.dry_run)
+
+    def spelled_target(self, settings: Section) -> SpelledTarget:
+        return SpelledTarget(self.client, settings, dry_run=self._site.dry_run)
 
     def check(self) -> None:
         self.client.check()

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
+import msgspec
 from yarl import URL
 
 BUSY = frozenset({408, 425, 429, 503})
@@ -48,6 +49,18 @@ Answer = Response | NoAnswer
 
 def may_pass_later(answer: Answer) -> bool:
     return isinstance(answer, NoAnswer) or answer.status in BUSY or answer.status >= 500
+
+
+def body_as_json(body: bytes) -> str | None:
+    """A body that is not JSON is a text."""
+    text = body.decode("utf-8-sig", errors="replace").strip()
+    if text in ("", "null"):
+        return None
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return msgspec.json.encode(text).decode()
+    return text
 
 
 def same_origin(one: URL, other: URL) -> bool:

@@ -16,6 +16,8 @@ from redrive.model.statuses import ErrorKind, Status
 
 UNSENT = Verdict(SKIPPED)
 
+_LOGGED_FIELDS = Outcome._fields.index("memo") + 1
+
 
 class InFlight(NamedTuple):
     safe: bool
@@ -89,13 +91,20 @@ def recover(log: Sequence[Any]) -> Outcomes | None:
     return _outcomes(states, log[0]["returning"])
 
 
+def with_outputs(entry: Any, change: Callable[[str | None], str | None]) -> Any:
+    """A log's entry with each output changed. One that is no journal's stays as it is."""
+    if not (isinstance(entry, dict) and entry.get("passed")):
+        return entry
+    return entry | {"passed": [[position, *map(change, output)] for position, *output in entry["passed"]]}
+
+
 def _entry(states: Mapping[int, State]) -> dict[str, list[Any]]:
     entry: dict[str, list[Any]] = {"sent": [], "passed": [], "failed": []}
     for position, state in states.items():
         if isinstance(state, InFlight):
             entry["sent"].append([position, *state])
         elif state.outcome:
-            entry["failed"].append([position, *state.outcome])
+            entry["failed"].append([position, *state.outcome[:_LOGGED_FIELDS]])
         else:
             entry["passed"].append([position, *state.output])
     return entry

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-import msgspec
 import pyarrow as pa
 
-from redrive.connectors.http.exchange import Response
+from redrive.connectors.http.exchange import Response, body_as_json
 from redrive.connectors.json_text import JsonError
 from redrive.definitions.section import Section
 from redrive.model.errors import IntegrationError
@@ -44,7 +43,7 @@ class Query:
     def run(self, responses: Sequence[Response]) -> list[str | Exception | None]:
         columns = {
             "status": pa.array([str(response.status) for response in responses], pa.string()),
-            "body": pa.array([_as_json(response.body) for response in responses], pa.string()),
+            "body": pa.array([body_as_json(response.body) for response in responses], pa.string()),
         }
         values = self._expression.evaluate(pa.table(columns), len(responses))
         results: list[str | Exception | None] = values.text.to_pylist()
@@ -52,14 +51,3 @@ class Query:
             # Without the failure's own message, which may quote other people's records.
             results[position] = JsonError(f"has a value that {failure.reason}.")
         return results
-
-
-def _as_json(body: bytes) -> str | None:
-    text = body.decode("utf-8-sig", errors="replace").strip()
-    if text in ("", "null"):
-        return None
-    try:
-        msgspec.json.decode(text, type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError):
-        return msgspec.json.encode(text).decode()
-    return text

@@ -67,7 +67,7 @@ class Sender:
         memo = found.memo if found else self._unchanged(position, key)
         if self._dry_run:
             return await self._passed(match, request, None)
-        safe = bool(found) or settings.idempotent or endpoint.method in ("PUT", "DELETE")
+        safe = bool(found) or settings.idempotent or endpoint.method not in ("POST", "PATCH")
         answer = await self._client.send(request, watch_for(position, safe=safe, memo=memo))
         return await self._refusal(answer, endpoint, safe, memo) or await self._passed(match, request, answer)
 

@@ -42,7 +42,8 @@ def _spacing(rate: object) -> timedelta:
 
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
-Headers = dict[Annotated[str, AfterValidator(_header_name)], HeaderValue]
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+Headers = dict[HeaderName, HeaderValue]
 
 
 class Basic(Settings):

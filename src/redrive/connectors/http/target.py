@@ -25,10 +25,12 @@ _Row = tuple[str | None, ...]
 
 
 class HttpTarget(Target):
-    def __init__(self, client: Client, section: Section, *, dry_run: bool) -> None:
+    def __init__(
+        self, client: Client, section: Section, *, dry_run: bool, model: type[TargetSettings] = TargetSettings
+    ) -> None:
         self._client = client
         self._section = section
-        self._settings = settings = section.parse(TargetSettings)
+        self._settings = settings = section.parse(model)
         self._dry_run = dry_run
         self._streak = Streak()
         self._written: dict[str, Outcomes] = {}
@@ -72,9 +74,11 @@ class HttpTarget(Target):
         positions = pa.array([position for position, _ in hits], pa.int64())
         return pa.table([positions, *columns], names=["position", *returning])
 
+    def _sender(self, write: Write) -> Sender:
+        return Sender(self._client, self._settings, write, dry_run=self._dry_run)
+
     def _dispatch(self, write: Write) -> Outcomes:
-        sender = Sender(self._client, self._settings, write, dry_run=self._dry_run)
-        dispatch = Dispatch(write, sender, self._streak, self._client.concurrency)
+        dispatch = Dispatch(write, self._sender(write), self._streak, self._client.concurrency)
         running = self._client.start(dispatch.run())
         try:
             return running.result()

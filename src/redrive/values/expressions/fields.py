@@ -29,6 +29,8 @@ class Scope:
         self._reader = reader
         self._evaluate = evaluate
         self._places = {node: self._resolve(node.path, where) for node in root.walk() if node.op == "field"}
+        for field, path in self._places.values():
+            reader.mention(field, path, where)
 
     @property
     def database(self) -> DuckDBPyConnection:

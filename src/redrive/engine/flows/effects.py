@@ -1,0 +1,124 @@
+"""Hands a step's tasks to its target, through the same intents and receipts as any other write."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from redrive.connectors.http import journal
+from redrive.engine import superseding
+from redrive.engine.flight import Flight, parts_at, rows_at
+from redrive.engine.flows import tracing
+from redrive.engine.flows.tasks import Tasks
+from redrive.engine.sending import Sender, intent_for
+from redrive.ledger import traces
+from redrive.ledger.intents import Intent, Tracing
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.batch import Batch
+from redrive.model.errors import IntegrationError
+from redrive.model.events import EVENTS
+from redrive.model.outcomes import SUPERSEDED, Outcome
+from redrive.model.statuses import Status
+from redrive.model.target import Write
+from redrive.steps.effect import Effect
+from redrive.steps.writer import Writer
+from redrive.values.hiding import MARK, hide
+
+_LOST_A_SECRET = Outcome(
+    "needs a saved value that held a secret",
+    "It needs an earlier step's output that held a secret, which is never saved. "
+    "To get that output anew, replay with --from-start.",
+)
+
+
+@dataclass(frozen=True)
+class Sending:
+    effect: Callable[[Batch], Effect]
+    """It may need the first rows, to create its table."""
+    rivals: Sequence[str]
+    """Other steps in which a newer record's key supersedes an older record here."""
+    has_effects = True
+
+    def run(self, sender: Sender, flight: Flight, tasks: Tasks) -> IntegrationError | None:
+        effect = self.effect(tasks.batch)
+        for step in effect.preparation:
+            tasks = tasks.through(step)
+        if not tasks:
+            return None
+        for task, input in zip(tasks, effect.shown(tasks.batch.outputs[effect.writer.rows]), strict=True):
+            task.input = input
+        tasks = tasks.without(
+            {at: _LOST_A_SECRET for at, task in enumerate(tasks) if MARK in str(task.input)}
+        )
+        tasks = _not_superseded(sender, effect, tasks, self.rivals)
+        return _send(sender, effect, flight, tasks) if tasks else None
+
+
+def _not_superseded(sender: Sender, effect: Effect, tasks: Tasks, rivals: Sequence[str]) -> Tasks:
+    """The others go on to later steps, with what the newer write has left in the target."""
+    verdicts: dict[int, Outcome] = {}
+    for writer in (effect.writer, *(replace(effect.writer, name=f"{each}:write") for each in rivals)):
+        verdicts |= superseding.judge(sender.turn.lease, writer, tasks.batch, EVENTS).exceptions
+    if overtaken := [row for row, verdict in verdicts.items() if verdict == SUPERSEDED]:
+        rows = tasks.batch.outputs[effect.writer.rows].take(overtaken)
+        for row, output in zip(overtaken, effect.stored(rows), strict=True):
+            tasks.tasks[row].status, tasks.tasks[row].output = Status.SUPERSEDED, output
+    return tasks.without({row: verdict for row, verdict in verdicts.items() if verdict != SUPERSEDED})
+
+
+def _send(sender: Sender, effect: Effect, flight: Flight, tasks: Tasks) -> IntegrationError | None:
+    writer = effect.writer
+    places = {position: at for at, position in enumerate(dict.fromkeys(task.position for task in tasks))}
+    rows = Tracing([(places[task.position], task.item, task.place) for task in tasks], dict(effect.kinds))
+    intent = intent_for(writer, parts_at(flight.parts, places), rows)
+    if sender.turn.context.dry_run:
+        _show(sender, intent, writer, tasks.batch)
+    started = [task.trace(sender.turn.redact) for task in tasks]
+    outcomes = sender.write(
+        intent, writer, tasks.batch, _request(sender, intent, writer, flight, tasks), started
+    )
+    if writer.target.publishes:
+        # Later steps may count on the file, and each batch's must stand beside those before it.
+        sender.publish(intent.object, writer, replay=True)
+    for row, (task, output) in enumerate(zip(tasks, tracing.outputs(rows, outcomes.output), strict=True)):
+        if outcome := outcomes.exceptions.get(row):
+            task.stop(outcome._replace(early=False))
+        else:
+            task.succeed(output)
+        task.is_traced = True
+    return outcomes.stop
+
+
+def _request(sender: Sender, intent: Intent, writer: Writer, flight: Flight, tasks: Tasks) -> Write:
+    ledger, plain = sender.turn.lease.ledger, sender.request(intent, writer, tasks.batch)
+    restarts = traces.restarts(ledger, intent.parts)
+
+    def record_id(row: int) -> str:
+        task = tasks.tasks[row]
+        return "/".join(
+            map(str, (ledger.id, *task.record, writer.name, task.item, restarts.get(task.record)))
+        )
+
+    def cut(failed: Sequence[int]) -> int | None:
+        if sender.allowance.limit is None:
+            return None
+        kept = sender.allowance.cut(flight, sorted({tasks.tasks[row].position for row in failed}))
+        return None if kept is None else sum(task.position < kept for task in tasks)
+
+    def log(entry: Any) -> None:
+        plain.log(journal.with_outputs(entry, lambda output: hide(output, sender.turn.redact)))
+
+    memos = {row: task.saved.memo for row, task in enumerate(tasks) if task.saved and task.saved.memo}
+    return replace(plain, record_id=record_id, cut=cut, log=log, memos={} if sender.in_doubt else memos)
+
+
+def _show(sender: Sender, intent: Intent, writer: Writer, batch: Batch) -> None:
+    """A dry run's sample has the first record as it was saved, and the columns of its row."""
+    (part,) = parts_at(intent.parts, [0])
+    piece = part.piece
+    snapshot = Snapshot.of_run(sender.turn.lease.ledger, piece.run)[piece.object]
+    saved = snapshot.read(part).values
+    first = replace(rows_at(batch, pa.array([0])), values=saved)
+    present = tuple(each for each in writer.columns if each.name in batch.outputs[writer.rows].column_names)
+    sender.turn.context.inspect(piece.object, replace(writer, columns=present), first)

@@ -1,0 +1,145 @@
+"""A flow's one object, `events`: where they come from, and the plan that takes them through the steps."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+
+import pyarrow as pa
+from pyroaring import BitMap
+
+from redrive.connectors.json_records import pieces_of
+from redrive.definitions.flow import EVENT, Flow
+from redrive.definitions.integration import Definition
+from redrive.definitions.reading import Reading
+from redrive.definitions.webhook import Webhook
+from redrive.engine.connections import Connections
+from redrive.engine.flows import pacing
+from redrive.engine.flows.absence import Absence
+from redrive.engine.flows.names import Names
+from redrive.engine.flows.stage import End
+from redrive.engine.flows.steps import WITHOUT_EFFECTS, DefinedStep
+from redrive.engine.plan import Cut, Plan, Stage
+from redrive.engine.route import Intake, Route, Routes
+from redrive.ledger import traces
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.errors import UsageError
+from redrive.model.events import EVENTS
+from redrive.model.outcomes import Outcomes
+from redrive.model.refs import Part
+from redrive.model.source import Piece
+from redrive.model.target import Target
+from redrive.model.types import plain_name
+from redrive.steps.step import public_name
+from redrive.values import documents
+
+_STARTED_BY = {"webhook": "a call to its webhook", "failure": "a run that fails"}
+
+
+def routes(definition: Definition, connections: Connections) -> Routes:
+    return Routes([EventRoute(definition, connections)])
+
+
+class EventRoute(Route):
+    object = EVENTS
+    allows_repeats = True
+
+    def __init__(self, definition: Definition, connections: Connections) -> None:
+        flow, section = definition.settings, definition.section
+        assert isinstance(flow, Flow)
+        self._name = definition.name
+        self._site = connections._site(definition.name)
+        self._reading = section.split(Reading.model_fields)[0]
+        self._reading.parse(Reading)
+        self.source_kind = flow.trigger.kind
+        if flow.trigger.webhook is not None:
+            trigger = section.at("trigger")
+            (trigger.at("webhook") if flow.trigger.webhook else trigger.absent("webhook")).parse(Webhook)
+        self._steps: dict[str, DefinedStep] = {}
+        for at, step in enumerate(flow.steps):
+            own = section.at("steps", at)
+            if plain_name(step.name) in map(plain_name, self._steps):
+                raise own.error(f'two steps are called "{step.name}". Give each its own name.', "name")
+            self._steps[step.name] = DefinedStep(at + 1, step, own, connections, self._site)
+
+    def read(self, intake: Intake) -> Iterator[Piece]:
+        if intake.event is not None:
+            return pieces_of([intake.event], "the event")
+        if self.source_kind == "schedule":
+            now = intake.lease.ledger.clock().isoformat(timespec="seconds")
+            return pieces_of([json.dumps({"time": now}).encode()], "the schedule")
+        raise UsageError(
+            f"{self._name} is started by {_STARTED_BY[self.source_kind]}. "
+            f"To give it an event yourself: redrive run {self._name} --event FILE"
+        )
+
+    def layout(self, snapshot: Snapshot) -> Hashable:
+        return None
+
+    def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
+        return self._plan
+
+    def target_of(self, step: str) -> Target | None:
+        defined = self._steps.get(public_name(step) or "")
+        return defined.target if defined else None
+
+    def check_source(self) -> None:
+        pass
+
+    def check_targets(self) -> list[str]:
+        self._plan  # noqa: B018
+        return [note for step in self._steps.values() for note in step.notes()]
+
+    def has_changed_for(self, snapshot: Snapshot, part: Part) -> BitMap:
+        if snapshot.source_kind != self.source_kind:
+            return part.numbers
+        return BitMap(
+            row["number"]
+            for row in traces.succeeded(snapshot.ledger, part)
+            if row["type"] not in WITHOUT_EFFECTS
+            and not self._still_has(row["step"], row["type"], row["item"])
+        )
+
+    def _still_has(self, name: str, type: str, item: int) -> bool:
+        step = self._steps.get(name)
+        return step is not None and step.type == type and bool(step.settings.for_each or not item)
+
+    @cached_property
+    def _plan(self) -> Plan:
+        touches = [touch for step in self._steps.values() for touch in step.touches()]
+        clashes = list(pacing.clashes(touches))
+        stages: list[Stage | Cut] = []
+        earlier: list[str] = []
+        unrun: set[str] = set()
+        for name, step in self._steps.items():
+            stage = step.compile(earlier, self._reading, touches)
+            if needed := next((each.name for each in step.mentions if each.name in unrun), None):
+                stages.append(step.unknowable(needed))
+            else:
+                names = Names.of([EVENT, *earlier], self._reading)
+                stages += [*(each.cut(names) for each in clashes if each.first == name and each.clue), stage]
+            if self._site.dry_run and (needed or step.is_left_out_of_dry_runs()):
+                unrun.add(name)
+            earlier.append(name)
+        mentions = {each: where for step in self._steps.values() for each, where in step.mentions.items()}
+        return Plan(
+            *(EVENTS, (Absence(mentions, self._compose), *stages, End())),
+            notes=self._dry_run_notes() if self._site.dry_run else (),
+            reads_own_writes=True,
+            one_at_a_time=any(each.clue is None for each in clashes),
+            compose=self._compose,
+        )
+
+    def _dry_run_notes(self) -> tuple[str, ...]:
+        unsent = ", ".join(name for name, step in self._steps.items() if step.is_left_out_of_dry_runs())
+        return (f"These steps were not run, so how they would end is not known: {unsent}.",) if unsent else ()
+
+    def _compose(self, snapshot: Snapshot, values: pa.Table) -> Outcomes:
+        """Each record's fields as one JSON object."""
+        names = [field.name for field in snapshot.fields]
+        rows = (
+            zip(*(values[name].to_pylist() for name in names), strict=True) if names else [()] * len(values)
+        )
+        events = [documents.as_object(zip(names, row, strict=True)) for row in rows]
+        return Outcomes(output=pa.table([pa.array(events, pa.string())], names=[EVENT]))

@@ -1,0 +1,130 @@
+"""A flow's step in the delivery loop: `when`, `for_each`, and what is taken from earlier attempts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import pyarrow as pa
+
+from redrive.definitions.flow import ITEM
+from redrive.engine.flight import Flight
+from redrive.engine.flows import items
+from redrive.engine.flows.items import ForEach
+from redrive.engine.flows.names import Mention, narrowed
+from redrive.engine.flows.tasks import Heading, Task, Tasks
+from redrive.engine.plan import Stage
+from redrive.engine.sending import Sender
+from redrive.ledger import traces
+from redrive.ledger.traces import PASSED_OVER
+from redrive.model.batch import Batch
+from redrive.model.errors import InDoubtError, IntegrationError
+from redrive.model.outcomes import FILTERED, SKIPPED, SUPERSEDED, Outcomes
+from redrive.model.statuses import Status
+from redrive.steps.filter import Filter
+
+_OVERTAKEN = ":overtaken"
+"""An output of the batch: whether the latest step with effects that each record came to was superseded."""
+
+
+class Action(Protocol):
+    @property
+    def has_effects(self) -> bool: ...
+
+    def run(self, sender: Sender, flight: Flight, tasks: Tasks) -> IntegrationError | None:
+        """Ends each task. Returns or raises what must stop the run."""
+
+
+@dataclass(frozen=True)
+class FlowStage(Stage):
+    heading: Heading
+    action: Action
+    when: Filter | None = None
+    for_each: ForEach | None = None
+    item_reads: Sequence[Mention] = ()
+    """What the action and `when` name, where they are run for each item."""
+
+    def run(self, sender: Sender, flight: Flight) -> IntegrationError | None:
+        turn, batch = sender.turn, flight.batch
+        if self.action.has_effects:
+            sender.ration(flight)
+            batch = flight.batch
+        saved = traces.of_step(turn.lease.ledger, flight.parts, self.heading.name)
+        keys = enumerate(zip(batch.runs.to_pylist(), batch.numbers.to_pylist(), strict=True))
+        records = [Task(self.heading, at, key, saved.get(key, {}).get(0)) for at, key in keys]
+        due = self._due(Tasks(records, replace(batch, outputs={})), of_items=False)
+        expanded = self.for_each.expand(due, saved) if self.for_each else []
+        tasks = self._as_tasks(expanded, batch) if self.for_each else due
+        stop = self._act(sender, flight, self._due(tasks, of_items=True) if self.for_each else tasks)
+        for record, own in zip(due, expanded, strict=False):
+            if record.status is None:
+                items.fold(record, own)
+        everything = [*records, *tasks] if self.for_each else records
+        traces.save(turn.lease, (task.trace(turn.redact) for task in everything if not task.is_traced))
+        self._pass_on(flight, records, tasks.tasks)
+        return stop
+
+    def _due(self, tasks: Tasks, *, of_items: bool) -> Tasks:
+        """An effect that has happened stands, whatever `when` would say by now."""
+        for task in tasks if self.action.has_effects else ():
+            if task.has_succeeded_before:
+                task.reuse()
+        tasks = tasks.open()
+        if self.when and tasks and of_items == (ITEM in self.when.reads):
+            for row, outcome in self.when.apply(tasks.batch).exceptions.items():
+                if outcome == FILTERED:
+                    tasks.tasks[row].status = PASSED_OVER
+                else:
+                    tasks.tasks[row].stop(outcome)
+        return tasks.open()
+
+    def _as_tasks(self, expanded: list[list[Task]], batch: Batch) -> Tasks:
+        tasks = [task for own in expanded for task in own]
+        positions = pa.array([task.position for task in tasks], pa.int64())
+        values = narrowed(self.item_reads, batch.values).take(positions)
+        values = values.append_column(ITEM, pa.array([task.value for task in tasks], pa.string()))
+        return Tasks(tasks, Batch(batch.runs.take(positions), batch.numbers.take(positions), values))
+
+    def _act(self, sender: Sender, flight: Flight, tasks: Tasks) -> IntegrationError | None:
+        try:
+            return self.action.run(sender, flight, tasks) if tasks else None
+        except IntegrationError as error:
+            # Returned and not raised, so that what earlier steps said of other records is still recorded.
+            for task in tasks.open():
+                task.stop(SKIPPED)
+                task.is_traced = isinstance(error, InDoubtError)
+            return error
+
+    def _pass_on(self, flight: Flight, records: list[Task], tasks: list[Task]) -> None:
+        outputs = pa.array([record.output for record in records], pa.string())
+        flight.batch = replace(
+            flight.batch,
+            values=flight.batch.values.append_column(self.heading.name, outputs),
+            outputs=_with_overtaken(flight.batch, tasks) if self.action.has_effects else flight.batch.outputs,
+        )
+        # A target's answer has been recorded with it, and a record that was not tried keeps its status.
+        answered = {task.position for task in tasks if task.is_traced and task.outcome not in (None, SKIPPED)}
+        stopped = {record.position: record.outcome for record in records if record.outcome}
+        known = {at: each for at, each in stopped.items() if at in answered or each == SKIPPED}
+        flight.absorb(self.heading.name, Outcomes(stopped), recorded=known)
+
+
+def _with_overtaken(batch: Batch, tasks: list[Task]) -> Mapping[str, pa.Table]:
+    before = batch.outputs.get(_OVERTAKEN)
+    flags = [False] * len(batch) if before is None else before.column(0).to_pylist()
+    for status, flag in ((Status.SUPERSEDED, True), (Status.SUCCEEDED, False)):
+        for task in tasks:
+            if task.status == status:
+                flags[task.position] = flag
+    return {_OVERTAKEN: pa.table({_OVERTAKEN: pa.array(flags, pa.bool_())})}
+
+
+class End(Stage):
+    """After the last step. A record whose last effect was superseded ends so too."""
+
+    def run(self, sender: Sender, flight: Flight) -> None:
+        traces.drop_setbacks(sender.turn.lease, flight.parts)
+        if (flags := flight.batch.outputs.get(_OVERTAKEN)) is not None:
+            overtaken = [at for at, flag in enumerate(flags.column(0).to_pylist()) if flag]
+            flight.absorb(None, Outcomes(dict.fromkeys(overtaken, SUPERSEDED)))

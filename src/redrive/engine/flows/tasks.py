@@ -1,0 +1,102 @@
+"""What one step has to do for a batch: a task for each record, or for each item of `for_each`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from redrive.engine.flight import rows_at
+from redrive.ledger.traces import RecordKey, Trace
+from redrive.model.batch import Batch
+from redrive.model.outcomes import Outcome
+from redrive.model.statuses import Status
+from redrive.steps.step import Step
+from redrive.values.hiding import hide
+
+
+class Heading(NamedTuple):
+    name: str
+    type: str
+    place: int
+
+
+@dataclass(slots=True)
+class Task:
+    step: Heading
+    position: int
+    """Of its record in the flight."""
+    record: RecordKey
+    saved: Trace | None
+    item: int = 0
+    place: int = 0
+    """Of the item in its list, from 1."""
+    value: str | None = None
+    """The item, as JSON."""
+    digest: str = ""
+    status: str | None = None
+    """None while it is open."""
+    input: str | None = None
+    output: str | None = None
+    outcome: Outcome | None = None
+    is_traced: bool = False
+    """The ledger knows how it ended."""
+
+    @property
+    def has_succeeded_before(self) -> bool:
+        return self.saved is not None and self.saved.status == Status.SUCCEEDED
+
+    def succeed(self, output: str | None) -> None:
+        self.status, self.output = Status.SUCCEEDED, output
+
+    def reuse(self) -> None:
+        assert self.saved
+        self.succeed(self.saved.output)
+        self.is_traced = True
+
+    def stop(self, outcome: Outcome) -> None:
+        self.status, self.outcome = outcome.status, outcome
+
+    def trace(self, redact: Callable[[str], str]) -> Trace:
+        name, type, place = self.step
+        return Trace(
+            *(*self.record, name, self.item, self.place or place, type, self.status or Status.PENDING),
+            *(self.digest or None, hide(self.input, redact), hide(self.output, redact)),
+            error=redact(self.outcome.message) or None if self.outcome else None,
+        )
+
+
+@dataclass(frozen=True)
+class Tasks:
+    tasks: list[Task]
+    batch: Batch
+    """A row for each task."""
+
+    def __iter__(self) -> Iterator[Task]:
+        return iter(self.tasks)
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def open(self) -> Tasks:
+        rows = [row for row, task in enumerate(self.tasks) if task.status is None]
+        if len(rows) == len(self.tasks):
+            return self
+        return Tasks([self.tasks[row] for row in rows], rows_at(self.batch, pa.array(rows, pa.int64())))
+
+    def without(self, exceptions: Mapping[int, Outcome]) -> Tasks:
+        """Stops those, and gives the rest."""
+        for row, outcome in exceptions.items():
+            self.tasks[row].stop(outcome)
+        return self.open()
+
+    def through(self, step: Step) -> Tasks:
+        """Those that pass, with the step's output in their batch."""
+        if not self.tasks:
+            return self
+        outcomes = step.apply(self.batch)
+        outputs = {} if outcomes.output is None else {step.name: outcomes.output}
+        batch = replace(self.batch, outputs={**self.batch.outputs, **outputs})
+        return Tasks(self.tasks, batch).without(outcomes.exceptions)

@@ -1,0 +1,58 @@
+"""Turns a target's answer for a flow's rows into traces, and into outcomes for their records."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import pyarrow as pa
+
+from redrive.engine.turn import Turn
+from redrive.ledger import traces
+from redrive.ledger.intents import Intent, Tracing
+from redrive.ledger.traces import Ending
+from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
+from redrive.model.statuses import ErrorKind, Status
+from redrive.steps.document import rows_as_json
+from redrive.steps.step import public_name
+from redrive.values.hiding import hide
+
+_GRAVITY = (ErrorKind.IN_DOUBT, ErrorKind.CONFLICT, ErrorKind.TEMPORARY, ErrorKind.DATA, None)
+"""A record must not be sent again unasked if one item is in doubt, and should be if one may pass later."""
+
+
+def end(turn: Turn, intent: Intent, outcomes: Outcomes) -> None:
+    assert intent.tracing
+    step, endings = str(public_name(intent.step)), []
+    documents = outputs(intent.tracing, outcomes.output)
+    for row, (position, item, _) in enumerate(intent.tracing.rows):
+        piece, number = intent.parts.locate(position)
+        key = (piece.run, number, step, item)
+        if outcome := outcomes.exceptions.get(row):
+            error = turn.redact(outcome.message) or None
+            endings.append(Ending(outcome.status, None, error, outcome.memo, *key))
+        else:
+            endings.append(Ending(Status.SUCCEEDED, hide(documents[row], turn.redact), None, None, *key))
+    traces.end(turn.lease, endings)
+
+
+def outputs(tracing: Tracing, returned: pa.Table | None) -> list[str | None]:
+    """For each row, the JSON that later steps see."""
+    if returned is None:
+        return [None] * len(tracing.rows)
+    return rows_as_json(returned, tracing.kinds)
+
+
+def by_record(tracing: Tracing, exceptions: Mapping[int, Outcome]) -> dict[int, Outcome]:
+    """By position. Rows that were never tried say nothing about their record."""
+    found: defaultdict[int, list[tuple[int, Outcome]]] = defaultdict(list)
+    for row, outcome in exceptions.items():
+        if outcome != SKIPPED:
+            position, _, place = tracing.rows[row]
+            found[position].append((place, outcome))
+    return {position: gravest(items) for position, items in found.items()}
+
+
+def gravest(items: Iterable[tuple[int, Outcome]]) -> Outcome:
+    """The outcome of a record, from those of its items by their places. Place 0 is the record itself."""
+    place, outcome = min(items, key=lambda each: (each[1] == SKIPPED, _GRAVITY.index(each[1].kind), each[0]))
+    message = f"Item {place}: {outcome.message}" if place and outcome.message else outcome.message
+    return outcome._replace(message=message, early=False, memo=None)

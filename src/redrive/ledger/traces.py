@@ -1,0 +1,143 @@
+"""What each step of a flow last did for each record: its input, its output and how it ended."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from redrive.ledger.database import Row, as_time, marks
+from redrive.ledger.leases import Lease
+from redrive.ledger.ledger import Ledger
+from redrive.model.refs import Part
+from redrive.model.statuses import Status
+
+PASSED_OVER = "passed_over"
+"""The status of a step whose `when` was not true. Its other statuses are those of records."""
+
+RecordKey = tuple[int, int]
+"""A record's run and number. A flow has only one object."""
+
+_RUNS_AT_ONCE = 500
+
+
+class Trace(NamedTuple):
+    origin: int
+    number: int
+    step: str
+    item: int
+    """0 for the step as a whole. An item of `for_each` keeps its own, wherever it moves in its list."""
+    place: int
+    """Of the step in its flow, or of the item in its list, from 1."""
+    type: str
+    status: str
+    digest: str | None = None
+    """Of the item, and then of all that decides the output of a step without effects."""
+    input: str | None = None
+    output: str | None = None
+    error: str | None = None
+    memo: str | None = None
+
+
+class Ending(NamedTuple):
+    """How a step with effects went for a record or an item whose trace is pending."""
+
+    status: str
+    output: str | None
+    error: str | None
+    memo: str | None
+    origin: int
+    number: int
+    step: str
+    item: int
+
+
+_COLUMNS = ", ".join(Trace._fields)
+_REPLACED = ", ".join(f"{name} = excluded.{name}" for name in (*Trace._fields[4:-1], "made_at"))
+
+
+def save(lease: Lease, traces: Iterable[Trace]) -> None:
+    """Each takes the place of the one before it, whose memo stays."""
+    now = lease.ledger.clock()
+    if rows := [(*trace, now) for trace in traces]:
+        with lease.transaction():
+            lease.ledger.database.run_many(
+                f"insert into traces ({_COLUMNS}, made_at) values ({marks(rows[0])})"
+                f" on conflict (origin, number, step, item) do update set {_REPLACED}",
+                rows,
+            )
+
+
+def end(lease: Lease, endings: Iterable[Ending]) -> None:
+    now = lease.ledger.clock()
+    with lease.transaction():
+        lease.ledger.database.run_many(
+            "update traces set made_at = ?, status = ?, output = ?, error = ?, memo = coalesce(?, memo)"
+            " where origin = ? and number = ? and step = ? and item = ?",
+            [(now, *ending) for ending in endings],
+        )
+
+
+def of_step(ledger: Ledger, parts: Iterable[Part], step: str) -> dict[RecordKey, dict[int, Trace]]:
+    """By record, and then by item."""
+    found: defaultdict[RecordKey, dict[int, Trace]] = defaultdict(dict)
+    for row in _about(ledger, parts, f"{_COLUMNS} from traces where step = ?", step):
+        found[row["origin"], row["number"]][row["item"]] = _trace(row)
+    return dict(found)
+
+
+def succeeded(ledger: Ledger, part: Part) -> Iterator[Row]:
+    """The `number`, `step`, `item` and `type` of each trace that ended well."""
+    select = "origin, number, step, item, type from traces where status = ?"
+    return _about(ledger, [part], select, Status.SUCCEEDED)
+
+
+def of_record(ledger: Ledger, origin: int, number: int) -> list[tuple[Trace, datetime]]:
+    sql = "select * from traces where origin = ? and number = ? order by place, made_at"
+    return [(_trace(row), as_time(row["made_at"])) for row in ledger.database.rows(sql, origin, number)]
+
+
+def drop_setbacks(lease: Lease, parts: Iterable[Part]) -> None:
+    """For records that are through. A setback that is left is of a step or an item that no longer exists."""
+    where = "(status in ('failed', 'halted', 'skipped', 'pending') or (status = 'filtered' and item = 0))"
+    select = f"origin, number, step, item from traces where {where}"
+    if stale := [[row[name] for name in Trace._fields[:4]] for row in _about(lease.ledger, parts, select)]:
+        with lease.transaction():
+            sql = "delete from traces where origin = ? and number = ? and step = ? and item = ?"
+            lease.ledger.database.run_many(sql, stale)
+
+
+def restart(lease: Lease, parts: Iterable[Part]) -> None:
+    """Forgets all that the steps did for these records, and counts one more start for each."""
+    records = [(piece.run, number) for piece, numbers in parts for number in numbers]
+    with lease.transaction():
+        lease.ledger.database.run_many("delete from traces where origin = ? and number = ?", records)
+        lease.ledger.database.run_many(
+            "insert into restarts values (?, ?, 1)"
+            " on conflict (origin, number) do update set times = restarts.times + 1",
+            records,
+        )
+
+
+def restarts(ledger: Ledger, parts: Iterable[Part]) -> dict[RecordKey, int]:
+    rows = _about(ledger, parts, "* from restarts where times > 0")
+    return {(row["origin"], row["number"]): row["times"] for row in rows}
+
+
+def _about(ledger: Ledger, parts: Iterable[Part], select: str, *parameters: object) -> Iterator[Row]:
+    """Those of a query's rows that belong to these records, in few round trips for many runs."""
+    by_run: defaultdict[int, list[Part]] = defaultdict(list)
+    for part in parts:
+        by_run[part.piece.run].append(part)
+    runs = list(by_run)
+    for start in range(0, len(runs), _RUNS_AT_ONCE):
+        some = runs[start : start + _RUNS_AT_ONCE]
+        sets = [part.numbers for run in some for part in by_run[run]]
+        span = min(each.min() for each in sets), max(each.max() for each in sets)
+        sql = f"select {select} and origin in ({marks(some)}) and number between ? and ?"
+        for row in ledger.database.rows(sql, *parameters, *some, *span):
+            if any(row["number"] in part.numbers for part in by_run[row["origin"]]):
+                yield row
+
+
+def _trace(row: Row) -> Trace:
+    return Trace._make(row[name] for name in Trace._fields)
