@@ -1,6 +1,11 @@
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.databases", "tests.support.projects"]
+pytest_plugins = [
+    "tests.support.databases",
+    "tests.support.projects",
+    "tests.support.api",
+    "tests.support.mail",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

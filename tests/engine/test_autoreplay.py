@@ -36,7 +36,7 @@ class Shop:
         return due and f"{due:%H:%M}"
 
     def notices(self):
-        return len(self.mail.messages)
+        return len(self.mail.received)
 
 
 @pytest.fixture
@@ -207,14 +207,14 @@ def test_records_skipped_by_an_outage_go_along(bench, postgresql, remote, mail, 
     with batches_of(2):
         run = bench.project.run("t", watch=lambda p: p.stage == "delivering" and p.done and remote.refuse())
     assert (run.status, tally(run.counts)) == ("failed", {"succeeded": 2, "scheduled": 4})
-    assert (later(bench), mail.messages) == ([("autoreplay", "failed")], [])
+    assert (later(bench), mail.received) == ([("autoreplay", "failed")], [])
 
     if back:
         remote.restore()
     later(bench)
 
     assert bench.standing(run.id) == ({"succeeded": 6} if back else {"succeeded": 2, "skipped": 4})
-    assert (len(mail.messages), later(bench)) == (0 if back else 1, [])
+    assert (len(mail.received), later(bench)) == (0 if back else 1, [])
 
 
 @pytest.mark.parametrize("back", [True, False])
@@ -222,16 +222,16 @@ def test_a_run_that_failed_before_delivery_is_run_again(bench, postgresql, remot
     remote.refuse()
     assert f"{bench.project.run('t').next_attempt_at:%H:%M}" == "13:05"
     assert bench.project.run("t").next_attempt_at is None
-    assert (later(bench), mail.messages) == ([("autoreplay", "failed")], [])
+    assert (later(bench), mail.received) == ([("autoreplay", "failed")], [])
 
     if back:
         remote.restore()
 
     assert later(bench) == [("autoreplay", "succeeded" if back else "failed")]
-    assert (len(mail.messages), later(bench)) == (0 if back else 1, [])
+    assert (len(mail.received), later(bench)) == (0 if back else 1, [])
     assert len(postgresql.run("select * from t")) == (6 if back else 0)
 
 
 def test_a_run_that_failed_for_a_lasting_reason_is_not(bench, remote, mail):
     (bench.root / "t.csv").unlink()
-    assert (bench.project.run("t").next_attempt_at, len(mail.messages)) == (None, 1)
+    assert (bench.project.run("t").next_attempt_at, len(mail.received)) == (None, 1)

@@ -82,9 +82,7 @@ def _parquet(table: pa.Table) -> pa.Buffer:
 
 
 def _encoding(type: pa.DataType) -> str:
-    if pa.types.is_integer(type):
-        return "DELTA_BINARY_PACKED"
-    return "DELTA_LENGTH_BYTE_ARRAY" if pa.types.is_string(type) else "PLAIN"
+    return "DELTA_BINARY_PACKED" if pa.types.is_integer(type) else "PLAIN"
 
 
 def _sync_folder(folder: Path) -> None:
