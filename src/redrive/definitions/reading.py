@@ -90,7 +90,7 @@ def _by_column(parse: Callable[[str], str]) -> PlainValidator:
     return PlainValidator(validate)
 
 
-def _check_zone(name: str) -> str:
+def check_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -112,4 +112,4 @@ class Reading(Settings):
     trim: bool = True
     date_format: Annotated[str | dict[str, str] | None, _by_column(parse_date_format)] = None
     decimal: Annotated[str | dict[str, str] | None, _by_column(_parse_mark)] = None
-    timezone: Annotated[str, AfterValidator(_check_zone)] | None = None
+    timezone: Annotated[str, AfterValidator(check_zone)] | None = None

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, model_validator
 
-from redrive.definitions.reading import _check_zone
+from redrive.definitions.reading import check_zone
 from redrive.definitions.section import Settings
 from redrive.definitions.units import Duration
 
@@ -44,7 +44,7 @@ def _check_interval(every: timedelta) -> timedelta:
 
 class Schedule(Settings):
     cron: Annotated[str, AfterValidator(_parse_cron)] | None = None
-    timezone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
+    timezone: Annotated[str, AfterValidator(check_zone)] = "UTC"
     every: Annotated[Duration, AfterValidator(_check_interval)] | None = None
 
     @model_validator(mode="after")

@@ -30,15 +30,15 @@ def enqueue(context: Context, name: str, again: bool = False) -> int:
         return next(waiting, None) or runs.start(lease, context.actor, again=again, **queued(context))
 
 
-def receive(context: Context, name: str, events: Sequence[Event]) -> list[int]:
+def receive(context: Context, name: str, events: Sequence[Event], trigger: str = "webhook") -> list[int]:
     """Stores a run for each of a flow's events, all in one transaction, even if its file is broken."""
     lease, ledger = Lease.for_new_runs(context.ledger, name), context.ledger
     definition = None
     with suppress(RedriveError):
         definition = context.folder.definition(name)
     replays = definition.settings.replays if definition else Replays()
-    section = definition.section if definition else last_definition(context, name)
-    trigger = next(iter(section.values.get("trigger", ())), "webhook") if section else "webhook"
+    if definition:
+        trigger = next(iter(definition.section.values.get("trigger", ())), trigger)
     ids, new = [], []
     with lease.transaction():
         for event in events:

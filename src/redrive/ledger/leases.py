@@ -79,7 +79,8 @@ def is_enabled(ledger: Ledger, integration: str) -> bool:
 
 
 def switch(ledger: Ledger, integration: str, *, enabled: bool, actor: str) -> None:
-    _state(ledger, integration)
+    if _state(ledger, integration)["enabled"] == enabled:
+        return
     sql = "update integrations set enabled = ?, switched_by = ?, switched_at = ? where integration = ?"
     ledger.database.run(sql, enabled, actor, ledger.clock(), integration)
 

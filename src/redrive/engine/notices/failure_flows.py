@@ -22,7 +22,7 @@ def feed(context: Context) -> None:
                 Event(to_json(reports.of_run(ledger, run, site)).encode(), f"failure-{run}") for run in runs
             ]
             for flow in flows:
-                queue.receive(context, flow, events)
+                queue.receive(context, flow, events, "failure")
         outbox.mark_fed(ledger, notices)
 
 
