@@ -33,6 +33,10 @@ class Connection(ABC):
     def target(self, settings: Section) -> Target:
         raise settings.error("this connection cannot be a target.")
 
+    def tables(self, schema: str | None) -> list[str] | None:
+        """Each as a source's `table` names it, without Redrive's own. None if this system has no tables."""
+        return None
+
     @abstractmethod
     def check(self) -> None:
         """Raises IntegrationError if the system cannot be reached."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Protocol
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from redrive.model.types import Field
 
@@ -56,6 +58,12 @@ class Piece:
     label: str | None = None
     """Sets apart the records of an object that need a plan of their own, such as `DELETIONS`."""
 
+    @classmethod
+    def empty(cls, fields: Sequence[Field]) -> Piece:
+        import pyarrow as pa
+
+        return cls(tuple(fields), pa.table({field.name: pa.array([], pa.string()) for field in fields}))
+
     def take(self, positions: pa.Array) -> Piece:
         """Those records alone."""
         faults = self.unreadable or {}
@@ -69,6 +77,15 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class Horizon:
+    """A time by the source's clock, such that a read sees every change that is stamped earlier."""
+
+    instant: datetime
+    offset: timedelta = timedelta()
+    """Of the source's own zone, in which wall times may be stamped."""
+
+
+@dataclass(frozen=True)
 class Capture:
     """What a source may ask and tell while it is read."""
 
@@ -76,6 +93,13 @@ class Capture:
     """Ask before reading each file. The answer is no for one that was captured before."""
     note: Callable[[str], None] = lambda note: None
     """Adds a sentence to the run's notes."""
+    since: str | None = None
+    """Records whose cursor is below this integer or ISO 8601 time may be left out, but no others.
+    A source that keeps its own state gets its last bookmark instead."""
+    horizon: Callable[[Horizon], None] | None = None
+    """Where it is given, a source that has a clock tells it before the first piece."""
+    bookmark: Callable[[str], None] = lambda state: None
+    """Takes the state from which a later read can go on."""
 
 
 class Source(Protocol):
@@ -92,3 +116,46 @@ class Source(Protocol):
 
     def read(self, capture: Capture) -> Iterator[Piece]:
         """All the records, in order and in flat memory. Raises IntegrationError rather than end early."""
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """How to tell what has changed in a source. One that can say so has this as its `tracking`."""
+
+    identity: str = ""
+    """Free of secrets, and the same for as long as the same records are meant."""
+    cursor: str | None = None
+    """The field that rises whenever a record changes."""
+    overlap: timedelta | int | None = None
+    keeps_state: bool = False
+
+    @property
+    def is_incremental(self) -> bool:
+        return self.cursor is not None or self.keeps_state
+
+
+def tracking_of(source: Source) -> Tracking:
+    return getattr(source, "tracking", Tracking())
+
+
+@runtime_checkable
+class Keyed(Protocol):
+    """A source that knows what tells its records apart."""
+
+    def key(self) -> tuple[str, ...]:
+        """Empty if nothing does."""
+
+
+@runtime_checkable
+class Tabular(Source, Keyed, Protocol):
+    """A source with declared fields, which can be read more than once as of one moment."""
+
+    def fields(self) -> tuple[Field, ...]: ...
+
+    def is_empty(self) -> bool: ...
+
+    def read(self, capture: Capture, names: Sequence[str] | None = None) -> Iterator[Piece]:
+        """With `names`, those fields alone."""
+
+    def frozen(self) -> AbstractContextManager[None]:
+        """All reads in the block see the same records."""

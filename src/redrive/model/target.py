@@ -104,6 +104,10 @@ class Target(ABC):
         """Makes it exist, with columns that hold every value of the given types unchanged."""
         raise IntegrationError(f"{self.name} cannot be created.")
 
+    def extend(self, columns: Sequence[Column]) -> None:
+        """Adds columns, which are NULL in the rows that it has."""
+        raise IntegrationError(f"{self.name} cannot be given new columns.")
+
     def find(self, match: pa.Table, returning: Sequence[str]) -> pa.Table:
         """For each stored row that equals a row of `match`: that row's position, then `returning`.
 

@@ -2,10 +2,15 @@
 
 import codecs
 import hashlib
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from itertools import count
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from yarl import URL
 
 from redrive.connectors.http.client import Client
@@ -14,9 +19,20 @@ from redrive.connectors.http.paging import Paging, first_page, next_page
 from redrive.connectors.http.paths import NO_PATH, Path
 from redrive.connectors.json_records import pieces_of
 from redrive.connectors.json_text import JsonError, records_at, value_at, wrapped_lists
+from redrive.definitions.overlap import Overlap
 from redrive.definitions.section import Section, Settings
 from redrive.model.errors import IntegrationError
-from redrive.model.source import Capture, Piece
+from redrive.model.source import Capture, Horizon, Piece, Tracking
+
+
+def _named(cursor: object) -> object:
+    return {"field": cursor} if isinstance(cursor, str) else cursor
+
+
+class CursorSettings(Settings):
+    field: str
+    param: str | None = None
+    """Without it, the API is read in full each time."""
 
 
 class SourceSettings(Settings):
@@ -24,6 +40,8 @@ class SourceSettings(Settings):
     params: dict[str, bool | str] = Field(default_factory=dict)
     records: str | None = None
     paginate: Paging | None = None
+    cursor: Annotated[CursorSettings, BeforeValidator(_named)] | None = None
+    overlap: Overlap | None = None
 
 
 class HttpSource:
@@ -35,7 +53,12 @@ class HttpSource:
         self._settings = settings = section.parse(SourceSettings)
         if settings.path.parts:
             raise section.error("a source's path cannot have {expression} parts.", "path")
+        if settings.overlap is not None and not settings.cursor:
+            raise section.error('"overlap" needs a "cursor".', "overlap")
         self._name = f"{client.host} {settings.path.label}"
+        self.tracking = Tracking(
+            self._name, settings.cursor.field if settings.cursor else None, settings.overlap
+        )
 
     def check(self) -> None:
         self._client.check()
@@ -43,10 +66,12 @@ class HttpSource:
     def read(self, capture: Capture) -> Iterator[Piece]:
         settings = self._settings
         params = {key: str(v).lower() if isinstance(v, bool) else v for key, v in settings.params.items()}
+        if settings.cursor and settings.cursor.param and capture.since is not None:
+            params[settings.cursor.param] = _as_parameter(capture.since)
         url = self._client.url(settings.path.fill({})).extend_query(params)
-        return pieces_of(self._records(url, capture.note), self._name)
+        return pieces_of(self._records(url, capture), self._name)
 
-    def _records(self, first: URL, note: Callable[[str], None]) -> Iterator[bytes]:
+    def _records(self, first: URL, capture: Capture) -> Iterator[bytes]:
         paging = self._settings.paginate
         url = first = first_page(paging, first) if paging else first
         counted = bool(paging and (paging.page or paging.offset))
@@ -56,6 +81,8 @@ class HttpSource:
             what = f"Page {number:,} of {self._name}"
             response = self._client.run(self._client.read(url, what))
             response = response._replace(body=response.body.removeprefix(codecs.BOM_UTF8))
+            if number == 1 and capture.horizon and (answered := _date_of(response)):
+                capture.horizon(Horizon(answered))
             if response.status == 204:
                 return
             try:
@@ -65,7 +92,7 @@ class HttpSource:
             except JsonError as error:
                 raise IntegrationError(f"{what} {error}") from None
             if number == 1 and following is None and records:
-                self._note_a_lone_page(response, note)
+                self._note_a_lone_page(response, capture.note)
             # A feed that has run dry answers with no records and the token that it was given.
             if not records and (counted or following == url):
                 return
@@ -94,6 +121,18 @@ class HttpSource:
             note(f"{self._name} links to a next page that was not read. Set `paginate: link_header`.")
         elif paging and (absent := [path for path in paging.fields if not value_at(response.body, path)]):
             note(f'{self._name} gave one page only, with nothing at "{absent[0]}".')
+
+
+def _as_parameter(since: str) -> str:
+    """Whole seconds and `Z` are what most APIs take."""
+    return re.sub(r"\.\d+", "", since).replace("+00:00", "Z")
+
+
+def _date_of(response: Response) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        moment = parsedate_to_datetime(response.headers.get("Date", ""))
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return None
 
 
 _ADVICE = "Check the names under `paginate:` against the API's documentation."

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -16,12 +17,12 @@ from pydantic import BeforeValidator, Field
 from redrive.connectors.connection import Connection, Site
 from redrive.connectors.json_records import pieces_of
 from redrive.connectors.json_text import JsonError, members_of, scalar_text
-from redrive.connectors.singer.catalog import select
+from redrive.connectors.singer.catalog import Selected, select
 from redrive.connectors.singer.process import TapProcess
 from redrive.definitions.section import Section, Settings
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import quote
-from redrive.model.source import Capture, Piece, Source
+from redrive.model.source import Capture, Piece, Source, Tracking
 
 _TAIL_LINES = 8
 _SECRET_NAME = re.compile(r"key|token|secret|passw|credential", re.IGNORECASE)
@@ -31,6 +32,7 @@ class _Message(msgspec.Struct):
     type: str
     stream: str | None = None
     record: msgspec.Raw = msgspec.Raw(b"null")
+    value: msgspec.Raw = msgspec.Raw(b"null")
 
 
 _MESSAGE = msgspec.json.Decoder(_Message)
@@ -45,6 +47,8 @@ class SingerSettings(Settings):
     singer: Annotated[list[str], BeforeValidator(_words), Field(min_length=1)]
     config: dict[str, Any] = Field(default_factory=dict)
     stream: str
+    cursor: bool | str = True
+    """A name is the replication key for a tap that wants to be told one."""
 
 
 class SingerSource:
@@ -55,6 +59,8 @@ class SingerSource:
         self._settings = settings
         self._root = site.root
         self._name = f"The tap {Path(settings.singer[0]).name}"
+        self._selected: Selected | None = None
+        self.tracking = Tracking(f"{self._name} {settings.stream}", keeps_state=settings.cursor is not False)
         self._secrets = sorted(_secrets_in(settings.config), key=len, reverse=True)
         for secret in self._secrets:
             site.conceal(secret)
@@ -62,15 +68,18 @@ class SingerSource:
     def check(self) -> None:
         self._command()
 
+    def key(self) -> tuple[str, ...]:
+        return self._selection().key
+
     def read(self, capture: Capture) -> Iterator[Piece]:
-        # Private to this user, and so are the files in it.
-        with TemporaryDirectory(prefix="redrive-tap-") as folder:
-            command = [*self._command(), "--config", _save(folder, "config.json", self._settings.config)]
-            catalog, names = self._discover(command)
-            command += ["--catalog", _save(folder, "catalog.json", catalog)]
+        selected = self._selection()
+        with self._configured() as (folder, command):
+            command += ["--catalog", _save(folder, "catalog.json", selected.catalog)]
+            if capture.since is not None:
+                command += ["--state", _save(folder, "state.json", msgspec.Raw(capture.since))]
             rubbish: list[bytes] = []
             with TapProcess(command, self._root) as tap:
-                records = self._records(tap, names, rubbish.append, capture.note)
+                records = self._records(tap, selected.names, rubbish.append, capture)
                 yield from pieces_of(records, f"stream {self._settings.stream}")
             if rubbish:
                 line = quote(self._without_secrets(rubbish[0].decode(errors="replace").strip()))
@@ -86,17 +95,28 @@ class SingerSource:
             return [str(found), *arguments]
         raise IntegrationError(f"{self._name} was not found. Install it, or give its path as `singer:`.")
 
-    def _discover(self, command: list[str]) -> tuple[dict[str, Any], set[str]]:
-        with TapProcess([*command, "--discover"], self._root) as tap:
+    @contextmanager
+    def _configured(self) -> Iterator[tuple[str, list[str]]]:
+        # Private to this user, and so are the files in it.
+        with TemporaryDirectory(prefix="redrive-tap-") as folder:
+            yield folder, [*self._command(), "--config", _save(folder, "config.json", self._settings.config)]
+
+    def _selection(self) -> Selected:
+        self._selected = self._selected or self._discover()
+        return self._selected
+
+    def _discover(self) -> Selected:
+        cursor = self._settings.cursor if isinstance(self._settings.cursor, str) else None
+        with self._configured() as (_, command), TapProcess([*command, "--discover"], self._root) as tap:
             discovered = b"".join(tap.lines())
         self._require_success(tap)
         try:
-            return select(discovered, self._settings.stream, self._name)
+            return select(discovered, self._settings.stream, self._name, cursor)
         except ValueError:
             raise self._failure("did not print a catalog for --discover", tap) from None
 
     def _records(
-        self, tap: TapProcess, names: set[str], refuse: Callable[[bytes], None], note: Callable[[str], None]
+        self, tap: TapProcess, names: set[str], refuse: Callable[[bytes], None], capture: Capture
     ) -> Iterator[bytes]:
         """Ends at the first line that is not a message, which goes to `refuse`."""
         others = set()
@@ -108,11 +128,15 @@ class SingerSource:
                 return refuse(line)
             if message.type == "BATCH":
                 raise IntegrationError(f"{self._name} sent a file of records. Remove its batch_config.")
-            if message.type == "RECORD" and message.stream in names:
+            if message.type == "STATE" and bytes(message.value).startswith(b"{"):
+                capture.bookmark(bytes(message.value).decode(errors="replace"))
+            elif message.type == "RECORD" and message.stream in names:
                 yield bytes(message.record)
             elif message.type == "RECORD" and message.stream not in others:
                 others.add(message.stream)
-                note(f"{self._name} also sent the stream {quote(message.stream)}, which was left out.")
+                capture.note(
+                    f"{self._name} also sent the stream {quote(message.stream)}, which was left out."
+                )
         return None
 
     def _require_success(self, tap: TapProcess) -> None:

@@ -24,8 +24,7 @@ def apply(writer: Writer, job: Job, rows: pa.Table, write: Write, hopeful: bool)
     kept = len(rows)
     with writer.session.savepoint("redrive_batch") as undo:
         result = _write(writer, job, rows, hopeful)
-        failed = sorted(job.known.keys() | result.faults.keys())
-        if failed and (cut := job.cut(failed)) is not None and cut < kept:
+        if (cut := job.cut_after(result.faults)) is not None and cut < kept:
             kept = cut
             if writer.table.transactional:  # Otherwise the loop has stopped there itself.
                 undo()

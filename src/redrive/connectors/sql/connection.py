@@ -1,15 +1,20 @@
 """A database as a connection."""
 
-import re
+from collections.abc import Callable
+from contextlib import closing
 from datetime import timedelta
 from typing import Generic
 
 from redrive.connectors.connection import Connection
 from redrive.connectors.sql.dialect import Dialect, S
-from redrive.connectors.sql.table import TableName
+from redrive.connectors.sql.scanner import Scanner
+from redrive.connectors.sql.source import SqlSource
+from redrive.connectors.sql.table import spelled, table_name
 from redrive.connectors.sql.target import SqlTarget
 from redrive.definitions.section import Section, Settings
 from redrive.definitions.units import Duration
+from redrive.model.errors import IntegrationError
+from redrive.model.source import Source
 from redrive.model.target import Target
 
 
@@ -30,9 +35,23 @@ class TargetSettings(Settings):
 
 
 class SqlConnection(Connection, Generic[S]):
-    def __init__(self, session: S, dialect: Dialect[S]) -> None:
+    def __init__(self, session: S, dialect: Dialect[S], scanner: Callable[[], Scanner]) -> None:
+        """`scanner` makes a session for one source, so that no read waits for a write or for another read."""
         self.session = session
         self.dialect = dialect
+        self._new_scanner = scanner
+        self._scanners: list[Scanner] = []
+
+    def source(self, settings: Section) -> Source:
+        self._scanners.append(scanner := self._new_scanner())
+        return SqlSource(scanner, settings)
+
+    def tables(self, schema: str | None) -> list[str]:
+        with closing(self._new_scanner()) as scanner:
+            if not scanner.exists():
+                raise IntegrationError(f"There is no database {scanner.address}.")
+            names = scanner.attempt(lambda: scanner.tables(schema))
+        return [spelled(name, schema) for name in names if not name.startswith("_redrive_")]
 
     def target(self, settings: Section) -> Target:
         parsed = settings.parse(TargetSettings)
@@ -42,14 +61,6 @@ class SqlConnection(Connection, Generic[S]):
         self.session.check()
 
     def close(self) -> None:
+        for scanner in self._scanners:
+            scanner.close()
         self.session.close()
-
-
-def table_name(text: str, settings: Section) -> TableName:
-    """Reads `table` or `schema.table`. A name with a dot in it goes in double quotes."""
-    part = r'("[^"\0]+"|[^.\0]+)'
-    found = re.fullmatch(part, text) or re.fullmatch(rf"{part}\.{part}", text)
-    if not found:
-        raise settings.error(f'table "{text}" must be a name, or schema.name.', "table")
-    names = [name[1:-1] if name[0] == name[-1] == '"' else name for name in found.groups()]
-    return TableName(*reversed(names))

@@ -18,6 +18,7 @@ class Dialect(Generic[S]):
 
     read_table: Callable[[S, TableName], Table | None]
     create_table: Callable[[S, TableName, Sequence[Column], Sequence[str]], None]
+    add_column: Callable[[S, TableName, Column], None]
     may_keep: Callable[[S, TableName], bool]
     """Whether we may read and write a table of our own under this name, creating it if need be."""
     writer: Callable[[S, Table], Writer]

@@ -50,6 +50,9 @@ def _paths(writer: Writer, job: Job, count: int, hopeful: bool) -> list[Path]:
     paths: list[Path] = []
     if job.operation is Operation.INSERT and hopeful and writer.checks_foreign_keys:
         paths.append(_load)
+    upserts = job.operation is Operation.UPSERT and table.is_unique(job.key) and table.readable
+    if upserts and count > FEW_ROWS and writer.fills is not False and writer.checks_foreign_keys:
+        paths.append(_fill)
     if count > FEW_ROWS and table.readable and writer.stages:
         paths.append({Operation.INSERT: _insert, Operation.DELETE: _delete}.get(job.operation, _update))
     return paths
@@ -60,6 +63,17 @@ def _load(writer: Writer, job: Job, rows: pa.Table) -> Faults:
     writer.load(rows.slice(0, _TASTE))
     if len(rows) > _TASTE:
         writer.load(rows.slice(_TASTE))
+    return {}
+
+
+def _fill(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
+    """Upserts into a table that was empty are most likely inserts. Its unique key refuses any that is not."""
+    filling = writer.fills or not writer.session.rows(f"select 1 from {writer.table.name.sql} limit 1")
+    writer.fills = False
+    if not filling:
+        return None
+    _load(writer, job, rows)
+    writer.fills = True
     return {}
 
 

@@ -1,9 +1,11 @@
 """What a database's catalogue says about a table, in terms that all dialects share."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from redrive.definitions.section import Section
 from redrive.model.types import Column
 
 
@@ -27,6 +29,21 @@ class TableName:
 
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}" if self.schema else self.name
+
+
+def table_name(text: str, settings: Section) -> TableName:
+    """Reads `table` or `schema.table`. A name with a dot in it goes in double quotes."""
+    part = r'("[^"\0]+"|[^.\0]+)'
+    found = re.fullmatch(part, text) or re.fullmatch(rf"{part}\.{part}", text)
+    if not found:
+        raise settings.error(f'table "{text}" must be a name, or schema.name.', "table")
+    names = [name[1:-1] if name[0] == name[-1] == '"' else name for name in found.groups()]
+    return TableName(*reversed(names))
+
+
+def spelled(name: str, schema: str | None = None) -> str:
+    """What `table_name` reads as that table."""
+    return ".".join(f'"{part}"' if "." in part else part for part in (schema, name) if part)
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,14 @@ class SqlTarget(Target, Generic[S]):
         )
         self._known_writer = None
 
+    def extend(self, columns: Sequence[Column]) -> None:
+        writer = self._writer()
+        writer.protect()
+        with self._session.transaction(writing=True):
+            for column in columns:
+                self._dialect.add_column(self._session, writer.table.name, column)
+        self._known_writer = None
+
     def find(self, match: pa.Table, returning: Sequence[str]) -> pa.Table:
         writer = self._writer()
         rows, unfit = finding.encode(writer, match)

@@ -1,7 +1,7 @@
 """The few ways of writing that each database provides. The choice between them is made elsewhere."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -32,6 +32,13 @@ class Job:
     known: dict[int, Fault]
     """Rows that are left out, since they are certain to fail."""
 
+    def cut_after(self, faults: Mapping[int, Fault]) -> int | None:
+        """How many rows to keep. One that will be tried again has not failed yet."""
+        failed = sorted(
+            position for position, fault in (self.known | dict(faults)).items() if not fault.early
+        )
+        return self.cut(failed) if failed else None
+
     @property
     def changing(self) -> tuple[str, ...]:
         """The columns that an update sets."""
@@ -55,6 +62,9 @@ class Writer(ABC):
 
     stages = True
     """Whether we may create the temporary table that screening takes."""
+
+    fills: bool | None = None
+    """Whether the table was empty at our first write, and every key since has been new. None until then."""
 
     @abstractmethod
     def encode(self, name: str, values: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:
@@ -90,6 +100,9 @@ class Writer(ABC):
     @abstractmethod
     def lookups(self, rows: pa.Table) -> Iterator[str]:
         """The rows, some at a time, as things to select from. It takes no right but that to read."""
+
+    def protect(self) -> None:  # noqa: B027
+        """Called before the table is altered, which in a dry run must not last."""
 
     def prepare(self, job: Job) -> None:  # noqa: B027
         """Called before each write, outside its transaction."""

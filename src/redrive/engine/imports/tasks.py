@@ -11,13 +11,14 @@ from redrive.definitions.integration import Definition
 from redrive.definitions.reading import Reading
 from redrive.definitions.section import Section
 from redrive.engine.connections import Connections
+from redrive.engine.cursors.scan import Scan
 from redrive.engine.imports.files import FileMemory
 from redrive.engine.imports.links import Links
 from redrive.engine.plan import Plan
 from redrive.engine.route import Intake, Route, Routes
 from redrive.engine.writing import Writing
 from redrive.ledger.snapshots import Snapshot
-from redrive.model.source import Piece
+from redrive.model.source import Piece, tracking_of
 from redrive.model.target import Operation, Target
 from redrive.steps.filter import Filter, check_filter
 from redrive.values.reader import Reader
@@ -56,14 +57,28 @@ class TaskRoute(Route):
             check_filter(section, "where")
         self.source = connections.source(source)
         self.source_kind = self.source.kind
+        self.cursor_sides = ("",) if tracking_of(self.source).is_incremental else ()
         self.writing = Writing("", task, section, connections)
         self.links = Links(self, tasks)
 
     def read(self, intake: Intake) -> Iterator[Piece]:
+        if self.cursor_sides:
+            return self._changes(intake)
         once = self.source.gathers or self._task.operation is Operation.INSERT
         return FileMemory(intake, self.object).read(
             self.source, once and not (intake.again or self.allows_repeats)
         )
+
+    def _changes(self, intake: Intake) -> Iterator[Piece]:
+        target, inserts = self.writing.target, self._task.operation is Operation.INSERT
+        table = str(self._task.target.get("table", ""))
+        # A file's name may change with every run, and what was exported stays exported.
+        basis = () if target.publishes else (target.identity(), table.casefold())
+        scan = Scan(intake, self.object, basis=basis, once=inserts)
+        if table and not self.writing.shape:
+            scan.restart()
+        self.allows_repeats |= scan.resumes  # It tells a repeat from a second, equal row, as no sample can.
+        return scan.read(self.source)
 
     def reader(self, snapshot: Snapshot) -> Reader:
         return Reader(snapshot, self._reading)

@@ -1,9 +1,12 @@
 """MySQL and MariaDB, through PyMySQL."""
 
+from functools import partial
+
 from redrive.connectors.connection import Connection, Site
 from redrive.connectors.sql.connection import ServerSettings, SqlConnection
 from redrive.connectors.sql.dialect import Dialect
 from redrive.connectors.sql.mysql import catalogue, types
+from redrive.connectors.sql.mysql.scanner import MysqlScanner
 from redrive.connectors.sql.mysql.session import OPTIONS, MysqlSession
 from redrive.connectors.sql.mysql.writer import MysqlWriter
 from redrive.connectors.sql.url import server_url
@@ -13,6 +16,7 @@ from redrive.model.errors import suggest
 DIALECT = Dialect[MysqlSession](
     catalogue.read_table,
     types.create_table,
+    types.add_column,
     catalogue.may_keep,
     MysqlWriter,
     long_text="longtext",
@@ -27,4 +31,5 @@ def connect(settings: Section, site: Site) -> Connection:
         raise settings.error("url must name one host and a database: mysql://user@host/database.", "url")
     for name in url.options.keys() - {*OPTIONS, "charset"}:
         raise settings.error(f'url has an unknown option "{name}".{suggest(name, OPTIONS)}', "url")
-    return SqlConnection(MysqlSession(parsed, url, site.dry_run), DIALECT)
+    scanner = partial(MysqlScanner, parsed, url, dry_run=False)
+    return SqlConnection(MysqlSession(parsed, url, site.dry_run), DIALECT, scanner)

@@ -40,7 +40,7 @@ def run(writer: MysqlWriter, job: Job, rows: pa.Table) -> Result:
     indexes = _not_inserted(writer, job, rows) if together and not job.returning else range(len(rows))
     # Without transactions nothing can be undone, so the cut is made on the way.
     careful = not writer.table.transactional
-    kept = job.cut(sorted(job.known)) if careful and job.known else None
+    kept = job.cut_after({}) if careful else None
     for index in indexes:
         position = positions[index]
         if kept is not None and position >= kept:
@@ -53,7 +53,7 @@ def run(writer: MysqlWriter, job: Job, rows: pa.Table) -> Result:
             result.faults[position] = (
                 error.fault if isinstance(error, _Failed) else _explain(writer.table, error)
             )
-            kept = job.cut(sorted(job.known | result.faults)) if careful else None
+            kept = job.cut_after(result.faults) if careful else None
     return result
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from redrive.connectors.sql.creation import check_names, definition, sized
 from redrive.connectors.sql.mysql.session import MysqlSession
-from redrive.connectors.sql.table import TableName
+from redrive.connectors.sql.table import TableName, quoted
 from redrive.model.types import Column, Kind, ValueType
 
 _BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64, "year": 16}
@@ -50,6 +50,8 @@ def _unmarked(native: str) -> ValueType:
         return ValueType(Kind.TEXT if "char" in name else Kind.BYTES, length=sizes[0])
     if name.endswith(("text", "blob")):
         return ValueType(Kind.TEXT if "text" in name else Kind.BYTES, length=_LENGTHS[name[:-4]])
+    if name.startswith("geom") or name.endswith(("point", "linestring", "polygon")):
+        return ValueType(Kind.BYTES)
     return ValueType(_SIMPLE.get(name, Kind.OTHER))
 
 
@@ -100,10 +102,7 @@ def create_table(
     room = (_KEY_BYTES - 144 * (len(key) - len(wide))) // max(1, len(wide))
 
     def declared(column: Column) -> str:
-        mark = f"redrive:{column.type.kind}"
-        return declare(column.type, room if column.name in key else None) + (
-            f" comment '{mark}'" if mark in _MARKED else ""
-        )
+        return _marked(column.type, room if column.name in key else None)
 
     # Under any other collation, keys that differ in case, accents or trailing spaces would be one.
     collation = "utf8mb4_nopad_bin" if session.mariadb else "utf8mb4_0900_bin"
@@ -113,6 +112,16 @@ def create_table(
     )
     if session.dry_run:
         session.shadows.add(TableName(name.name, name.schema or session.database))
+
+
+def add_column(session: MysqlSession, name: TableName, column: Column) -> None:
+    check_names(name, [column], _flaw)
+    session.run(f"alter table {name.sql} add column {quoted(column.name)} {_marked(column.type, None)}")
+
+
+def _marked(wanted: ValueType, room: int | None) -> str:
+    mark = f"redrive:{wanted.kind}"
+    return declare(wanted, room) + (f" comment '{mark}'" if mark in _MARKED else "")
 
 
 def _flaw(name: str) -> str | None:

@@ -125,9 +125,13 @@ class MysqlWriter(Writer):
     def _joined(self, job: Job) -> str:
         return f"{STAGE} s join {self.table.name.sql} t on {self.matches(job.key)}"
 
-    def prepare(self, job: Job) -> None:
+    def protect(self) -> None:
         if self.session.dry_run:
             self.session.attempt(self._shadow)
+
+    def prepare(self, job: Job) -> None:
+        if self.session.dry_run:
+            self.protect()
             self.table = replace(self.table, transactional=True)
         elif not self.table.transactional and job.operation is Operation.INSERT:
             # Asked now, since a later refusal could not be told from one that left half a batch behind.

@@ -1,19 +1,23 @@
 """PostgreSQL, through psycopg."""
 
+from functools import partial
+
 from redrive.connectors.connection import Connection, Site
 from redrive.connectors.sql.connection import ServerSettings, SqlConnection
 from redrive.connectors.sql.dialect import Dialect
 from redrive.connectors.sql.postgresql import catalogue, types
+from redrive.connectors.sql.postgresql.scanner import PostgresqlScanner
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
 from redrive.connectors.sql.postgresql.writer import PostgresqlWriter
 from redrive.connectors.sql.url import server_url
 from redrive.definitions.section import Section
 
 DIALECT = Dialect[PostgresqlSession](
-    catalogue.read_table, types.create_table, catalogue.may_keep, PostgresqlWriter
+    catalogue.read_table, types.create_table, types.add_column, catalogue.may_keep, PostgresqlWriter
 )
 
 
 def connect(settings: Section, site: Site) -> Connection:
-    parsed = settings.parse(ServerSettings)
-    return SqlConnection(PostgresqlSession(parsed, server_url(settings), site.dry_run), DIALECT)
+    parsed, url = settings.parse(ServerSettings), server_url(settings)
+    scanner = partial(PostgresqlScanner, parsed, url, dry_run=False)
+    return SqlConnection(PostgresqlSession(parsed, url, site.dry_run), DIALECT, scanner)

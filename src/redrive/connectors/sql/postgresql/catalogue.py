@@ -121,7 +121,7 @@ def _columns(session: Session, oid: int, filling: str) -> tuple[dict[str, Column
     for row in session.rows(_COLUMNS.format(oid=oid)):
         name, type_oid, modifier, required, identity, computed, default, collation, loose, sequence = row
         if (type_oid, modifier) not in types:
-            types[type_oid, modifier] = _type(session, type_oid, modifier)
+            types[type_oid, modifier] = read_type(session, type_oid, modifier)
         found, base = types[type_oid, modifier]
         filled = _mentions(filling, name)
         columns[name] = Column(
@@ -137,16 +137,16 @@ def _columns(session: Session, oid: int, filling: str) -> tuple[dict[str, Column
     return columns, storage
 
 
-def _type(session: Session, oid: int, modifier: int) -> tuple[ValueType, str]:
+def read_type(session: Session, oid: int, modifier: int) -> tuple[ValueType, str]:
     """With the name to cast to. That has no size, since a cast to a sized type cuts where a write refuses."""
     query = _TYPE.format(oid=oid, modifier=modifier)
     name, sort, inner, inner_modifier, item, native, base, labels = session.rows(query)[0]
     if sort == "d":
-        found, base = _type(session, inner, inner_modifier)
+        found, base = read_type(session, inner, inner_modifier)
     elif sort == "e":
         found = ValueType(Kind.TEXT, labels=tuple(labels), holds_nul=False)
     elif item and name.startswith("_"):
-        found = ValueType(Kind.ARRAY, item=_type(session, item, modifier)[0], holds_nul=False)
+        found = ValueType(Kind.ARRAY, item=read_type(session, item, modifier)[0], holds_nul=False)
     else:
         found = value_type(name, modifier)
     return replace(found, native=native), base

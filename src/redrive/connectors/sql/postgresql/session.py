@@ -91,20 +91,23 @@ class PostgresqlSession(Session):
         self._connection.close()
 
     def _begin(self, writing: bool) -> None:
-        # Settings are local to the transaction, so that they hold behind a pooler and leak to nobody.
         idle = 0 if self.dry_run else self._settings.idle_timeout.total_seconds()
+        self._start("read committed", {"idle_in_transaction_session_timeout": f"{idle * 1000:.0f}"})
+
+    def _start(self, mode: str, own: dict[str, str]) -> None:
+        # Settings are local to the transaction, so that they hold behind a pooler and leak to nobody.
         settings = {
             "lock_timeout": f"{self._settings.lock_timeout.total_seconds() * 1000:.0f}",
-            "idle_in_transaction_session_timeout": f"{idle * 1000:.0f}",
             "datestyle": "ISO",
             "bytea_output": "hex",
             "extra_float_digits": "1",
             "standard_conforming_strings": "on",
             "jit": "off",
             "work_mem": "32MB",
+            **own,
         }
         assignments = "".join(f"set local {name} = '{value}';" for name, value in settings.items())
-        self.run(f"begin isolation level read committed; {assignments} set constraints all immediate")
+        self.run(f"begin isolation level {mode}; {assignments} set constraints all immediate")
 
     def run(self, statement: str) -> int:
         with self._translating():

@@ -1,11 +1,12 @@
 """PostgreSQL's types as ours, and ours as PostgreSQL's."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from redrive.connectors.sql.creation import check_names, definition, sized
 from redrive.connectors.sql.session import Session
-from redrive.connectors.sql.table import TableName
+from redrive.connectors.sql.table import TableName, quoted
 from redrive.model.types import TEXT, Column, Kind, ValueType
 
 _SIMPLE = {
@@ -33,6 +34,11 @@ _DECLARED = {
     Kind.UUID: "uuid",
     Kind.OTHER: "text",
 }
+_BUILT_IN = re.compile(
+    r"(interval|time(\(\d\))? with time zone|bit)[a-z \d()]*|(int4|int8|num|ts|tstz|date)(multi)?range"
+    r"|inet|cidr|macaddr8?|xml|tsvector|tsquery|point|line|lseg|box|path|polygon|circle"
+)
+"""Types of no kind of ours that every server has, so that a copy of such a column can keep its own."""
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 
 
@@ -68,6 +74,8 @@ def declare(wanted: ValueType) -> str:
             return "real" if wanted.bits == 32 else "double precision"
         case Kind.JSON:
             return "json" if wanted.native == "json" else "jsonb"
+        case Kind.OTHER if _BUILT_IN.fullmatch(wanted.native):
+            return wanted.native
         case Kind.ARRAY:
             return f"{declare(wanted.item or TEXT)}[]"
         case Kind.TIME | Kind.TIMESTAMP | Kind.INSTANT:
@@ -81,6 +89,11 @@ def create_table(session: Session, name: TableName, columns: Sequence[Column], k
     session.run(
         f"create table if not exists {name.sql} {definition(columns, key, lambda c: declare(c.type))}"
     )
+
+
+def add_column(session: Session, name: TableName, column: Column) -> None:
+    check_names(name, [column], _flaw)
+    session.run(f"alter table {name.sql} add column {quoted(column.name)} {declare(column.type)}")
 
 
 def _flaw(name: str) -> str | None:

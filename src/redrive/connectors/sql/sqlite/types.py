@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from redrive.connectors.sql.creation import check_names, definition, sized
 from redrive.connectors.sql.session import Session
-from redrive.connectors.sql.table import TableName
+from redrive.connectors.sql.table import TableName, quoted
 from redrive.model.types import Column, Kind, ValueType
 
 EXACT_DIGITS = 15
@@ -78,6 +78,11 @@ def create_table(session: Session, name: TableName, columns: Sequence[Column], k
     session.run(
         f"create table if not exists {name.sql} {definition(columns, key, lambda c: declare(c.type))}"
     )
+
+
+def add_column(session: Session, name: TableName, column: Column) -> None:
+    check_names(name, [column])
+    session.run(f"alter table {name.sql} add column {quoted(column.name)} {declare(column.type)}")
 
 
 def as_text(stored: str, kind: Kind) -> str:

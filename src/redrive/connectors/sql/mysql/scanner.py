@@ -1,0 +1,123 @@
+"""Reading from MySQL or MariaDB, with an unbuffered cursor."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, timedelta
+from typing import Any
+
+import pyarrow as pa
+
+from redrive.connectors.sql.mysql import catalogue, types
+from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
+from redrive.connectors.sql.scanner import Columns, Scanner
+from redrive.connectors.sql.table import Table, TableName, quoted
+from redrive.model.source import PIECE_BYTES, Horizon
+from redrive.model.types import Kind, ValueType
+from redrive.values.text import canonical_text
+
+_CELL_BYTES = 40
+"""What Python spends on a value besides its text."""
+
+# The protocol's codes for types, and its marks for bytes and for unsigned numbers.
+_INTEGERS = {1: "tinyint", 2: "smallint", 3: "int", 8: "bigint", 9: "mediumint"}
+_TIMES = {7: "timestamp", 11: "time", 12: "datetime"}
+_PLAIN = {4: "float", 5: "double", 10: "date", 13: "year", 245: "json"}
+_DECIMAL, _BIT, _BINARY, _UNSIGNED = 246, 16, 63, 32
+
+
+class MysqlScanner(MysqlSession, Scanner):
+    def _configure(self) -> None:
+        super()._configure()
+        idle = "idle_transaction_timeout = 0" if self.mariadb else "wait_timeout = default"
+        self.run(f"set session {idle}, net_write_timeout = 3600")
+        self.run("set session transaction isolation level repeatable read")
+
+    def _begin(self, writing: bool) -> None:
+        self.run("start transaction with consistent snapshot, read only")
+
+    def table(self, name: TableName) -> Table | None:
+        return catalogue.read_table(self, name)
+
+    def tables(self, schema: str | None) -> list[str]:
+        found = self.rows(f"show full tables from {quoted(schema or self.database)}")
+        return sorted(name for name, sort in found if sort in ("BASE TABLE", "SYSTEM VERSIONED"))
+
+    def subquery(self, query: str) -> str:
+        """MariaDB drops a subquery's ORDER BY unless it has a LIMIT."""
+        ending = re.split(r"(?i)\border\s+by\b", query)[1:][-1:]
+        if ending and not re.search(r"(?i)\b(limit|offset|fetch)\s+(\d|first|next)[^()]*$", ending[0]):
+            query += "\nlimit 18446744073709551615"
+        return super().subquery(query)
+
+    def columns_of(self, query: str) -> Columns:
+        driver: Any = self._connection
+        self.run(f"select * from {self.subquery(query)} limit 0")
+        return [(field.name, types.value_type(_native(field))) for field in driver._result.fields]
+
+    def horizon(self) -> Horizon:
+        now, offset = self.rows(
+            "select now(6), timestampdiff(second, now(), convert_tz(now(), '+00:00', @@global.time_zone))"
+        )[0]
+        age = None
+        self.run("set time_zone = system")  # Servers differ on the zone of `trx_started`, but for this one.
+        with suppress(Rejected):  # It takes the PROCESS right.
+            query = "select timestampdiff(second, min(trx_started), now()) from information_schema.innodb_trx"
+            age = self.rows(f"{query} where trx_mysql_thread_id not in (0, connection_id())")[0][0]
+        self.run("set time_zone = '+00:00'")
+        open_for = timedelta(seconds=0 if age is None else age + 1)
+        return Horizon(now.replace(tzinfo=UTC) - open_for, timedelta(seconds=offset or 0))
+
+    def stream(self, columns: Columns, rest: str) -> Iterator[pa.Table]:
+        driver: Any = self._connection
+        texts = ", ".join(_text(quoted(name), type) for name, type in columns)
+        with self._translating():
+            driver.query(f"select {texts} {rest}", unbuffered=True)
+            result = driver._result
+            result.converters = [(None, None)] * len(columns)  # Arrow decodes whole columns.
+            rows, size = [], 0
+            try:
+                while row := result._read_rowdata_packet_unbuffered():
+                    rows.append(row)
+                    size += sum(map(len, filter(None, row))) + _CELL_BYTES * len(row)
+                    if size >= 4 * PIECE_BYTES:
+                        yield _table(columns, rows)
+                        rows, size = [], 0
+            finally:
+                result.unbuffered_active = False  # Or the driver would read to the end before it lets go.
+            if rows:
+                yield _table(columns, rows)
+
+
+def _native(field: Any) -> str:
+    """The declared type that a result's column amounts to."""
+    code, unsigned = field.type_code, bool(field.flags & _UNSIGNED)
+    if code == 1 and field.length == 1 and not unsigned:
+        return "tinyint(1)"
+    if code in _INTEGERS:
+        return _INTEGERS[code] + " unsigned" * unsigned
+    if code in _TIMES:
+        return f"{_TIMES[code]}({min(field.scale, 6)})"
+    if code == _DECIMAL:  # Its length counts the point and the sign.
+        return f"decimal({field.length - bool(field.scale) - (not unsigned)},{field.scale})"
+    if code == _BIT:
+        return f"bit({field.length})"
+    return _PLAIN.get(code) or ("longblob" if field.charsetnr == _BINARY else "longtext")
+
+
+def _text(column: str, type: ValueType) -> str:
+    if type.kind is Kind.BOOLEAN:  # A tinyint(1) holds other numbers too.
+        return f"case {column} + 0 when 1 then 'true' when 0 then 'false' else cast({column} + 0 as char) end"
+    if type.kind is Kind.FLOAT:  # The server would print a float with six digits.
+        return f"{column} + 0e0"
+    return column if type.kind in (Kind.BYTES, Kind.TEXT) else types.as_text(column, type)
+
+
+def _table(columns: Columns, rows: list[tuple[bytes | None, ...]]) -> pa.Table:
+    texts = {}
+    for (name, type), cells in zip(columns, zip(*rows, strict=True), strict=True):
+        values = pa.array(cells, pa.binary())
+        if type.kind is Kind.FLOAT:
+            values = values.cast(pa.float64()).cast(pa.float32() if type.bits == 32 else pa.float64())
+        texts[name] = canonical_text(values, type) if type.kind in (Kind.FLOAT, Kind.BYTES) else values
+    return pa.table(texts)

@@ -1,0 +1,121 @@
+"""Reading from PostgreSQL: COPY writes CSV, and Arrow splits it."""
+
+import selectors
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+
+from redrive.connectors.sql.postgresql import catalogue, types
+from redrive.connectors.sql.postgresql.session import PostgresqlSession
+from redrive.connectors.sql.scanner import Columns, Scanner
+from redrive.connectors.sql.table import Table, TableName, quoted
+from redrive.model.source import PIECE_BYTES, Horizon
+from redrive.model.types import Kind, ValueType
+
+_TABLES = """
+    select relname::text from pg_class c join pg_namespace n on n.oid = relnamespace
+    where nspname = {schema} and relkind in ('r', 'p') and not relispartition
+    and not exists (select from pg_depend where objid = c.oid and deptype = 'e') order by 1
+"""
+# A transaction that has only read so far counts too: what it writes later is stamped with its start.
+_HORIZON = """
+    select least(now(), min(xact_start)), extract(timezone from now())::int from pg_stat_activity
+    where datname = current_database() and backend_type <> 'autovacuum worker'
+"""
+
+
+class PostgresqlScanner(PostgresqlSession, Scanner):
+    def _begin(self, writing: bool) -> None:
+        settings = {"idle_in_transaction_session_timeout": "0", "statement_timeout": "0"}
+        self._start("repeatable read read only", settings | {"intervalstyle": "postgres"})
+
+    def table(self, name: TableName) -> Table | None:
+        return catalogue.read_table(self, name)
+
+    def tables(self, schema: str | None) -> list[str]:
+        query = _TABLES.format(schema=self.literal(schema) if schema else "current_schema()")
+        return [name for (name,) in self.rows(query)]
+
+    def columns_of(self, query: str) -> Columns:
+        with self._translating():
+            cursor = self._connection.execute(f"select * from {self.subquery(query)} limit 0".encode())
+        result = cursor.pgresult
+        assert result is not None
+        return [
+            (column.name, catalogue.read_type(self, result.ftype(at), result.fmod(at))[0])
+            for at, column in enumerate(cursor.description or ())
+        ]
+
+    def horizon(self) -> Horizon:
+        instant, offset = self.rows(_HORIZON)[0]
+        return Horizon(instant, timedelta(seconds=offset))
+
+    def moment(self, since: datetime) -> str:
+        return f"'{since.isoformat(' ')}+00:00'"  # A column of wall times ignores the offset.
+
+    def stream(self, columns: Columns, rest: str) -> Iterator[pa.Table]:
+        from pyarrow import csv
+
+        texts = ", ".join(_text(quoted(name), type) for name, type in columns)
+        names = [str(at) for at in range(len(columns))]
+        parsing = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+        converting = csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        )
+        # The header also keeps Arrow from taking a first value's U+FEFF for a byte order mark.
+        header = ",".join(names).encode() + b"\n"
+        for block in self._blocks(f"copy (select {texts} {rest}) to stdout (format csv)", header):
+            reading = csv.ReadOptions(use_threads=False, block_size=len(block) + 1)
+            yield csv.read_csv(pa.py_buffer(block), reading, parsing, converting)
+
+    def _blocks(self, statement: str, header: bytes) -> Iterator[bytearray]:
+        """Straight from libpq, since psycopg's own loop takes three times as long for each row."""
+        from psycopg import errors, pq
+
+        link = self._connection.pgconn
+        with self._translating(), selectors.DefaultSelector() as selector:
+            selector.register(link.socket, selectors.EVENT_READ)
+
+            def wait() -> None:
+                selector.select()
+                link.consume_input()
+
+            def conclude() -> None:
+                while link.is_busy():
+                    wait()
+                if (result := link.get_result()) and result.status == pq.ExecStatus.FATAL_ERROR:
+                    raise errors.error_from_result(result)
+
+            link.send_query(statement.encode())
+            while link.flush():
+                link.consume_input()
+            conclude()
+            block, next_row = bytearray(header), link.get_copy_data
+            while True:
+                size, row = next_row(1)
+                if size > 0:
+                    block += row
+                    if len(block) >= PIECE_BYTES:
+                        yield block
+                        block = bytearray(header)
+                elif size == 0:
+                    wait()
+                else:
+                    break
+            conclude()  # The outcome of the COPY, and then the end of its results.
+            conclude()
+            if len(block) > len(header):
+                yield block
+
+
+def _text(column: str, type: ValueType) -> str:
+    if type.kind is Kind.ARRAY and type.item and type.item.kind is Kind.OTHER:
+        return types.as_text(f"{column}::text[]", type.kind)
+    differs = type.kind in (Kind.BOOLEAN, Kind.ARRAY, Kind.INSTANT)
+    # Cast to text, a char(n) loses its padding, which is no part of its value.
+    return types.as_text(column, type.kind) if differs or type.kind is Kind.TEXT else column

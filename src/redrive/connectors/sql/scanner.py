@@ -1,0 +1,71 @@
+"""A session that only reads, and what each database must say for its rows to be a source."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime, timedelta
+
+import pyarrow as pa
+
+from redrive.connectors.sql.session import Session
+from redrive.connectors.sql.table import Table, TableName, quoted
+from redrive.model.source import Horizon
+from redrive.model.types import Kind, ValueType
+from redrive.values.conversion import MOMENTS, NUMBERS
+
+Columns = Sequence[tuple[str, ValueType]]
+
+
+class Scanner(Session):
+    """Each of its transactions is read-only, and sees the database as of one moment."""
+
+    @abstractmethod
+    def table(self, name: TableName) -> Table | None: ...
+
+    @abstractmethod
+    def tables(self, schema: str | None) -> list[str]:
+        """Without views, partitions and the database's own tables."""
+
+    @abstractmethod
+    def columns_of(self, query: str) -> Columns: ...
+
+    @abstractmethod
+    def stream(self, columns: Columns, rest: str) -> Iterator[pa.Table]:
+        """The columns' canonical text, as strings or as unchecked UTF-8, about a piece at a time.
+
+        `rest` is the statement from its FROM on.
+        """
+
+    @abstractmethod
+    def horizon(self) -> Horizon:
+        """Asked before the read begins, so that no transaction can end unnoticed between the two."""
+
+    def subquery(self, query: str) -> str:
+        return f"({query}\n) q"  # The query may end in a comment.
+
+    def moment(self, since: datetime) -> str:
+        """The literal for a time in UTC, or for that wall time."""
+        return f"'{since.isoformat(' ')}'"
+
+    def changed(self, name: str, type: ValueType, since: str) -> str:
+        """A condition that keeps at least the rows whose cursor is that high, or cannot be read."""
+        column, start = quoted(name), parse_since(since)
+        if isinstance(start, int):
+            return f"{column} >= {start} or {column} is null" if type.kind in NUMBERS else "true"
+        if type.kind not in (*MOMENTS, Kind.TEXT) or type.labels:
+            return "true"
+        least = self.moment(start) if type.kind is not Kind.TEXT else f"'{day_before(start)}'"
+        return f"{column} >= {least} or {column} < '1000-01-01' or {column} is null"
+
+
+def parse_since(since: str) -> int | datetime:
+    """A time comes without its zone, in UTC."""
+    if re.fullmatch(r"-?\d+", since):
+        return int(since)
+    moment = datetime.fromisoformat(since)
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def day_before(moment: datetime) -> date:
+    """Whatever its offset, the text of a later time does not sort before this day."""
+    return max(moment.date(), date.min + timedelta(days=1)) - timedelta(days=1)

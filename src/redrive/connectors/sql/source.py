@@ -1,0 +1,186 @@
+"""A table or a query as a source."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.connectors.sql.scanner import Scanner
+from redrive.connectors.sql.table import Table, TableName, table_name
+from redrive.definitions.overlap import Overlap
+from redrive.definitions.section import Section, Settings
+from redrive.model.errors import IntegrationError, suggest
+from redrive.model.outcomes import quote
+from redrive.model.source import MAX_RECORD_BYTES, Capture, Horizon, Piece, Tracking, Unreadable
+from redrive.model.types import Field, Form, plain_name
+
+
+class SourceSettings(Settings):
+    table: str | None = None
+    query: str | None = None
+    cursor: str | None = None
+    overlap: Overlap | None = None
+
+
+@dataclass(frozen=True)
+class _View:
+    """What the open transaction sees."""
+
+    relation: str
+    fields: tuple[Field, ...]
+    key: tuple[str, ...]
+
+
+class SqlSource:
+    kind = "sql"
+    gathers = False
+
+    def __init__(self, scanner: Scanner, section: Section) -> None:
+        settings = section.parse(SourceSettings)
+        if (settings.table is None) == (settings.query is None):
+            raise section.error('a database source needs either "table" or "query".')
+        if settings.overlap is not None and settings.cursor is None:
+            raise section.error('"overlap" needs a "cursor".', "overlap")
+        self._scanner = scanner
+        self._section = section
+        self._table = None if settings.table is None else table_name(settings.table, section)
+        self._query = (settings.query or "").rstrip("; \t\r\n")
+        self._name = str(self._table or f"the query at {section.where('query')}")
+        self._view: _View | None = None
+        self._horizon: Horizon | None = None
+        self.tracking = Tracking(f"{scanner.address}#{self._table or ''}", settings.cursor, settings.overlap)
+
+    def check(self) -> None:
+        with self.frozen(), self._blaming():
+            self._scanner.rows(f"select count(*) from (select * from {self._seen().relation} limit 0) x")
+
+    def is_empty(self) -> bool:
+        with self.frozen(), self._blaming():
+            return not self._scanner.rows(f"select 1 from {self._seen().relation} limit 1")
+
+    def fields(self) -> tuple[Field, ...]:
+        with self.frozen():
+            return self._seen().fields
+
+    def key(self) -> tuple[str, ...]:
+        with self.frozen():
+            return self._seen().key
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        if self._view:
+            yield
+            return
+        try:
+            with self._blaming():
+                if not self._scanner.exists():
+                    raise IntegrationError(f"There is no database {self._scanner.address}.")
+                if self.tracking.cursor is not None:
+                    self._horizon = self._scanner.attempt(self._scanner.horizon)
+            with self._scanner.transaction():
+                with self._blaming():
+                    self._view = self._describe()
+                if self.tracking.cursor is not None:
+                    self._cursor(self.tracking.cursor)
+                yield
+        finally:
+            self._view = None
+            self._scanner.disconnect()
+
+    def read(self, capture: Capture, names: Sequence[str] | None = None) -> Iterator[Piece]:
+        with self.frozen(), self._blaming():
+            view = self._seen()
+            fields = tuple(field for field in view.fields if names is None or field.name in names)
+            rest = f"from {view.relation}"
+            if capture.horizon and self._horizon:
+                capture.horizon(self._horizon)
+            if capture.since is not None and self.tracking.cursor is not None:
+                cursor = self._cursor(self.tracking.cursor)
+                rest += f" where {self._scanner.changed(cursor.name, cursor.type, capture.since)}"
+            empty = True
+            for rows in self._scanner.stream([(field.name, field.type) for field in fields], rest):
+                empty = False
+                yield _piece(fields, rows)
+            if empty:
+                yield Piece.empty(fields)
+
+    def _seen(self) -> _View:
+        assert self._view
+        return self._view
+
+    def _describe(self) -> _View:
+        if self._table:
+            table = self._scanner.table(self._table) or self._missing(self._table)
+            columns = [(column.name, column.type) for column in table.columns.values()]
+            relation, key = table.name.sql, _key(table)
+        else:
+            columns = list(self._scanner.columns_of(self._query))
+            relation, key = self._scanner.subquery(self._query), ()
+        names = [name for name, _ in columns]
+        if not names:
+            raise IntegrationError("It has no columns.")
+        if len(set(names)) < len(names):
+            twice = max(names, key=names.count)
+            raise IntegrationError(f'It has two columns called "{twice}". Rename one with AS.')
+        return _View(relation, tuple(Field(name, Form.TYPED, type) for name, type in columns), key)
+
+    def _missing(self, table: TableName) -> Table:
+        hint = suggest(table.name, self._scanner.tables(table.schema))
+        raise IntegrationError(f"There is no such table in {self._scanner.address}.{hint}")
+
+    def _cursor(self, name: str) -> Field:
+        fields = {field.name: field for field in self._seen().fields}
+        alike = (
+            [name] if name in fields else [each for each in fields if plain_name(each) == plain_name(name)]
+        )
+        if len(alike) != 1:
+            where = self._section.where("cursor")
+            raise IntegrationError(f'{where}: {self._name} has no column "{name}".{suggest(name, fields)}')
+        return fields[alike[0]]
+
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except IntegrationError as error:
+            raise IntegrationError(f"Cannot read {self._name}. {error}", temporary=error.temporary) from None
+
+
+def _key(table: Table) -> tuple[str, ...]:
+    """The primary key, or else a unique key that no NULL can slip through."""
+    sound = (
+        unique.columns
+        for unique in table.uniques
+        if unique.whole and not any(table.columns[name].nullable for name in unique.columns)
+    )
+    return table.primary_key or next(sound, ())
+
+
+def _piece(fields: tuple[Field, ...], rows: pa.Table) -> Piece:
+    if rows.nbytes > MAX_RECORD_BYTES:
+        sizes = zip(
+            *(pc.binary_length(column).fill_null(0).to_pylist() for column in rows.columns), strict=True
+        )
+        if max(map(sum, sizes)) > MAX_RECORD_BYTES:
+            raise IntegrationError(f"A row is over {MAX_RECORD_BYTES >> 20} MiB, the limit for a record.")
+    unreadable: dict[int, Unreadable] = {}
+    texts = {
+        field.name: _decoded(field.name, column, unreadable)
+        for field, column in zip(fields, rows.columns, strict=True)
+    }
+    return Piece(fields, pa.table(texts), unreadable=unreadable or None)
+
+
+def _decoded(name: str, column: pa.ChunkedArray, unreadable: dict[int, Unreadable]) -> pa.ChunkedArray:
+    """SQLite stores any bytes as text."""
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.string())
+    texts = []
+    for position, data in enumerate(column.to_pylist()):
+        texts.append(text := None if data is None else data.decode(errors="backslashreplace"))
+        if text is not None and text.encode() != data:
+            reason = "is not UTF-8 text"
+            unreadable.setdefault(position, Unreadable(reason, f"{name} {quote(text)} {reason}.", text))
+    return pa.chunked_array([texts], pa.string())

@@ -1,0 +1,1 @@
+"""Reading only what has changed, for every kind of integration. `scan.Scan` is the way in."""

@@ -1,0 +1,50 @@
+"""Digests of records, and sets of their positions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyroaring import BitMap
+
+from redrive.model.refs import as_array
+from redrive.model.source import Piece
+from redrive.steps.digests import SEPARATOR, md5
+from redrive.values.converted import whole
+
+
+def digests(texts: Mapping[str, pa.Array], count: int) -> pa.Array:
+    """Of each row. It is the same in any order of the columns, and whether one is NULL or is not there."""
+    parts = [pa.repeat("", count)]
+    for name, column in sorted(texts.items()):
+        parts += [pc.if_else(column.is_valid(), name, None) if column.null_count else name, column]
+    return md5(pc.binary_join_element_wise(*parts, SEPARATOR, null_handling="skip"))
+
+
+def record_digests(piece: Piece, names: Sequence[str] = ()) -> pa.Array:
+    """Of these fields, or of all."""
+    count = piece.values.num_rows
+    texts = {
+        field.name: whole(column)
+        for field, column in zip(piece.fields, piece.values.columns, strict=True)
+        if not names or field.name in names
+    }
+    if faults := piece.unreadable:
+        texts[SEPARATOR] = pa.array([faults[at].text if at in faults else None for at in range(count)])
+    return digests(texts, count)
+
+
+def as_set(positions: pa.Array | pa.ChunkedArray) -> BitMap:
+    return BitMap(positions.drop_null().to_pylist())
+
+
+def among(positions: BitMap, start: int, count: int) -> pa.Array:
+    """Those from `start` on that fall within so many, counted from there."""
+    return pc.subtract(as_array(positions & BitMap(range(start, start + count))), start)
+
+
+def chosen(pieces: Iterable[Piece], positions: BitMap) -> Iterable[Piece]:
+    """Those records alone, by their position among all the pieces."""
+    start = 0
+    for piece in pieces:
+        yield piece.take(among(positions, start, piece.values.num_rows))
+        start += piece.values.num_rows

@@ -1,0 +1,132 @@
+"""One run's read of what has changed in a source, and the moves of its cursor."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyroaring import BitMap
+
+from redrive.engine.cursors.sieve import Sieve
+from redrive.engine.cursors.window import Window
+from redrive.engine.route import Intake
+from redrive.ledger import changes, cursors, groups
+from redrive.ledger.changes import Change
+from redrive.ledger.cursors import Place, StoredCursor
+from redrive.model.refs import Part, as_array
+from redrive.model.source import Capture, Piece, Source, Tracking, tracking_of
+from redrive.model.statuses import UNRESOLVED, ErrorKind, Status
+
+
+@dataclass
+class Scan:
+    """`yield from Scan(intake, object).read(source)` is all that a route needs.
+
+    The route names the sides of its cursors in `cursor_sides`, which is `("",)` where it has one source.
+    """
+
+    intake: Intake
+    object: str
+    side: str = ""
+    key: Sequence[str] = ()
+    """Fields that stand for the whole record, so that a change in any other is not noticed."""
+    basis: Sequence[str] = ()
+    """What else the cursor holds for, such as the target. When that changes, all is read again."""
+    once: bool = False
+    """For records that must not be delivered twice, and are all that the object captures. What a failed run
+    delivered is dropped, and what it left out is superseded as it is captured again."""
+    in_full: bool = False
+    """Reads and compares everything each time, whatever the cursor says."""
+
+    @property
+    def place(self) -> Place:
+        return Place(self.intake.lease.integration, self.object, self.side)
+
+    @property
+    def resumes(self) -> bool:
+        """Whether it knows what an earlier run saw."""
+        return cursors.get(self.intake.lease.ledger, self.place).seen_by is not None
+
+    def restart(self) -> None:
+        """For a target that has lost its rows. It holds even if this run fails."""
+        if cursors.get(self.intake.lease.ledger, self.place) != StoredCursor():
+            self._note("The target has lost its rows, so everything is read again.")
+            cursors.save(self.intake.lease, self.place, StoredCursor())
+
+    def read(self, source: Source) -> Iterator[Piece]:
+        """The records that no completed run has seen as they are now."""
+        return self.sift(source.read, tracking_of(source))
+
+    def sift(self, read: Callable[[Capture], Iterable[Piece]], tracking: Tracking) -> Iterator[Piece]:
+        """The same, for any function that reads."""
+        lease, run = self.intake.lease, self.intake.run
+        cursors.prune(lease, self.place)
+        stored = self._holding_for(tracking)
+        start = StoredCursor() if self.intake.again else stored
+        least = start.floor if self.once else None
+        window = Window(self.object, tracking, start.position, least, self.in_full)
+        bookmarks = [start.position]
+        since = start.position if tracking.keeps_state else (mark := window.since()) and str(mark)
+        capture = Capture(
+            note=self._note,
+            since=None if self.in_full else since or None,
+            horizon=window.limit,
+            bookmark=lambda state: bookmarks.__setitem__(0, state),
+        )
+        with Sieve(lease.ledger.folder, window, self.key, keeps_all=self.once) as sieve:
+            captured = 0
+            for piece in sieve.sift(read(capture), self._seen(start)):
+                captured += piece.values.num_rows
+                yield piece
+            cursors.add_seen(lease, self.place, run, sieve.memory())
+        if captured and tracking.cursor is not None and window.is_blind and not start.position:
+            self._note(
+                f"No record has a number or an ISO 8601 time in {tracking.cursor}, "
+                "so each run compares them all."
+            )
+        reached, floor = window.reached(), window.next_since()
+        position = bookmarks[0] if tracking.keeps_state else reached and str(reached)
+        held = replace(stored, seen_by=run, completed=False)
+        moved = StoredCursor(stored.basis, position or None, floor.order if floor else None, run, True)
+        self.intake.on_capture.append(lambda: self._hold(held, start, sieve.met_again))
+        self.intake.on_completion.append(lambda: cursors.save(lease, self.place, moved))
+
+    def _holding_for(self, tracking: Tracking) -> StoredCursor:
+        facts = json.dumps([tracking.identity, tracking.cursor, list(self.key), *self.basis])
+        basis = hashlib.sha256(facts.encode()).hexdigest()[:32]
+        stored = cursors.get(self.intake.lease.ledger, self.place)
+        if stored.basis in (None, basis):
+            return replace(stored, basis=basis)
+        self._note("The source or the target has changed, so everything is read again.")
+        return StoredCursor(basis)
+
+    def _seen(self, cursor: StoredCursor) -> Iterator[pa.Table]:
+        """Only the records that a failed run left out keep their number."""
+        if cursor.seen_by is None:
+            return
+        unfinished = self.once and not cursor.completed
+        left = self._left_out(cursor.seen_by) if unfinished else []
+        numbers = as_array(BitMap.union(BitMap(), *(part.numbers for part in left)))
+        for table in cursors.seen(self.intake.lease.ledger, self.place, cursor.seen_by):
+            if not (cursor.completed or self.once):
+                table = table.filter(table["number"].is_null())
+            kept = pc.if_else(pc.is_in(table["number"], numbers), table["number"], None)
+            yield pa.table({"digest": table["digest"], "number": kept})
+
+    def _left_out(self, run: int) -> list[Part]:
+        """What is in doubt may have been written, so it waits in its own run."""
+        waiting = groups.live(self.intake.lease.ledger, run, UNRESOLVED | {Status.SCHEDULED}, self.object)
+        if any(group.kind is ErrorKind.IN_DOUBT for group in waiting):
+            self.intake.passed_over.add(run)
+        return groups.merge((group, group.live) for group in waiting if group.kind is not ErrorKind.IN_DOUBT)
+
+    def _hold(self, cursor: StoredCursor, earlier: StoredCursor, met_again: BitMap) -> None:
+        cursors.save(self.intake.lease, self.place, cursor)
+        if met_again and earlier.seen_by:
+            parts = (Part(piece, numbers & met_again) for piece, numbers in self._left_out(earlier.seen_by))
+            changes.record(self.intake.lease, [Change.to(Status.SUPERSEDED, part) for part in parts], {})
+
+    def _note(self, note: str) -> None:
+        self.intake.notes.append(f"{self.object}: {note}")

@@ -1,0 +1,115 @@
+"""Which cursor values a run reads, and where LastSyncTime stands after it."""
+
+from datetime import timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.engine.cursors import marks
+from redrive.engine.cursors.marks import Mark, Style
+from redrive.model.clock import system_clock
+from redrive.model.errors import IntegrationError
+from redrive.model.source import Horizon, Piece, Tracking
+from redrive.model.types import Form
+from redrive.steps.matching import alike
+from redrive.values import documents
+from redrive.values.converted import whole
+
+OVERLAP = timedelta(minutes=10)
+NUMBER_OVERLAP = 1_000
+
+
+class Window:
+    def __init__(
+        self, object: str, tracking: Tracking, position: str | None, least: int | None, is_open: bool
+    ) -> None:
+        """Nothing below `least` is read again, whatever the overlap. An open window takes in every record."""
+        self._is_open = is_open
+        self._object = object
+        self._tracking = tracking
+        self._least = least
+        self._start = Mark.parse(position) if position and tracking.cursor is not None else None
+        self._highest: Mark | None = None
+        """Of the values that are not past the horizon."""
+        self._sample: Mark | None = None
+        self._horizon = Horizon(system_clock())
+
+    def limit(self, horizon: Horizon) -> None:
+        self._horizon = horizon
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether no record has had a value that could serve as a cursor."""
+        return self._sample is None
+
+    def since(self) -> Mark | None:
+        """Where this run starts to read."""
+        return self._below(self._start) if self._start and not self._is_open else None
+
+    def reached(self) -> Mark | None:
+        """LastSyncTime, if the run were to end here."""
+        known = filter(None, (self._highest, self._start))
+        mark = max(known, key=lambda each: each.order, default=self._sample)
+        return mark and mark.at(min(mark.order, self._cap(mark)))
+
+    def next_since(self) -> Mark | None:
+        reached = self.reached()
+        return self._below(reached) if reached and not self._is_open else None
+
+    def see(self, piece: Piece) -> pa.Array:
+        """Each record's place on the cursor's scale. It is NULL for those that every run reads."""
+        texts = _cursor_values(piece, self._tracking.cursor)
+        if texts is None or not (sample := self._sample or self._find_sample(texts)):
+            return pa.nulls(piece.values.num_rows, pa.int64())
+        orders = marks.orders(texts, sample.is_number)
+        # One record that is dated far ahead must not hide those that come after it.
+        best = pc.max(orders.filter(pc.less_equal(orders, self._cap(sample)))).as_py()
+        if best is not None and (self._highest is None or best > self._highest.order):
+            self._highest = Mark.parse(texts[pc.index(orders, best).as_py()].as_py())
+        return orders
+
+    def _find_sample(self, texts: pa.Array) -> Mark | None:
+        """The first usable value says whether the cursor is a number or a time."""
+        was_number = bool(self._start and self._start.is_number)
+        for some in (texts[:100], texts):
+            for numeric in (was_number, not was_number):
+                if len(usable := some.filter(marks.orders(some, numeric).is_valid())):
+                    self._sample = Mark.parse(usable[0].as_py())
+                    self._start = self._start if numeric == was_number else None
+                    return self._sample
+        return None
+
+    def _cap(self, like: Mark) -> int:
+        if like.is_number:
+            return 2**63 - 1
+        # Nothing says whether wall times are stamped in UTC or in the source's zone. The earlier is safe.
+        behind = timedelta() if like.style is Style.INSTANT else min(self._horizon.offset, timedelta())
+        return marks.micros(self._horizon.instant + behind)
+
+    def _below(self, mark: Mark) -> Mark:
+        overlap = self._tracking.overlap
+        if overlap is None:
+            overlap = NUMBER_OVERLAP if mark.is_number else OVERLAP
+        if overlap and isinstance(overlap, int) != mark.is_number:
+            holds, wanted = ("numbers", "a count, such as 1000") if mark.is_number else ("times", "like 10m")
+            raise IntegrationError(
+                f"{self._object}: {self._tracking.cursor} holds {holds}, so overlap must be {wanted}."
+            )
+        order = mark.order - (overlap if isinstance(overlap, int) else overlap // timedelta.resolution)
+        return mark.at(order if self._least is None else max(order, self._least))
+
+
+def _cursor_values(piece: Piece, cursor: str | None) -> pa.Array | None:
+    """As plain text. In JSON, `a.b` is a field inside another."""
+    if cursor is None:
+        return None
+    fields = {field.name: field for field in piece.fields}
+    name, *path = [cursor] if alike(cursor, fields) else cursor.split(".")
+    if len(found := alike(name, fields)) != 1:
+        return None
+    texts = whole(piece.values.column(list(fields).index(found[0])))
+    if fields[found[0]].form is not Form.JSON:
+        return None if path else texts
+    if path:
+        texts = documents.extract(documents.parse_all(texts), tuple(path)).array
+    return documents.unpack(texts)[0].array

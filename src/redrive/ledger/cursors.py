@@ -1,0 +1,95 @@
+"""Each object's LastSyncTime, and digests of the records that were last seen around it."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from redrive.ledger.leases import Lease
+from redrive.ledger.ledger import Ledger
+
+_AT = "integration = ? and object = ? and side = ?"
+
+
+class Place(NamedTuple):
+    """Whose cursor it is."""
+
+    integration: str
+    object: str
+    side: str = ""
+
+
+@dataclass(frozen=True)
+class StoredCursor:
+    basis: str | None = None
+    """A digest of the source and target that it holds for. None holds for any."""
+    position: str | None = None
+    """LastSyncTime."""
+    floor: int | None = None
+    """The lowest cursor value whose records are among the digests."""
+    seen_by: int | None = None
+    """The run that left the digests."""
+    completed: bool = False
+    """Whether that run ended as `succeeded` or `partial`."""
+
+
+def get(ledger: Ledger, place: Place) -> StoredCursor:
+    if not (row := ledger.database.row(f"select * from cursors where {_AT}", *place)):
+        return StoredCursor()
+    return StoredCursor(row["basis"], row["position"], row["floor"], row["seen_by"], bool(row["completed"]))
+
+
+def places(ledger: Ledger, integration: str) -> list[Place]:
+    sql = "select object, side from cursors where integration = ? order by object, side"
+    return [Place(integration, row["object"], row["side"]) for row in ledger.database.rows(sql, integration)]
+
+
+def save(lease: Lease, place: Place, cursor: StoredCursor) -> None:
+    with lease.transaction():
+        lease.ledger.database.run(f"delete from cursors where {_AT}", *place)
+        lease.ledger.database.insert("cursors", place._asdict() | vars(cursor))
+
+
+def add_seen(lease: Lease, place: Place, run: int, chunks: Iterable[pa.Table]) -> None:
+    """They count once a cursor that names this run is saved."""
+    for number, chunk in enumerate(chunks):
+        content = lease.ledger.store.put(f"{_folder(place, run)}/{number}.parquet", chunk)
+        with lease.transaction():
+            row = {"run": run, "chunk": number, "content": content}
+            lease.ledger.database.insert("seen", place._asdict() | row)
+
+
+def seen(ledger: Ledger, place: Place, run: int) -> Iterator[pa.Table]:
+    sql = f"select chunk, content from seen where {_AT} and run = ? order by chunk"
+    for row in ledger.database.rows(sql, *place, run):
+        yield ledger.store.get(f"{_folder(place, run)}/{row['chunk']}.parquet", row["content"])
+
+
+def prune(lease: Lease, place: Place) -> None:
+    """Drops the digests that no longer count."""
+    ledger = lease.ledger
+    current = get(ledger, place).seen_by or 0
+    for row in ledger.database.rows(
+        f"select distinct run from seen where {_AT} and run <> ?", *place, current
+    ):
+        with lease.transaction():
+            ledger.store.delete(_folder(place, row["run"]))
+            ledger.database.run(f"delete from seen where {_AT} and run = ?", *place, row["run"])
+
+
+def has_delivered(ledger: Ledger, place: Place) -> bool:
+    """Whether any record of the object has ever succeeded."""
+    return bool(
+        ledger.database.row(
+            "select 1 from runs join outcomes on origin = runs.id"
+            " where integration = ? and object = ? and outcomes.status = 'succeeded' limit 1",
+            *(place.integration, place.object),
+        )
+    )
+
+
+def _folder(place: Place, run: int) -> str:
+    return f"seen/{hashlib.sha256(json.dumps(place).encode()).hexdigest()[:16]}-{run}"
