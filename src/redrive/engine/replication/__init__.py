@@ -1,0 +1,1 @@
+"""Keeping target tables equal to source objects."""

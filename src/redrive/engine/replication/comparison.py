@@ -1,0 +1,141 @@
+"""Compares a source with its replica, by key and content, as the replica would hold the source's values."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyroaring import BitMap
+
+from redrive.definitions.section import Section
+from redrive.engine.cursors.fingerprints import as_set, chosen, digests
+from redrive.engine.cursors.spool import PieceSpool, Spool, paired
+from redrive.engine.replication import keys
+from redrive.engine.replication.replica import Key, Replica
+from redrive.model.outcomes import quote
+from redrive.model.source import Piece
+from redrive.model.target import Operation, Shape
+from redrive.model.types import Column, Form, Kind
+from redrive.steps.mapping import Mapping
+from redrive.steps.rules import as_batch
+from redrive.values.conversion import DOCUMENTS
+from redrive.values.converted import blank, each, mask_of, whole
+from redrive.values.reader import Reader
+from redrive.values.text import canonical_text
+
+EXAMPLES = 5
+"""Of each sort of difference."""
+
+
+@dataclass
+class Differences:
+    missing: BitMap = field(default_factory=BitMap)
+    """Positions in the source, as `different` are."""
+    different: BitMap = field(default_factory=BitMap)
+    extra: BitMap = field(default_factory=BitMap)
+    """Positions in the replica."""
+    examples: list[str] = field(default_factory=list)
+
+
+def compare(source: PieceSpool, replica: Replica, key: Key) -> Differences:
+    found, folder = Differences(), source.folder
+    with PieceSpool(folder) as stored, Spool(folder) as ours, Spool(folder) as theirs:
+        if not source.fields:  # An API with no records does not say what fields it has.
+            source.add(Piece.empty(replica.contents.fields() if replica.shape else ()))
+        if not source.fields:
+            return found
+        mapping, columns = replica.mapping(source, key)
+        if replica.shape:
+            stored.extend(keys.stored(replica, [column.name for column in mapping.columns]))
+            unplaced = [field.name for field in replica.unplaced(source, key)]
+            _digest(source, mapping, columns, unplaced, ours)
+            _digest(stored, _mirror(mapping, columns, stored), columns, (), theirs)
+            for share in paired(ours, theirs):
+                _compare_share(*share, found)
+        else:
+            found.missing.add_range(0, source.rows)
+        named = mapping.only(columns).reads
+        found.examples += _examples("missing", source, named, found.missing)
+        found.examples += _examples("different", source, named, found.different)
+        found.examples += _examples("extra", stored, columns, found.extra)
+    return found
+
+
+def _mirror(mapping: Mapping, key: Key, stored: PieceSpool) -> Mapping:
+    """Takes the replica's own rows to the same columns."""
+    nothing = Section({})
+    return Mapping(
+        *(mapping.name, nothing, Reader(stored, nothing), Shape(mapping.columns)),
+        target="the replica",
+        operation=Operation.UPSERT,
+        key=key,
+        keep_on_null=False,
+    )
+
+
+def _digest(pieces: PieceSpool, mapping: Mapping, key: Key, unplaced: Sequence[str], into: Spool) -> None:
+    """`content` is NULL for a record that the table could not hold as it is, and which so equals no row."""
+    for piece, values in zip(pieces, pieces.scan([*mapping.reads, *unplaced]), strict=True):
+        outcomes, count = mapping.apply(as_batch(values)), len(values)
+        rows: pa.Table = outcomes.output
+        content = digests({each.name: _comparable(rows[each.name], each) for each in mapping.columns}, count)
+        unfit = mask_of({**outcomes.exceptions, **(piece.unreadable or {})}, count)
+        for name in unplaced:
+            unfit = pc.or_(unfit, whole(values[name]).is_valid())
+        table = {
+            "digest": keys.key_digests(mapping, key, values),
+            "content": blank(content, unfit),
+            "row": pa.arange(into.rows, into.rows + count),
+        }
+        into.add(pa.table(table))
+
+
+def _comparable(values: pa.ChunkedArray, column: Column) -> pa.Array:
+    """Without what a database may respell: trailing zeros, padding, and the layout of JSON."""
+    kind = column.type.kind
+    if kind is Kind.FLOAT:
+        values = pc.add(values.cast(pa.float32()) if column.type.bits == 32 else values, 0)  # -0 is 0.
+    text = canonical_text(values, column.type)
+    if kind is Kind.DECIMAL:
+        return pc.replace_substring_regex(text, r"(\.[0-9]*[1-9])0+$|\.0+$", r"\1")
+    if kind in DOCUMENTS:
+        return each(_plain_json, pa.string())(text).array
+    is_padded = column.type.native.startswith(("char(", "character("))
+    return pc.utf8_rtrim(text, " ") if is_padded else text
+
+
+def _plain_json(text: str) -> str:
+    document = json.loads(text, parse_float=Decimal, parse_int=Decimal)
+    return json.dumps(document, sort_keys=True, default=_plain_number)
+
+
+def _plain_number(number: Decimal) -> dict[str, object]:
+    sign, digits, _ = number.as_tuple()
+    return {"\0": (number and [sign, "".join(map(str, digits)).rstrip("0"), number.adjusted()]) or 0}
+
+
+def _compare_share(source: pa.Table, stored: pa.Table, found: Differences) -> None:
+    # Of the source's records with one key, the last is what a run leaves in the table.
+    source = source.take(pa.arange(len(source) - 1, -1, -1))
+    digest = whole(source["digest"])
+    is_last = pc.equal(pc.index_in(digest, digest), pa.arange(0, len(source)))
+    source = source.filter(pc.or_(is_last, pc.equal(digest, keys.NO_KEY)))
+    keyed = stored.filter(pc.not_equal(stored["digest"], keys.NO_KEY))
+    places = pc.index_in(source["digest"], whole(keyed["digest"]))
+    same = pc.equal(source["content"], keyed["content"].take(places)).fill_null(False)
+    found.missing |= as_set(source["row"].filter(places.is_null()))
+    found.different |= as_set(source["row"].filter(pc.and_not(places.is_valid(), same)))
+    found.extra |= as_set(stored["row"]) - as_set(keyed["row"].take(places))
+
+
+def _examples(sort: str, pieces: PieceSpool, key: Sequence[str], positions: BitMap) -> Iterable[str]:
+    for piece in chosen(pieces, positions[:EXAMPLES]) if positions else ():
+        as_written = {each.name for each in piece.fields if each.form is Form.JSON}
+        for row in piece.values.to_pylist():
+            texts = ((name, row.get(name)) for name in key)
+            shown = (
+                f"{n} {'(empty)' if t is None else t[:80] if n in as_written else quote(t)}" for n, t in texts
+            )
+            yield f"{sort}: {', '.join(shown)}"

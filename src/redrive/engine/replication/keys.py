@@ -1,0 +1,69 @@
+"""The keys that an object has in its replica, and in records that still wait for a replay."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.engine.cursors.spool import PieceSpool, Spool
+from redrive.engine.replication.flagging import FLAG
+from redrive.engine.replication.replica import Key, Replica
+from redrive.ledger import groups, runs
+from redrive.ledger.leases import Lease
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.selection import RunFilter
+from redrive.model.source import DELETIONS, Capture, Piece
+from redrive.model.statuses import UNRESOLVED, SnapshotState, Status
+from redrive.model.types import Field
+from redrive.steps.digests import DIGEST, Digests
+from redrive.steps.mapping import Mapping
+from redrive.steps.rules import as_batch
+from redrive.values.converted import whole
+
+NO_KEY = pa.scalar(b"\xff" * 15 + b"\x7f", DIGEST)
+"""The digest of a key that is empty, or that the table could not hold."""
+
+
+def key_digests(mapping: Mapping, key: Key, values: pa.Table) -> pa.Array:
+    """Equal wherever the table takes two records' keys for the same."""
+    keys = mapping.only(key)
+    batch = as_batch(values)
+    batch = replace(batch, outputs={keys.name: keys.apply(batch).output})
+    digests: pa.Table = Digests("", keys.name, keys.columns).apply(batch).output
+    return whole(digests["key"]).fill_null(NO_KEY)
+
+
+def digest_all(mapping: Mapping, key: Key, pieces: PieceSpool, into: Spool) -> None:
+    """With each record's position, as `row`."""
+    for values in pieces.scan(mapping.only(key).reads):
+        rows = pa.arange(into.rows, into.rows + len(values))
+        into.add(pa.table({"digest": key_digests(mapping, key, values), "row": rows}))
+
+
+def stored(replica: Replica, names: Sequence[str]) -> Iterator[Piece]:
+    """These columns of the replica's rows, without the rows that are flagged as deleted."""
+    flags = replica.deletes == "flag" and replica.has_flag()
+    for piece in replica.contents.read(Capture(), [*names, *[FLAG.name] * flags]):
+        if flags:
+            yield piece.take(
+                pc.indices_nonzero(pc.not_equal(piece.values[FLAG.name], "true").fill_null(True))
+            )
+        else:
+            yield piece
+
+
+def waiting(lease: Lease, object: str, fields: Sequence[Field]) -> Iterator[Piece]:
+    """These fields of the rows that a replay could yet write."""
+    ledger, names = lease.ledger, [field.name for field in fields]
+    states = frozenset({SnapshotState.UNRESOLVED, SnapshotState.SCHEDULED})
+    for run in runs.find(ledger, RunFilter(integration=lease.integration, states=states)):
+        unresolved = groups.live(ledger, run.id, UNRESOLVED | {Status.SCHEDULED}, object)
+        if not unresolved:
+            continue
+        snapshot = Snapshot.of_run(ledger, run.id)[object]
+        if not {(field.name, field.form) for field in fields} <= {(f.name, f.form) for f in snapshot.fields}:
+            continue
+        for part in groups.merge((group, group.live) for group in unresolved):
+            if snapshot.labels[part.piece] != DELETIONS:
+                yield Piece(tuple(fields), snapshot.read(part, names).values.select(names))

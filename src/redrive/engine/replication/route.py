@@ -1,0 +1,157 @@
+"""One object of a replication, from its source to its replica."""
+
+import json
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+
+from redrive.engine.cursors.scan import Scan
+from redrive.engine.cursors.spool import PieceSpool
+from redrive.engine.plan import Plan
+from redrive.engine.replication import deletions
+from redrive.engine.replication.replica import Key, Replica, beyond_arrow
+from redrive.engine.route import Intake, Route
+from redrive.ledger import cursors
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.errors import IntegrationError, suggest
+from redrive.model.source import DELETIONS, Capture, Keyed, Piece, Source, Tabular, Tracking, tracking_of
+from redrive.model.target import Target
+from redrive.steps.matching import alike
+
+_KEY = "key"
+"""The topic under which a run remembers the source's key, for replays that cannot ask."""
+
+
+class TableRoute(Route):
+    cursor_sides = ("",)
+
+    def __init__(self, object: str, source: Source, replica: Replica, key: Key, needs_key: bool) -> None:
+        """Without `needs_key`, a source that has none is left out with a note."""
+        self.object = object
+        self.source = source
+        self.source_kind = source.kind
+        self.replica = replica
+        self._given_key = key
+        self._needs_key = needs_key
+        self._layouts: dict[int, Hashable] = {}
+
+    def source_key(self) -> Key:
+        """It may ask the source. Empty for an object that is left out."""
+        source, shape = self.source, self.replica.shape
+        key = self._given_key or (source.key() if isinstance(source, Keyed) else ())
+        key = key or (shape.primary_key if shape else ())
+        if not key and self._needs_key:
+            raise IntegrationError(
+                f'{self.replica.where}: {self.object} has no primary key. Name its columns under "key". '
+                "If rows are only ever added, an import with a cursor can copy them without one."
+            )
+        return tuple(self._field(name, source) for name in key) if isinstance(source, Tabular) else key
+
+    def read(self, intake: Intake) -> Iterator[Piece]:
+        with PieceSpool(intake.lease.ledger.folder) as present:
+            with self.source.frozen() if isinstance(self.source, Tabular) else nullcontext():
+                if not (key := self.source_key()):
+                    intake.notes.append(self._left_out)
+                    return
+                snapshot = Snapshot(
+                    intake.lease.ledger, intake.lease.integration, intake.run, self.object, "", ()
+                )
+                snapshot.remember(_KEY, json.dumps(key))
+                yield from self._changes(intake, key, present, snapshot)
+            yield from self._deletions(intake, key, present)
+
+    def _changes(self, intake: Intake, key: Key, present: PieceSpool, snapshot: Snapshot) -> Iterator[Piece]:
+        """If deletes are wanted, it leaves in `present` the key of every record that the source has."""
+        source, replica = self.source, self.replica
+        basis = [replica.target.identity(), replica.table, json.dumps(key), str(replica.deletes == "flag")]
+        if isinstance(source, Tabular):  # A new column may have values in rows that no cursor would bring.
+            basis += sorted(field.name for field in source.fields())
+        scan = Scan(intake, self.object, basis=basis)
+        if self._has_lost_rows(scan):
+            scan.restart()
+        if isinstance(source, Tabular):
+            present.add(Piece.empty(source.fields()))
+            if self._deletes:
+                present.extend(source.read(Capture(), key))
+            yield from scan.read(source)
+            return
+
+        def read(capture: Capture) -> Iterator[Piece]:
+            for piece in source.read(capture):
+                if self._deletes:
+                    present.add(piece)
+                yield piece
+
+        # JSON leaves out what is empty, so a field that only earlier records had must be set to NULL.
+        if known := snapshot.with_known_fields().fields:
+            yield Piece.empty(known)
+        yield from replace(scan, in_full=replica.deletes != "ignore").sift(read, tracking_of(source))
+
+    def _deletions(self, intake: Intake, key: Key, present: PieceSpool) -> Iterator[Piece]:
+        """They are sifted like any records, so that one which failed is not captured again by every run."""
+
+        def read(capture: Capture) -> Iterable[Piece]:
+            if not self._deletes:
+                return ()
+            return deletions.deleted(intake.lease, self.object, self.replica, key, present, capture.note)
+
+        scan = Scan(
+            intake, self.object, DELETIONS, basis=[self.replica.target.identity(), self.replica.table]
+        )
+        if self._deletes or scan.resumes:
+            yield from scan.sift(read, Tracking())
+
+    @property
+    def _deletes(self) -> bool:
+        return self.replica.deletes != "ignore" and self.replica.shape is not None
+
+    @property
+    def _left_out(self) -> str:
+        return f'{self.object} has no key, so it was left out. Give it one under "objects", or exclude it.'
+
+    def _has_lost_rows(self, scan: Scan) -> bool:
+        if not self.replica.shape:
+            return True
+        return (
+            cursors.has_delivered(scan.intake.lease.ledger, scan.place) and self.replica.contents.is_empty()
+        )
+
+    def _field(self, name: str, source: Tabular) -> str:
+        names = [field.name for field in source.fields()]
+        if len(found := alike(name, names)) != 1:
+            raise IntegrationError(
+                f'{self.replica.where}: {self.object} has no key column "{name}".{suggest(name, names)}'
+            )
+        return found[0]
+
+    def _key(self, snapshot: Snapshot) -> Key:
+        return self._given_key or tuple(json.loads(snapshot.recall(_KEY) or "[]"))
+
+    def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
+        compile = self.replica.deletion_plan if label == DELETIONS else self.replica.plan
+        return compile(self.object, snapshot, self._key(snapshot))
+
+    def key_plan(self, snapshot: Snapshot, label: str | None) -> Plan | None:
+        return self.replica.key_plan(self.object, snapshot, self._key(snapshot))
+
+    def prepare_targets(self, snapshot: Snapshot) -> bool:
+        return self.replica.prepare(snapshot, self._key(snapshot))
+
+    def layout(self, snapshot: Snapshot) -> Hashable:
+        if snapshot.run not in self._layouts:
+            self._layouts[snapshot.run] = (snapshot.fields, self._key(snapshot), beyond_arrow(snapshot))
+        return self._layouts[snapshot.run]
+
+    def target_of(self, step: str) -> Target:
+        return self.replica.target
+
+    def check_source(self) -> None:
+        self.source.check()
+        self.source_key()
+
+    def check_targets(self) -> list[str]:
+        return self.replica.writing().check()
+
+    def follows(self, other: Route) -> bool:
+        assert isinstance(other, TableRoute)
+        return other is not self and self.replica.writing().refers_to(other.replica.writing())
