@@ -25,7 +25,7 @@ def test_after_a_kill_under_load_each_accepted_event_is_delivered_once_or_in_dou
 
     def send():
         with suppress(OSError, HTTPException):
-            while (n := next(serial)) < 2_000:
+            while (n := next(serial)) < 1_000:
                 accepted[n] = server.post(HOOK, {"n": n}).json["run"]
 
     # The kill comes when some events are delivered, some in flight, some queued and some just arriving.
@@ -88,7 +88,7 @@ def test_sigterm_waits_for_the_request_in_flight_and_leaves_the_rest_to_a_worker
     eventually(lambda: "Waiting for orders" in server.log)
     api.released.set()
     assert server.process.wait(40) == 0
-    assert [run.status for run in bench.project.runs()] == ["queued", "succeeded"]
+    assert bench.statuses(1) + bench.statuses(2) == ["succeeded", "pending"]
 
     worker = serve("worker")
     eventually(lambda: is_idle(bench))

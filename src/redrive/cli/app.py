@@ -12,10 +12,10 @@ import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from redrive.cli import screen
-from redrive.cli.commands import background, history, integrations, repairs, start
+from redrive.cli.commands import background, history, integrations, repairs, replicas, start
 from redrive.cli.options import DIRECTORY
 
-GROUPS = (start.group, integrations.group, history.group, repairs.group, background.group)
+GROUPS = (start.group, integrations.group, history.group, repairs.group, replicas.group, background.group)
 
 
 class _Commands(TyperGroup):

@@ -144,7 +144,7 @@ def cancel(call: Call, choice: Choice, run: RunIds = None, yes: Yes = False) -> 
     What has been written stays. The other records can then be replayed by hand.
     """
     with call.project() as project:
-        if not (run or _confirmed("No run is named. Cancel every one that matches?", yes)):
+        if not (run or confirmed("No run is named. Cancel every one that matches?", yes)):
             return ExitCode.REFUSED
         cancelled = project.cancel(*run or (), **choice.filters)
     if call.json:
@@ -169,7 +169,7 @@ def purge(call: Call, run: RunId, yes: Yes = False) -> ExitCode:
         if snapshot and snapshot.counts.unresolved:
             left = words.count(snapshot.counts.unresolved, "unresolved record")
             screen.warn(f"The {left} of run {run} cannot be replayed after this.")
-            if not _confirmed("Purge it?", yes):
+            if not confirmed("Purge it?", yes):
                 return ExitCode.REFUSED
         purged = project.purge(run)
     if call.json:
@@ -183,10 +183,10 @@ def _agreed(verb: str, scope: Scope, yes: bool) -> bool:
     if scope.records:
         screen.tell(f"Chose {repairs.extent(scope)}.")
     repairs.cautions(scope.refused, scope.warnings)
-    return not scope.records or _confirmed(f"{verb} {'it' if scope.records == 1 else 'them'}?", yes)
+    return not scope.records or confirmed(f"{verb} {'it' if scope.records == 1 else 'them'}?", yes)
 
 
-def _confirmed(question: str, yes: bool) -> bool:
+def confirmed(question: str, yes: bool) -> bool:
     if yes or not screen.can_ask() or screen.ask(question):
         return True
     screen.tell("Nothing was changed.")

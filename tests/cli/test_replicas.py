@@ -1,0 +1,44 @@
+import pytest
+
+from tests.support.databases import Database
+
+CONTACTS = "create table contacts (id integer primary key, name text, version integer)"
+
+
+@pytest.fixture
+def sides(redrive, tmp_path):
+    """Two databases, of which the first has two contacts."""
+    here, there = (Database("sqlite", f"sqlite:///{tmp_path}/{name}.db") for name in ("here", "there"))
+    (tmp_path / "redrive.yaml").write_text(f"connections: {{here: '{here.url}', there: '{there.url}'}}")
+    (tmp_path / "integrations").mkdir()
+    here.run(CONTACTS, "insert into contacts values (1, 'one', 10), (2, 'two', 20)")
+    return here, there
+
+
+def define(tmp_path, kind):
+    (tmp_path / "integrations/copy.yaml").write_text(
+        f"kind: {kind}\nsource: {{connection: here}}\ntarget: {{connection: there}}\n"
+        "objects: [{table: contacts, key: [id], cursor: version}]\n"
+    )
+
+
+def test_a_cursor_is_shown_set_and_reset(redrive, sides, tmp_path):
+    define(tmp_path, "replication")
+    assert redrive("run copy").code == 0
+    assert redrive("cursor copy").out.splitlines()[1].split() == ["contacts", "20"]
+    assert redrive("cursor copy --set 15 --object contacts --json").json["last_sync_time"] == "15"
+    assert redrive("cursor copy --set 15 --reset").code == 2
+    assert "the next run reads everything" in redrive("cursor copy --reset").out
+    assert redrive("cursor copy --json").json["last_sync_time"] is None
+
+
+def test_reconcile_reports_differences_and_repairs_them_when_asked(redrive, sides, tmp_path):
+    define(tmp_path, "replication")
+    redrive("run copy")
+    _, there = sides
+    there.run("delete from contacts where id = 1", "update contacts set name = 'changed'")
+    report = redrive("reconcile copy")
+    assert (report.code, report.out.splitlines()[1].split()[:4]) == (0, ["contacts", "1", "0", "1"])
+    assert report.out.endswith("redrive reconcile copy --repair\n")
+    assert redrive("reconcile copy --repair --json").json["run"]["counts"]["succeeded"] == 2
+    assert redrive("reconcile copy").out.endswith("The target equals the source.\n")
