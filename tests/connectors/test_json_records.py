@@ -62,6 +62,8 @@ def test_any_records_come_back_equal(records, escaped):
         (rb'{"b": ["\ud83d"]}', "half of a surrogate pair"),
         (rb'{"\ud83d": 1}', "half of a surrogate pair"),
         (b'{"a": 1, "a": "x:y"}', 'the key "a" more than once'),
+        (b'{"a": [{"b": 1e999, "b": 2}]}', 'the key "b" more than once'),
+        (rb'{"a": {"b": 1, "b": "\u003a"}}', 'the key "b" more than once'),
         (b'{"a": ' + b"[" * 100 + b"]" * 100 + b"}", "more than 100 deep"),
         (b"[" * 100_000, "more than 100 deep"),
     ],

@@ -3,7 +3,6 @@
 `json_text.records_at` finds the records in a document.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -12,7 +11,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.connectors.json_text import JsonError, depth_of, members_of
+from redrive.connectors.json_text import JsonError, depth_of, members_of, repeated_key
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import quote
 from redrive.model.source import (
@@ -48,7 +47,8 @@ def pieces_of_lines(
     for lines, group in _groups(records, origin):
         rows, unreadable = _rows(group)
         columns = _columns(rows, names, origin)
-        if _may_repeat_keys(group, rows, columns, unreadable):
+        is_nested = any(b"{" in joined for joined in columns.values())
+        if is_nested or _may_repeat_keys(group, rows, columns, unreadable):
             unreadable |= _with_repeated_keys(group, unreadable)
         yield Piece(
             fields=tuple(Field(name, Form.JSON) for name in columns),
@@ -172,9 +172,9 @@ def _may_repeat_keys(
 def _with_repeated_keys(group: list[Record], unreadable: dict[int, Unreadable]) -> dict[int, Unreadable]:
     found = {}
     for position, text in enumerate(group):
-        if isinstance(text, bytes) and position not in unreadable:
-            counts = Counter(key for key, _ in members_of(text) or ())
-            if repeated := [key for key, count in counts.items() if count > 1]:
-                message = f"The record has the key {quote(repeated[0])} more than once."
-                found[position] = _unreadable(text, "has a key more than once", message)
+        if position in unreadable or not isinstance(text, bytes):
+            continue
+        if (key := repeated_key(text)) is not None:
+            message = f"The record has the key {quote(key)} more than once."
+            found[position] = _unreadable(text, "has a key more than once", message)
     return found

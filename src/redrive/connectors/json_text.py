@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate
 from mmap import mmap
 
@@ -15,6 +17,7 @@ Json = bytes | mmap | msgspec.Raw
 
 _CONTAINER = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw] | None)
 _LENIENT = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+_WHOLE = msgspec.json.Decoder(float_hook=len)
 _SPACE = re.compile(r"[ \t\r\n]*")
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -87,6 +90,21 @@ def members_of(text: bytes) -> list[tuple[str, bytes]] | None:
     opener, parts = _split(text)
     keys = (json.loads(key) for key in parts[::2])
     return list(zip(keys, parts[1::2], strict=True)) if opener == "{" else None
+
+
+def repeated_key(text: bytes) -> str | None:
+    """A key that one object has twice, at any depth of a valid document."""
+    # Decoding drops one of two equal keys with its colon. Only an escaped colon could make up for that.
+    with suppress(msgspec.DecodeError):
+        if rb"\u003" not in text and msgspec.json.encode(_WHOLE.decode(text)).count(b":") == text.count(b":"):
+            return None
+    repeated: list[str] = []
+
+    def look(members: list[tuple[str, object]]) -> None:
+        repeated.extend(key for key, count in Counter(key for key, _ in members).items() if count > 1)
+
+    json.loads(text, object_pairs_hook=look, parse_int=str)
+    return next(iter(repeated), None)
 
 
 def _opened(value: Json) -> dict[str, Json] | list[Json] | None:

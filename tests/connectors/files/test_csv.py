@@ -55,12 +55,6 @@ def test_passing_over_titles_is_noted(read):
     assert read("\n" + BODY).notes == []
 
 
-def test_a_row_of_totals_is_kept_and_pointed_out(read):
-    result = read(BODY + ",Total,4\n")
-    assert len(result.rows) == 3
-    assert "line 4: the last record looks like a row of totals" in result.notes[0]
-
-
 def test_the_header_of_a_joined_file_fails_as_a_record(read):
     result = read(BODY + "3,name,4\n\ufeff" + BODY)
     assert {at: fault.reason for at, fault in result.unreadable.items()} == {3: "repeats the header"}
@@ -145,6 +139,26 @@ def test_a_title_as_wide_as_the_table_is_passed_over_or_asked_about(read):
     ]
     with pytest.raises(IntegrationError, match="line 1: either this line or line 3"):
         read("Shop,North\n\nid,name\n1,Ann\n2,Bob\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "sales@example.com,Sales\nhelp@example.com,Help\n",
+        "SKU-1,lamp\nSKU-2,rug\nSKU-30,shelf\n",
+        "lamp,active\nrug,retired\nshelf,active\nstool,active\n",
+    ],
+)
+def test_a_first_row_of_texts_that_reads_like_the_others_is_not_taken_for_the_header(read, content):
+    with pytest.raises(IntegrationError, match="looks like a record"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "content", ["name,type\nname,text\nage,integer\n", "code,line1\nx,12 Quay\ny,Pier 3\n"]
+)
+def test_a_header_may_have_something_in_common_with_a_value(read, content):
+    assert len(read(content).rows) == 2
 
 
 def test_a_file_with_no_header_needs_the_option(read):

@@ -179,28 +179,35 @@ def crash_at(place, step, after):
 def test_after_a_crash_every_write_is_settled_as_the_file_is(place, step, after):
     logs = crash_at(place, step, after)
     fresh = place.connect().target(Section({"file": "out/a.csv"}))
-    settled = []
-    for id in "ab":
-        settled.append(fresh.settle(id, logs[id]))
-        fresh.forget([id])
+    settled = [fresh.settle(id, logs[id]) for id in "ab"]
     if step >= 2:
         assert (settled, place.files()) == (
             [Outcomes(), Outcomes({1: SKIPPED})],
             {"out/a.csv": b"name\na\nb\n"},
         )
     else:
-        assert settled == [None, None]
-        # Staged content is dropped once every write that it holds is known to be settled.
-        assert all(step == 0 and path.startswith("out/.") for path in place.files())
+        assert (settled, place.files()) == ([None, None], {})
+
+
+def test_a_process_that_was_given_up_for_dead_cannot_publish(place):
+    def successor_settles(entry):
+        if entry["attempt"]["state"] == "staged":
+            assert place.connect().target(Section({"file": "out/a.csv"})).settle("a", [entry]) is None
+
+    target = open_target(place.connect())
+    write(target, "a", id="a", log=successor_settles)
+    with pytest.raises(IntegrationError):
+        target.finish(replay=False)
+    assert place.files() == {}
 
 
 def test_a_file_collected_since_the_crash_is_never_said_to_be_unpublished(place):
     logs = crash_at(place, 3, after=False)
     place.remove("out/a.csv")
     fresh = place.connect().target(Section({"file": "out/a.csv"}))
-    assert fresh.settle("a", logs["a"]) == Outcomes()
     with pytest.raises(IntegrationError, match="whether it was collected"):
         fresh.settle("b", logs["b"])
+    assert fresh.settle("a", logs["a"]) == Outcomes()
 
 
 def test_a_folder_that_cannot_be_made_is_an_error_without_doubt(local, tmp_path):

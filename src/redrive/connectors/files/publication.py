@@ -39,7 +39,7 @@ def publish(
             raise InDoubtError(f"{path} may or may not have been published. {error}") from error
     log(attempt | {"state": "published" if published else "withdrawn"})
     if not published:
-        discard(store, attempt)
+        _discard(store, attempt)
         if failure:
             raise failure
     return published
@@ -52,17 +52,32 @@ def was_published(store: Store, attempt: Attempt) -> bool:
     path = attempt["path"]
     if store.is_staged(attempt["token"], path):
         return False
-    if store.stamp(path):
-        with store.open(path) as stream:
-            if digest_of(stream) == attempt["digest"]:
-                return True
+    if _is_in_place(store, attempt):
+        return True
     raise IntegrationError(
         f"{path} was being published when the run was cut off, and is now gone or different. "
         "Find out whether it was collected before you replay its records."
     )
 
 
-def discard(store: Store, attempt: Attempt) -> None:
+def withdraw_unless_published(store: Store, attempt: Attempt) -> bool:
+    """Like `was_published`, but after a no, a process that was given up for dead has nothing to commit."""
+    if attempt["state"] == "staged" and store.is_staged(attempt["token"], attempt["path"]):
+        store.discard(attempt["token"], attempt["path"])
+        return _is_in_place(store, attempt)  # It may have woken just now.
+    published = was_published(store, attempt)
+    _discard(store, attempt)
+    return published
+
+
+def _is_in_place(store: Store, attempt: Attempt) -> bool:
+    if not store.stamp(attempt["path"]):
+        return False
+    with store.open(attempt["path"]) as stream:
+        return digest_of(stream) == attempt["digest"]
+
+
+def _discard(store: Store, attempt: Attempt) -> None:
     """Content that stays behind is hidden and harmless, so failing to drop it is no reason to stop."""
     with suppress(IntegrationError):
         store.discard(attempt["token"], attempt["path"])

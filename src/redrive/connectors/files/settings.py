@@ -90,6 +90,7 @@ class SourceSettings(Settings):
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     separator: Separator | None = None
     header: Annotated[Header, PlainValidator(_header)] = None
+    stray_rows: Literal["fail", "drop", "keep"] = "fail"
     sheet: str | None = None
     records: str | None = None
     min_age: Duration | None = None
@@ -110,6 +111,7 @@ _FORMATS_BY_OPTION = {
     "separator": (Format.CSV,),
     "formulas": (Format.CSV,),
     "header": (Format.CSV, *_WORKBOOKS),
+    "stray_rows": (Format.CSV, *_WORKBOOKS),
     "sheet": _WORKBOOKS,
     "records": (Format.JSON,),
 }

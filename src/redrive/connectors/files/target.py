@@ -2,7 +2,6 @@
 
 import gzip
 import posixpath
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import IO, Any, cast
 import pyarrow as pa
 
 from redrive.connectors.connection import Site
-from redrive.connectors.files.publication import Attempt, discard, publish, was_published
+from redrive.connectors.files.publication import Attempt, publish, was_published, withdraw_unless_published
 from redrive.connectors.files.settings import Format, TargetSettings
 from redrive.connectors.files.store import Store, scratch_file
 from redrive.connectors.files.writers import Writer, nulls, open_writer
@@ -60,9 +59,8 @@ class FileTarget(Target):
         self._draft: _Draft | None = None
         self._resources = ExitStack()
         self._taken: dict[str, _Taken] = {}
-        self._unpublished: dict[str, Any] = {}
-        """The last log entry of each write that a crash left staged."""
-        self._forgotten: Counter[str] = Counter()
+        self._settled: dict[str, bool] = {}
+        """Whether each attempt that was cut off got published, by its token."""
 
     def identity(self) -> str:
         return self._store.address(self.name)
@@ -113,19 +111,11 @@ class FileTarget(Target):
         if not log:
             return None
         attempt = log[-1]["attempt"]
-        if was_published(self._store, attempt):
-            return Outcomes(_skipped(log[-1]["kept"], log[-1]["total"]))
-        self._unpublished[write_id] = log[-1]
-        return None
-
-    def forget(self, write_ids: Sequence[str]) -> None:
-        """Staged content is the evidence for all of its writes, so it goes with the last of them."""
-        for write_id in self._unpublished.keys() & write_ids:
-            entry = self._unpublished.pop(write_id)
-            token = entry["attempt"]["token"]
-            self._forgotten[token] += 1
-            if self._forgotten[token] == entry["writes"] and not self._site.dry_run:
-                discard(self._store, entry["attempt"])
+        # Withdrawing uses up the evidence, and the answer holds for every write of the attempt.
+        if (token := attempt["token"]) not in self._settled:
+            decide = was_published if self._site.dry_run else withdraw_unless_published
+            self._settled[token] = decide(self._store, attempt)
+        return Outcomes(_skipped(log[-1]["kept"], log[-1]["total"])) if self._settled[token] else None
 
     def close(self) -> None:
         """Drops the rows that have not been published."""
@@ -163,9 +153,7 @@ class FileTarget(Target):
 
     def _log(self, attempt: Attempt) -> None:
         for taken in self._taken.values():
-            taken.log(
-                {"attempt": attempt, "kept": taken.kept, "total": taken.total, "writes": len(self._taken)}
-            )
+            taken.log({"attempt": attempt, "kept": taken.kept, "total": taken.total})
 
 
 def _numbered(path: str) -> Iterator[str]:

@@ -9,15 +9,18 @@ from itertools import islice
 from typing import TypeVar
 
 from redrive.connectors.files.columns import distinct_names
+from redrive.connectors.files.formats.figures import FIGURE
 from redrive.connectors.files.formats.reading import Reading
 from redrive.connectors.files.settings import Header
 from redrive.model.outcomes import quote
-from redrive.model.types import SHEET_NUMBER
+from redrive.model.types import SHEET_NUMBER, plain_name
 
 SAMPLE_ROWS = 60
 
-_FIGURE = re.compile(rf"{SHEET_NUMBER}.*|[-+]?[0-9][-+0-9.,:/ TZ]*")
 _YEAR = re.compile(rf"{SHEET_NUMBER}?(19|20)[0-9][0-9]")
+_DIGITS = re.compile(r"[0-9]+")
+_NEVER_A_NAME = re.compile(r"(?i)[^@\s]+@[^@\s]+\.\w+|https?://\S+|[0-9a-f]{8}(-[0-9a-f]{4}){4}[0-9a-f]{8}")
+"""A mail address, a link or a UUID."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +141,7 @@ def _gap(row: Row, below: Row) -> bool:
 
 def _figures(row: Row) -> set[int]:
     """The positions of the cells that hold a number, a date or a time."""
-    return {position for position in row.filled if _FIGURE.fullmatch(row.cells[position].strip())}
+    return {position for position in row.filled if FIGURE.fullmatch(row.cells[position].strip())}
 
 
 def _has_data(row: Row) -> bool:
@@ -153,8 +156,29 @@ def _doubt(row: Row, records: Sequence[Row]) -> str | None:
         return None
     below = records[0]
     shared = set(row.filled) & set(below.filled)
-    if _has_data(row) and _figures(row) & shared == _figures(below) & shared:
+    has_like_figures = _has_data(row) and _figures(row) & shared == _figures(below) & shared
+    if has_like_figures or _has_like_texts(row, records):
         return f"this looks like a record, not a header: {quote(', '.join(_labels(row)))}"
     if _stands_out(records) and _gap(row, below) and not _gap(below, records[1]):
         return f"either this line or line {below.line} could be the header"
     return None
+
+
+def _has_like_texts(row: Row, records: Sequence[Row]) -> bool:
+    """Whether one of its cells reads as a value of the column below."""
+    names = list(map(plain_name, _labels(row)))
+    others = [record for record in records if list(map(plain_name, _labels(record))) != names]
+    for position in set(row.filled) - _figures(row):
+        below = [record.cells[position].strip() for record in others if position in record.filled]
+        if below and _is_among(row.cells[position].strip(), below):
+            return True
+    return False
+
+
+def _is_among(cell: str, values: Sequence[str]) -> bool:
+    if _NEVER_A_NAME.fullmatch(cell):
+        return any(map(_NEVER_A_NAME.fullmatch, values))
+    if _DIGITS.search(cell):
+        return {_DIGITS.sub("0", value) for value in values} == {_DIGITS.sub("0", cell)}
+    # Once may be chance, as in a list of fields that has one called "name".
+    return values.count(cell) > 1

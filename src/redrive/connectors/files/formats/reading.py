@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import IO, cast
 
-from redrive.connectors.files.formats.stray_rows import with_stray_rows_marked
+from redrive.connectors.files.formats.stray_rows import without_stray_rows
 from redrive.connectors.files.settings import Format, SourceSettings, format_of
 from redrive.model.errors import IntegrationError
 from redrive.model.source import MAX_COLUMNS, Piece
@@ -64,6 +64,6 @@ def read_file(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
             raise reading.error(f"it is not {format} but {kind}. Set format, or save it as {format}.")
     try:
         pieces = import_module(f"{__package__}.{_READERS[format]}").read(stream, reading)
-        yield from with_stray_rows_marked(pieces, reading.name, reading.note)
+        yield from without_stray_rows(pieces, reading.settings.stray_rows, reading.name, reading.note)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise reading.error(f"its compressed data is damaged or cut short ({error}).") from error
