@@ -1,7 +1,10 @@
 """Finds connectors by entry point, and imports each on first use."""
 
+import shlex
+import sys
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 
 from redrive.connectors.connection import Connection, Connector, Site
 from redrive.definitions.section import Section
@@ -32,10 +35,16 @@ def connect(name: str, settings: Section, site: Site) -> Connection:
     try:
         connector: Connector = entry.load()
         return connector(settings, site)
-    except ImportError as error:
-        extras = entry.dist.metadata.get_all("Provides-Extra", []) if entry.dist else []
-        package = f"'{entry.dist.name}[{name}]'" if entry.dist and name in extras else error.name
-        raise IntegrationError(
-            f"The {name} connector needs {error.name}, which is missing. "
-            f"Install it with: pip install {package}"
-        ) from None
+    except ModuleNotFoundError as error:
+        message = f"The {name} connector needs {error.name}, which is missing."
+        # A module's name need not be its package's, so only an extra makes a command that can be trusted.
+        if entry.dist and name in entry.dist.metadata.get_all("Provides-Extra", []):
+            message += " Install it with: " + _installation(f"{entry.dist.name}[{name}]")
+        raise IntegrationError(message) from None
+
+
+def _installation(requirement: str) -> str:
+    """The command for this very environment. A bare `pip` may be another's, which lacks the package."""
+    if find_spec("pip"):
+        return shlex.join([sys.executable, "-m", "pip", "install", requirement])
+    return shlex.join(["uv", "pip", "install", requirement, "--python", sys.executable])
