@@ -1,0 +1,5 @@
+connections:
+  desk:
+    url: ${DESK_URL}
+    auth: {bearer: "${DESK_TOKEN}"}
+  reports: sqlite:///reports.db

@@ -1,0 +1,2 @@
+connections:
+  shop: sqlite:///shop.db
