@@ -10,11 +10,13 @@ from typing import Any
 
 from redrive.connectors.connection import Connection, Site
 from redrive.connectors.json_records import pieces_of
+from redrive.connectors.json_text import scalar_text
 from redrive.definitions.section import Section, Settings
 from redrive.model.errors import InDoubtError, IntegrationError
 from redrive.model.outcomes import SKIPPED, Outcome, Outcomes, quote
 from redrive.model.source import Capture, Piece
 from redrive.model.target import Operation, Shape, Target, Write
+from redrive.model.types import Column, Kind
 from redrive.values.text import canonical_text
 
 
@@ -77,7 +79,7 @@ class DeckTarget(Target):
         return self.written[write.id]
 
     def upsert(self, write: Write) -> Outcomes:
-        texts = {c.name: canonical_text(write.rows[c.name], c.type).to_pylist() for c in write.columns}
+        texts = {column.name: texts_of(write, column) for column in write.columns}
         (key,) = write.key
         refused = {at: refusal(key, name) for at, name in enumerate(texts[key]) if not is_card_name(name)}
         total, cut = write.rows.num_rows, write.cut(list(refused))
@@ -106,6 +108,12 @@ class DeckTarget(Target):
             raise IntegrationError("Some of the cards may have been written.")
         past_cut = () if end["cut"] is None else range(end["cut"], end["total"])
         return Outcomes(dict.fromkeys(end["refused"], refusal(end["key"])) | dict.fromkeys(past_cut, SKIPPED))
+
+
+def texts_of(write: Write, column: Column) -> list[Any]:
+    texts: list[Any] = canonical_text(write.rows[column.name], column.type).to_pylist()
+    is_json = column.type.kind is Kind.JSON  # Its strings come in their quotes.
+    return [text and scalar_text(text.encode()) for text in texts] if is_json else texts
 
 
 def is_card_name(name: str) -> bool:

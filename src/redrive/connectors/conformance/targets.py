@@ -10,7 +10,7 @@ import pytest
 
 from redrive.connectors.conformance.samples import AWKWARD, as_text, row, rows
 from redrive.connectors.conformance.subjects import TargetSubject
-from redrive.connectors.conformance.trial import Log, TargetTrial
+from redrive.connectors.conformance.trial import Log, TargetTrial, in_json
 from redrive.definitions.section import Section
 from redrive.model.errors import DefinitionError, IntegrationError
 from redrive.model.outcomes import SKIPPED, Outcomes
@@ -29,6 +29,14 @@ class TargetSuite:
 
     def test_no_value_changes(self, trial: TargetTrial) -> None:
         assert trial.write(AWKWARD).exceptions == {}
+        assert trial.stored() == as_text(AWKWARD)
+
+    def test_an_open_target_takes_the_fields_of_a_json_source(self, trial: TargetTrial) -> None:
+        target = trial.open()
+        if not ((shape := target.describe()) and shape.open):
+            pytest.skip("The target has columns of its own.")
+        assert target.write(in_json(trial.request(target, AWKWARD))).exceptions == {}
+        target.finish(False)
         assert trial.stored() == as_text(AWKWARD)
 
     def test_a_bad_record_fails_alone(self, trial: TargetTrial) -> None:

@@ -20,7 +20,7 @@ from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import Outcomes
 from redrive.model.source import Capture, Piece, Source
 from redrive.model.target import Operation, Target, Write
-from redrive.model.types import SHEET_NUMBER, Form, Kind
+from redrive.model.types import SHEET_NUMBER, Form, Kind, ValueType
 
 S = TypeVar("S", bound=Subject)
 
@@ -127,3 +127,13 @@ class TargetTrial(Trial[TargetSubject]):
 
     def codes(self) -> list[str | None]:
         return [code for code, *_ in self.stored()]
+
+
+def in_json(write: Write) -> Write:
+    """The same write, with each column as a JSON source gives it."""
+    rows = write.rows
+    for index, column in enumerate(write.columns):
+        texts = [None if value is None else json.dumps(value) for value in rows[column.name].to_pylist()]
+        rows = rows.set_column(index, column.name, pa.array(texts, pa.string()))
+    columns = tuple(replace(column, type=ValueType(Kind.JSON)) for column in write.columns)
+    return replace(write, columns=columns, rows=rows)
