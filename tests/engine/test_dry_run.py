@@ -7,11 +7,11 @@ def test_a_dry_run_predicts_the_run_and_leaves_no_trace(bench, db):
     db.run(TABLE, "insert into t values (1, 1)")
     bench.imports(mapping={"n": "n * 2"})
     with batches_of(2):
-        dry = bench.load("id,n\n1,1\n2,4\n3,x\n4,0\n2,5\n", dry_run=True)
+        dry = bench.load("id,n,spare\n1,1,a\n2,4,b\n3,x,c\n4,0,d\n2,5,e\n", dry_run=True)
 
     assert tally(dry.counts) == {"succeeded": 1, "failed": 4}
     assert (dry.preview.samples[1].values, dry.preview.samples[1].mapped) == (
-        {"id": "2", "n": "4"},
+        {"id": "2", "n": "4", "spare": "b"},
         {"id": "2", "n": "8"},
     )
     assert [cause.count for cause in dry.preview.causes] == [2, 1, 1]

@@ -7,6 +7,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 
+from pyroaring import BitMap
+
 from redrive.engine import original
 from redrive.engine import replay as replays
 from redrive.engine.chores import scratch_folder
@@ -19,6 +21,7 @@ from redrive.ledger.snapshots import Snapshot
 from redrive.model.batch import Batch
 from redrive.model.errors import Interrupted
 from redrive.model.progress import Progress
+from redrive.model.refs import Part
 from redrive.model.selection import RunFilter, Selection
 from redrive.model.statuses import UNRESOLVED, Status
 from redrive.model.views import Preview, Replay, Run, Sample
@@ -62,15 +65,19 @@ class _Stage:
 
     def _sample(self, object: str, writer: Writer, batch: Batch) -> None:
         run = batch.runs[0].as_py()
-        samples, rows = self._samples[run, object], batch.outputs[writer.rows].slice(0, SAMPLES)
-        fields = Snapshot.of_run(self.context.ledger, run)[object].fields
+        samples = self._samples[run, object]
+        count = batch.runs.slice(0, max(SAMPLES - len(samples), 0)).to_pylist().count(run)
+        numbers, rows = BitMap(batch.numbers.slice(0, count).to_pylist()), batch.outputs[writer.rows]
         texts = {
-            each.name: canonical_text(rows[each.name].combine_chunks(), each.type) for each in writer.columns
+            each.name: canonical_text(rows[each.name].slice(0, count), each.type) for each in writer.columns
         }
-        for at, values in enumerate(shown(fields, batch.values.slice(0, SAMPLES - len(samples)))):
-            if batch.runs[at].as_py() == run:
-                mapped = {name: text[at].as_py() for name, text in texts.items()}
-                samples.append(Sample(object, batch.numbers[at].as_py(), values, mapped))
+        snapshot = Snapshot.of_run(self.context.ledger, run)[object]
+        parts = (Part(piece, own & numbers) for piece, own in snapshot.parts() if own.intersect(numbers))
+        saved = (values for part in parts for values in shown(snapshot.fields, snapshot.read(part).values))
+        for at, (number, values) in enumerate(zip(numbers, saved, strict=True)):
+            samples.append(
+                Sample(object, number, values, {name: text[at].as_py() for name, text in texts.items()})
+            )
 
 
 @contextmanager
