@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from redrive.model.events import Event
 from tests.support.api import api  # noqa: F401
 
 
@@ -17,6 +18,15 @@ class Shop:
 
     def send(self, event, **options):
         return self._bench.project.run("shop", event=json.dumps(event).encode(), **options)
+
+    def send_together(self, *events):
+        """As a worker delivers what a webhook has stored."""
+        runs = self.store(*events)
+        self._bench.project.tick()
+        return runs
+
+    def store(self, *events):
+        return self._bench.project.receive("shop", [Event(json.dumps(each).encode()) for each in events])
 
     def views(self, run, number=1):
         return {view.name: view for view in self._bench.project.steps(run, f"events:{number}")}

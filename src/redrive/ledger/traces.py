@@ -9,7 +9,6 @@ from redrive.ledger.database import Row, as_time, marks
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.model.refs import Part
-from redrive.model.statuses import Status
 
 PASSED_OVER = "passed_over"
 """The status of a step whose `when` was not true. Its other statuses are those of records."""
@@ -85,10 +84,16 @@ def of_step(ledger: Ledger, parts: Iterable[Part], step: str) -> dict[RecordKey,
     return dict(found)
 
 
-def succeeded(ledger: Ledger, part: Part) -> Iterator[Row]:
+def succeeded(ledger: Ledger, part: Part) -> list[Row]:
     """The `number`, `step`, `item` and `type` of each trace that ended well."""
-    select = "origin, number, step, item, type from traces where status = ?"
-    return _about(ledger, [part], select, Status.SUCCEEDED)
+    if not part.numbers:
+        return []
+    rows = ledger.database.rows(
+        "select number, step, item, type from traces"
+        " where origin = ? and number between ? and ? and status = 'succeeded'",
+        *(part.piece.run, part.numbers.min(), part.numbers.max()),
+    )
+    return [row for row in rows if row["number"] in part.numbers]
 
 
 def of_record(ledger: Ledger, origin: int, number: int) -> list[tuple[Trace, datetime]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import pyarrow as pa
@@ -13,11 +14,13 @@ from redrive.connectors.json_records import pieces_of
 from redrive.definitions.flow import EVENT, Flow
 from redrive.definitions.integration import Definition
 from redrive.definitions.reading import Reading
+from redrive.definitions.section import Settings
 from redrive.definitions.webhook import Webhook
 from redrive.engine.connections import Connections
 from redrive.engine.flows import pacing
 from redrive.engine.flows.absence import Absence
 from redrive.engine.flows.names import Names
+from redrive.engine.flows.polling import Poll
 from redrive.engine.flows.stage import End
 from redrive.engine.flows.steps import WITHOUT_EFFECTS, DefinedStep
 from redrive.engine.plan import Cut, Plan, Stage
@@ -34,6 +37,7 @@ from redrive.model.types import plain_name
 from redrive.steps.step import public_name
 from redrive.values import documents
 
+_NOTATION = ("timezone", "date_format", "decimal")
 _STARTED_BY = {"webhook": "a call to its webhook", "failure": "a run that fails"}
 
 
@@ -52,10 +56,16 @@ class EventRoute(Route):
         self._site = connections._site(definition.name)
         self._reading = section.split(Reading.model_fields)[0]
         self._reading.parse(Reading)
-        self.source_kind = flow.trigger.kind
-        if flow.trigger.webhook is not None:
-            trigger = section.at("trigger")
-            (trigger.at("webhook") if flow.trigger.webhook else trigger.absent("webhook")).parse(Webhook)
+        self._poll: Poll | None = None
+        self.source_kind = self._trigger = kind = flow.trigger.kind
+        trigger = section.at("trigger")
+        trigger = trigger.at(kind) if trigger.values[kind] else trigger.absent(kind)
+        if kind == "webhook":
+            trigger.parse(Webhook)
+        elif kind == "failure":
+            trigger.parse(Settings)
+        elif kind == "poll":
+            self._start_polling(Poll(trigger, connections, flow.replays.enabled))
         self._steps: dict[str, DefinedStep] = {}
         for at, step in enumerate(flow.steps):
             own = section.at("steps", at)
@@ -63,9 +73,23 @@ class EventRoute(Route):
                 raise own.error(f'two steps are called "{step.name}". Give each its own name.', "name")
             self._steps[step.name] = DefinedStep(at + 1, step, own, connections, self._site)
 
+    def _start_polling(self, poll: Poll) -> None:
+        self._poll = poll
+        self.source_kind = f"poll:{poll.source.kind}"
+        self.cursor_sides = ("",) if poll.has_cursor else ()
+        # What the source says of all its columns holds for expressions too, unless the flow says otherwise.
+        general = {
+            key: value
+            for key, value in poll.reading.values.items()
+            if key in _NOTATION and isinstance(value, str)
+        }
+        self._reading = replace(self._reading, values=general | dict(self._reading.values))
+
     def read(self, intake: Intake) -> Iterator[Piece]:
         if intake.event is not None:
             return pieces_of([intake.event], "the event")
+        if self._poll:
+            return self._poll.read(intake)
         if self.source_kind == "schedule":
             now = intake.lease.ledger.clock().isoformat(timespec="seconds")
             return pieces_of([json.dumps({"time": now}).encode()], "the schedule")
@@ -85,14 +109,15 @@ class EventRoute(Route):
         return defined.target if defined else None
 
     def check_source(self) -> None:
-        pass
+        if self._poll:
+            self._poll.source.check()
 
     def check_targets(self) -> list[str]:
         self._plan  # noqa: B018
         return [note for step in self._steps.values() for note in step.notes()]
 
     def has_changed_for(self, snapshot: Snapshot, part: Part) -> BitMap:
-        if snapshot.source_kind != self.source_kind:
+        if snapshot.source_kind not in (self.source_kind, self._trigger):
             return part.numbers
         return BitMap(
             row["number"]
@@ -137,6 +162,8 @@ class EventRoute(Route):
 
     def _compose(self, snapshot: Snapshot, values: pa.Table) -> Outcomes:
         """Each record's fields as one JSON object."""
+        if self._poll and snapshot.source_kind == self.source_kind:
+            return self._poll.compose(snapshot, values)
         names = [field.name for field in snapshot.fields]
         rows = (
             zip(*(values[name].to_pylist() for name in names), strict=True) if names else [()] * len(values)

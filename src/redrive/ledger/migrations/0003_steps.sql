@@ -29,3 +29,10 @@ alter table intents add column tracing {bytes};
 -- 1 where even a record that has succeeded may be sent again, and so could overwrite these keys.
 alter table key_files add column lasting integer not null default 0;
 create index key_files_to_prune on key_files (integration, lasting, newest_run);
+
+-- Digests of the keys that a flow's poll has captured.
+create table polled (
+    integration text not null,
+    digest {bytes} not null,
+    primary key (integration, digest)
+);

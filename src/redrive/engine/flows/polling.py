@@ -1,0 +1,104 @@
+"""The `poll` trigger: a source's new records are the events."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.definitions.flow import EVENT
+from redrive.definitions.reading import Reading
+from redrive.definitions.section import Names, Section, Settings
+from redrive.engine.connections import Connections
+from redrive.engine.cursors.fingerprints import record_digests
+from redrive.engine.cursors.scan import Scan
+from redrive.engine.imports.files import FileMemory
+from redrive.engine.route import Intake
+from redrive.ledger import polled
+from redrive.ledger.snapshots import FILE_FIELD, Snapshot
+from redrive.model.errors import IntegrationError, suggest
+from redrive.model.events import EVENTS
+from redrive.model.outcomes import Outcomes
+from redrive.model.source import Piece, tracking_of
+from redrive.model.types import Kind, ValueType
+from redrive.steps.matching import alike
+from redrive.values import documents
+from redrive.values.conversion import Failures, convert
+from redrive.values.converted import whole
+from redrive.values.reader import Reader
+
+_JSON = ValueType(Kind.JSON)
+
+
+class PollSettings(Settings):
+    key: Names = ()
+
+
+class Poll:
+    def __init__(self, section: Section, connections: Connections, keeps_events: bool) -> None:
+        self._section = section
+        self._keeps_events = keeps_events
+        own, rest = section.split(PollSettings.keys())
+        self._key = own.parse(PollSettings).key
+        self.reading, source = rest.split(Reading.model_fields)
+        self.reading.parse(Reading)
+        self.source = connections.source(source)
+        self.has_cursor = tracking_of(self.source).is_incremental
+        if not (self.has_cursor or self._key or self.source.kind == "file"):
+            raise section.error('poll needs "cursor" or "key", to tell which records are new.')
+        self._reader: Reader | None = None
+
+    def read(self, intake: Intake) -> Iterator[Piece]:
+        if self.has_cursor:
+            # An event that is captured again would start from the first step, where a replay goes on from
+            # the one that failed. So the cursor moves with the capture, however the delivery ends.
+            early = replace(intake, on_completion=intake.on_capture) if self._keeps_events else intake
+            pieces = Scan(early, EVENTS, once=True).read(self.source)
+        else:
+            pieces = FileMemory(intake, EVENTS).read(self.source, not (intake.again or self._key))
+        return self._with_new_keys(intake, pieces) if self._key else pieces
+
+    def compose(self, snapshot: Snapshot, values: pa.Table) -> Outcomes:
+        """Each record as a JSON object, read by the source's options."""
+        if not (self._reader and self._reader.snapshot == snapshot):
+            self._reader = Reader(snapshot, self.reading)
+        columns = {}
+        failures: Failures = {}
+        for field in snapshot.fields:
+            read = replace(self._reader.read(field, values), from_json=True)
+            columns[field.name], found = convert(read, _JSON, field.name)
+            failures = found | failures
+        if values[FILE_FIELD].null_count == 0:
+            columns.setdefault(FILE_FIELD, documents.quote_strings(whole(values[FILE_FIELD])))
+        return Outcomes(failures, pa.table({EVENT: documents.as_objects(columns, values.num_rows)}))
+
+    def _with_new_keys(self, intake: Intake, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        taken: set[bytes] = set()
+        intake.on_capture.append(lambda: polled.add(intake.lease, taken))
+        for piece in pieces:
+            digests, new = self._digests(piece), []
+            known = set() if intake.again else polled.known(intake.lease, digests)
+            for position, digest in enumerate(digests):
+                if digest not in known and digest not in taken:
+                    taken.add(digest)
+                    new.append(position)
+            yield piece.take(pa.array(new, pa.int64()))
+
+    def _digests(self, piece: Piece) -> list[bytes]:
+        """A record without its key is known by all of its values, or only the first such would arrive."""
+        if not piece.values.num_rows:
+            return []
+        names = [field.name for field in piece.fields]
+        key = []
+        for given in self._key:
+            if len(found := alike(given, names)) != 1:
+                where = self._section.where("key")
+                raise IntegrationError(f'{where}: the source has no column "{given}".{suggest(given, names)}')
+            key += found
+        columns = (whole(piece.values.column(names.index(name))) for name in key)
+        lacks = reduce(pc.or_, (pc.equal(column, "").fill_null(True) for column in columns))
+        digests = record_digests(piece, key)
+        return list(
+            (pc.if_else(lacks, record_digests(piece), digests) if lacks.true_count else digests).to_pylist()
+        )

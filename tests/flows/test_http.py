@@ -1,0 +1,102 @@
+"""The `http` step."""
+
+import pytest
+
+from tests.flows.building import post
+from tests.support.api import Reply
+
+
+def test_a_get_has_its_query_and_headers(shop, api):
+    api.add("people", {"email": "a&b"})
+    query, headers = {"email": "event.email", "none": "event.none"}, {"x-trace": "order {event.id}"}
+    shop.steps(post("people", method="get", query=query, headers=headers))
+
+    run = shop.send({"id": 7, "email": "a&b", "none": None})
+
+    (call,) = api.calls
+    assert (call.method, call.target, call.body) == ("GET", "/people?email=a%26b", b"")
+    assert call.headers["X-Trace"] == "order 7"
+    assert shop.views(run.id)["people"].output["body"] == {"results": [{"id": 1, "email": "a&b"}]}
+
+
+@pytest.mark.parametrize(
+    ("body", "sent", "type"),
+    [
+        ({"json": "event"}, b'{"id": 1.50, "tags": ["a b", "c"]}', "application/json"),
+        ({"json": [{"n": "event.id"}, None]}, b'[{"n": 1.50}, null]', "application/json"),
+        (
+            {"form": {"tag": "event.tags", "meta": {"id": "event.id"}}},
+            b"tag=a+b&tag=c&meta%5Bid%5D=1.50",
+            "application/x-www-form-urlencoded",
+        ),
+        ({"text": "{{{event.tags[1]}}}", "headers": {"content-type": "text/csv"}}, b"{a b}", "text/csv"),
+        ({}, b"", "application/octet-stream"),
+    ],
+)
+def test_each_kind_of_body(bench, shop, api, body, sent, type):
+    api.misbehave(Reply(200, b"thanks"))
+    shop.steps(post("out", **body))
+
+    run = bench.project.run("shop", event=b'{"id": 1.50, "tags": ["a b", "c"]}')
+
+    assert [(call.body, call.headers["Content-Type"]) for call in api.calls] == [(sent, type)]
+    assert shop.views(run.id)["out"].output == {"status": 200, "body": "thanks"}
+
+
+def test_an_events_text_cannot_add_a_header_or_leave_the_path(bench, shop, api):
+    shop.steps(post("out", "/out/{event.id}", method="PUT", headers={"X-Name": "{event.name}"}))
+
+    runs = shop.send_together({"id": 1, "name": "a\r\nX-Admin: 1"}, {"id": ".."}, {"id": "a/b"})
+
+    assert [bench.statuses(run) for run in runs] == [["failed"], ["failed"], ["succeeded"]]
+    assert [call.target for call in api.calls] == ["/out/a%2Fb"]
+
+
+def test_an_unknown_outcome_waits_for_a_person(bench, shop, api):
+    api.misbehave(Reply(500), times=1, applied=True)
+    shop.steps(post("out", json="event"))
+    run = shop.send({"id": 1})
+
+    assert [each.reason for each in bench.project.replay(run.id).refused] == ["in_doubt"]
+    assert bench.project.replay(run.id, in_doubt=True).counts.succeeded == 1
+    assert len({call.headers["Idempotency-Key"] for call in api.calls}) == 1
+
+
+def test_a_request_that_changes_after_an_unknown_outcome_is_not_sent(bench, shop, api):
+    api.misbehave(Reply(500))
+    shop.steps(post("out", json="event", idempotent=True))
+    run = shop.send({"id": 1})
+    shop.steps(post("out", json={"id": "event.id + 1"}, idempotent=True))
+
+    bench.project.replay(run.id)
+
+    assert [record.error.kind for record in bench.project.records(run.id)] == ["in_doubt"]
+    assert [call.json for call in api.calls] == [{"id": 1}] * 2
+
+
+def test_events_that_got_through_before_an_outage_go_on_to_later_steps(bench, shop, api):
+    bench.connect(crm={"url": api.url, "concurrency": 1}, other=api)
+    api.misbehave(Reply(401), when=lambda call: call.path == "/first" and call.json["n"] > 1)
+    shop.steps(post("first", json="event"), post("second", json="event", connection="other"))
+
+    runs = shop.send_together(*({"n": n} for n in range(8)))
+
+    assert [bench.statuses(run)[0] for run in runs] == ["succeeded"] * 2 + ["skipped"] * 6
+    assert len(api.records("second")) == 2
+
+
+def test_secrets_are_kept_out_of_traces(bench, shop, api):
+    bench.write(".env", "KEY=sesame-42")
+    first = post("first", json={"key": {"constant": "${KEY}"}}, headers={"X-Key": "${KEY}"})
+    api.misbehave(Reply(400), when=lambda call: call.path == "/second", times=1)
+    shop.steps(first, post("second", json={"key": "first.body.key"}))
+
+    run = shop.send({})
+
+    assert [call.json for call in api.calls] == [{"key": "sesame-42"}] * 2
+    assert shop.views(run.id)["first"].output["body"] == {"key": "***", "id": 1}
+    assert b"sesame-42" not in bench.state_bytes()
+
+    bench.project.replay(run.id)
+    assert "--from-start" in bench.errors(run.id)[1]
+    assert len(api.calls) == 2
