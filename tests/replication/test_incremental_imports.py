@@ -92,6 +92,21 @@ def test_after_a_reset_the_rows_are_not_loaded_twice_unasked(local):
     assert "--again" in local.project.run("r").error
 
 
+def test_a_dropped_table_is_loaded_again(local):
+    inserting(local, *ROWS, target={"connection": "db", "table": "t", "create": True})
+    local.run()
+    local.target.run("drop table t")
+    assert [local.run(), local.run()] == [{"succeeded": 4}, {}]
+
+
+def test_the_same_table_by_another_road_is_not_loaded_twice_unasked(local):
+    inserting(local, *ROWS)
+    local.run()
+    definition = local.bench.root / "integrations/r.yaml"
+    definition.write_text('"table": "main.t"'.join(definition.read_text().rsplit('"table": "t"', 1)))
+    assert "--again" in local.project.run("r").error
+
+
 def test_each_export_holds_what_is_new(local):
     inserting(local, ROWS[0], target={"file": "out.csv"})
     local.run()

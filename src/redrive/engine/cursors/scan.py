@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyroaring import BitMap
 
+from redrive.engine.cursors.marks import Mark
 from redrive.engine.cursors.sieve import Sieve
 from redrive.engine.cursors.window import Window
 from redrive.engine.route import Intake
@@ -44,10 +46,10 @@ class Scan:
     def place(self) -> Place:
         return Place(self.intake.lease.integration, self.object, self.side)
 
-    @property
-    def resumes(self) -> bool:
-        """Whether it knows what an earlier run saw."""
-        return cursors.get(self.intake.lease.ledger, self.place).seen_by is not None
+    def resumes(self, tracking: Tracking) -> bool:
+        """Whether it knows what an earlier run saw of this source."""
+        stored = cursors.get(self.intake.lease.ledger, self.place)
+        return stored.seen_by is not None and stored.basis == self._basis(tracking)
 
     def restart(self) -> None:
         """For a target that has lost its rows. It holds even if this run fails."""
@@ -67,13 +69,13 @@ class Scan:
         start = StoredCursor() if self.intake.again else stored
         least = start.floor if self.once else None
         window = Window(self.object, tracking, start.position, least, self.in_full)
-        bookmarks = [start.position]
-        since = start.position if tracking.keeps_state else (mark := window.since()) and str(mark)
+        bookmarks = deque([start.position], maxlen=1)
+        since = start.position if tracking.keeps_state else _text(window.since())
         capture = Capture(
             note=self._note,
-            since=None if self.in_full else since or None,
+            since=None if self.in_full else since,
             horizon=window.limit,
-            bookmark=lambda state: bookmarks.__setitem__(0, state),
+            bookmark=bookmarks.append,
         )
         with Sieve(lease.ledger.folder, window, self.key, keeps_all=self.once) as sieve:
             captured = 0
@@ -86,17 +88,19 @@ class Scan:
                 f"No record has a number or an ISO 8601 time in {tracking.cursor}, "
                 "so each run compares them all."
             )
-        reached, floor = window.reached(), window.next_since()
-        position = bookmarks[0] if tracking.keeps_state else reached and str(reached)
+        floor = window.next_since()
+        position = bookmarks[-1] if tracking.keeps_state else _text(window.reached())
         held = replace(stored, seen_by=run, completed=False)
-        moved = StoredCursor(stored.basis, position or None, floor.order if floor else None, run, True)
+        moved = StoredCursor(stored.basis, position, floor.order if floor else None, run, True)
         self.intake.on_capture.append(lambda: self._hold(held, start, sieve.met_again))
         self.intake.on_completion.append(lambda: cursors.save(lease, self.place, moved))
 
-    def _holding_for(self, tracking: Tracking) -> StoredCursor:
+    def _basis(self, tracking: Tracking) -> str:
         facts = json.dumps([tracking.identity, tracking.cursor, list(self.key), *self.basis])
-        basis = hashlib.sha256(facts.encode()).hexdigest()[:32]
-        stored = cursors.get(self.intake.lease.ledger, self.place)
+        return hashlib.sha256(facts.encode()).hexdigest()[:32]
+
+    def _holding_for(self, tracking: Tracking) -> StoredCursor:
+        basis, stored = self._basis(tracking), cursors.get(self.intake.lease.ledger, self.place)
         if stored.basis in (None, basis):
             return replace(stored, basis=basis)
         self._note("The source or the target has changed, so everything is read again.")
@@ -130,3 +134,7 @@ class Scan:
 
     def _note(self, note: str) -> None:
         self.intake.notes.append(f"{self.object}: {note}")
+
+
+def _text(mark: Mark | None) -> str | None:
+    return None if mark is None else str(mark)

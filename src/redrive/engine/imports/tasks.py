@@ -75,9 +75,10 @@ class TaskRoute(Route):
         # A file's name may change with every run, and what was exported stays exported.
         basis = () if target.publishes else (target.identity(), table.casefold())
         scan = Scan(intake, self.object, basis=basis, once=inserts)
-        if table and not self.writing.shape:
+        if is_gone := bool(table and not self.writing.shape):
             scan.restart()
-        self.allows_repeats |= scan.resumes  # It tells a repeat from a second, equal row, as no sample can.
+        # A scan that resumes can tell a repeat from a second, equal row, as no sample can.
+        self.allows_repeats |= is_gone or scan.resumes(tracking_of(self.source))
         return scan.read(self.source)
 
     def reader(self, snapshot: Snapshot) -> Reader:

@@ -15,7 +15,8 @@ from redrive.ledger import cursors
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import IntegrationError, suggest
 from redrive.model.source import DELETIONS, Capture, Keyed, Piece, Source, Tabular, Tracking, tracking_of
-from redrive.model.target import Target
+from redrive.model.target import Shape, Target
+from redrive.model.types import Form
 from redrive.steps.matching import alike
 
 _KEY = "key"
@@ -83,8 +84,9 @@ class TableRoute(Route):
                 yield piece
 
         # JSON leaves out what is empty, so a field that only earlier records had must be set to NULL.
-        if known := snapshot.with_known_fields().fields:
-            yield Piece.empty(known)
+        columns = [column.name for column in (replica.shape or Shape()).columns]
+        earlier = snapshot.with_known_fields().fields
+        yield Piece.empty([each for each in earlier if each.form is Form.JSON and alike(each.name, columns)])
         yield from replace(scan, in_full=replica.deletes != "ignore").sift(read, tracking_of(source))
 
     def _deletions(self, intake: Intake, key: Key, present: PieceSpool) -> Iterator[Piece]:
@@ -98,7 +100,7 @@ class TableRoute(Route):
         scan = Scan(
             intake, self.object, DELETIONS, basis=[self.replica.target.identity(), self.replica.table]
         )
-        if self._deletes or scan.resumes:
+        if self._deletes or scan.resumes(Tracking()):
             yield from scan.sift(read, Tracking())
 
     @property

@@ -1,0 +1,143 @@
+"""A table whose rows can be read, compared and written in one transaction, with nobody in between."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+
+import pyarrow as pa
+
+from redrive.connectors.sql import batch, faults, finding
+from redrive.connectors.sql.dialect import Dialect, S
+from redrive.connectors.sql.receipts import Receipt
+from redrive.connectors.sql.session import Refusal, Unanswered
+from redrive.connectors.sql.table import TableName, quoted
+from redrive.connectors.sql.target import SqlTarget
+from redrive.connectors.sql.texts import as_text
+from redrive.connectors.sql.writer import Job, Restart, without
+from redrive.model.errors import InDoubtError, IntegrationError
+from redrive.model.outcomes import Outcomes
+from redrive.model.target import Operation, Write
+from redrive.model.types import Kind
+from redrive.values.text import canonical_text
+
+_LOCKS = {"postgresql": "for update of t", "mysql": "for update", "sqlite": ""}
+"""A transaction that writes to SQLite has the whole file to itself."""
+
+
+class LockingTable(SqlTarget[S]):
+    def __init__(self, session: S, dialect: Dialect[S], name: TableName) -> None:
+        super().__init__(session, dialect, name, may_create=False)
+        self._product = session.address.partition(":")[0]
+        self._jobs: dict[str, tuple[Job, pa.Table]] = {}
+        """What an attempt has learnt about its rows, for the next."""
+
+    @property
+    def is_transactional(self) -> bool:
+        return self._writer().table.transactional
+
+    def read(self, match: pa.Table, names: Sequence[str]) -> pa.Table:
+        """Like `find`, but each value is spelled as a read of the whole table spells it."""
+        return self._session.attempt(lambda: self._select(match, names, ""))
+
+    def atomically(self, write_id: str, work: Callable[[], None]) -> None:
+        """Commits the work once, with a receipt where one can be kept. An attempt that is undone is repeated.
+
+        Raises InDoubtError if it may have landed, and IntegrationError if it did not.
+        """
+        writer, session = self._writer(), self._session
+        any_job = Job(Operation.UPDATE, (), (), False, (), lambda failed: None, {})
+        retries, may_have_landed = int(not session.dry_run), False
+        with session.lock:
+            self._jobs.clear()
+            writer.prepare(any_job)
+            receipted = not session.dry_run and self._receipts.prepare()
+            while True:
+                try:
+                    return self._commit(write_id if receipted else None, work)
+                except Restart:
+                    continue
+                except IntegrationError as error:
+                    if isinstance(error, Refusal) and writer.recover(any_job):
+                        continue
+                    may_have_landed |= isinstance(error, Unanswered)
+                    if error.temporary and retries:
+                        retries -= 1
+                        continue
+                    if may_have_landed:
+                        raise InDoubtError(f"A batch may have been written to {self.name}. {error}") from None
+                    message = f"Cannot write to {self.name}. {error}"
+                    raise IntegrationError(message, temporary=error.temporary) from None
+
+    def _commit(self, write_id: str | None, work: Callable[[], None]) -> None:
+        with self._session.transaction(writing=True):
+            if write_id and self._receipts.claim(write_id):
+                return
+            work()
+            if write_id:
+                self._receipts.store(write_id, Receipt(0, 0, {}))
+
+    # The rest is for the work that `atomically` is given.
+
+    def lock(self, match: pa.Table, names: Sequence[str]) -> pa.Table:
+        """Like `read`, and nobody else can change these rows until the transaction ends."""
+        return self._select(match, names, _LOCKS[self._product])
+
+    def tentatively(self) -> AbstractContextManager[Callable[[], object]]:
+        """Gives a function that undoes the block."""
+        return self._session.savepoint("redrive_tentative")
+
+    def put(self, write: Write) -> Outcomes:
+        """Its id need only tell it from the other writes of the work, and be the same in each attempt."""
+        writer = self._writer()
+        if write.id not in self._jobs:
+            self._jobs[write.id] = batch.plan(writer, write)
+        return batch.outcomes(batch.apply(writer, *self._jobs[write.id], write, hopeful=True), write)
+
+    def put_with_new_key(self, old: Mapping[str, str], write: Write) -> Outcomes:
+        """Updates one row, whose key has these texts until now."""
+        session = self._session
+        new = {name: as_text(write.rows[name].combine_chunks())[0].as_py() for name in old}
+
+        def equations(texts: Mapping[str, str | None]) -> list[str]:
+            return [f"{quoted(n)} = {'null' if t is None else session.literal(t)}" for n, t in texts.items()]
+
+        try:
+            with session.savepoint("redrive_key") as undo:
+                session.run(
+                    f"update {self._writer().table.name.sql} set {', '.join(equations(new))} "
+                    f"where {' and '.join(equations(old))}"
+                )
+                if (outcomes := self.put(write)).exceptions:
+                    undo()
+                return outcomes
+        except Refusal as refusal:
+            if not session.in_transaction():
+                raise
+            return Outcomes(faults.explain({0: faults.refused(refusal.words)}, write.rows, write.key))
+
+    def _select(self, match: pa.Table, names: Sequence[str], ending: str) -> pa.Table:
+        writer = self._writer()
+        rows = without(*finding.encode(writer, match))
+        wanted = ", ".join(["s.pos", *map(self._text, names)])
+        join = f"join {writer.table.name.sql} t on {writer.matches(match.column_names)}"
+        found = [
+            row
+            for source in (writer.lookups(rows) if len(rows) else ())
+            for row in self._session.rows(f"select {wanted} from {source} s {join} {ending}")
+        ]
+        positions, *columns = zip(*found, strict=True) if found else [()] * (len(names) + 1)
+        texts = (self._respelled(n, pa.array(c, pa.string())) for n, c in zip(names, columns, strict=True))
+        return pa.table([pa.array(positions, pa.int64()), *texts], names=["_position", *names])
+
+    def _text(self, name: str) -> str:
+        stored, kind = f"t.{quoted(name)}", self._writer().table.columns[name].type.kind
+        if (self._product, kind) == ("mysql", Kind.FLOAT):  # The server would print a float with six digits.
+            return f"cast({stored} + 0e0 as char)"
+        if (self._product, kind) == ("postgresql", Kind.OTHER):  # A cast would add /32 to an address.
+            return f"case when {stored}::text is not null then concat({stored}) end"
+        return self._writer().text(name)
+
+    def _respelled(self, name: str, texts: pa.Array) -> pa.Array:
+        type = self._writer().table.columns[name].type
+        if (self._product, type.kind, type.bits) == ("mysql", Kind.FLOAT, 32):
+            return canonical_text(texts.cast(pa.float64()).cast(pa.float32()), type)
+        return texts
