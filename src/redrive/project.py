@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import getpass
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from threading import Event as Flag
@@ -16,10 +16,12 @@ from redrive.engine import (
     cancelling,
     checks,
     chores,
+    dismissing,
     editing,
     original,
     queue,
     rehearsal,
+    reimport,
     replay,
     ticking,
     working,
@@ -174,7 +176,7 @@ class Project:
 
     def cancel(self, *run: int, **filters: Unpack[RecordFilters]) -> Cancelled:
         """Stops queued and running runs, and takes scheduled records back from Autoreplay."""
-        context, selection = self._context(), choose_records(run, filters, Status)
+        context, selection = self._context(), self._to_change(run, filters, Status)
         with ticking.notifying(context, None):
             return cancelling.cancel(context, selection)
 
@@ -218,7 +220,9 @@ class Project:
     ) -> Scope:
         """What `replay` would take now."""
         return replay.scope(
-            self._context(), _to_replay(run, filters, from_start), Consent(in_doubt, from_start)
+            self._context(),
+            self._to_change(run, filters, _replayed(run, from_start)),
+            Consent(in_doubt, from_start),
         )
 
     def replay(
@@ -236,23 +240,28 @@ class Project:
         `in_doubt` takes records whose write may have happened. `from_start` runs all of a flow's steps again.
         """
         context = self._context(watch)
-        request = (context, _to_replay(run, filters, from_start), Consent(in_doubt, from_start))
+        request = (
+            context,
+            self._to_change(run, filters, _replayed(run, from_start)),
+            Consent(in_doubt, from_start),
+        )
         if dry_run or background:
             return (rehearsal.replay if dry_run else replay.enqueue)(*request)
         with ticking.notifying(context, None):
             return replay.replay(*request)
 
-    def edit(self, run: int, record: str, values: Mapping[str, str | None]) -> Edited:
+    def edit(self, run: int, record: str, values: Mapping[str, object]) -> Edited:
         """Corrects saved values of `OBJECT:NUMBER` for its next replay. The originals are kept."""
-        return editing.edit(self._context(), run, {parse_record(record): values})
+        return editing.edit(self._context(), run, {parse_record(record): editing.Correction(values)})
 
     def edit_from(self, run: int, file: str | Path) -> Edited:
         """Takes the corrections in an exported CSV file."""
-        return editing.edit_from(self._context(), run, Path(file))
+        context = self._context()
+        return editing.edit(context, run, reimport.corrections_in(context, run, Path(file)))
 
     def dismiss(self, *run: int, dry_run: bool = False, **filters: Unpack[RecordFilters]) -> Scope:
         """Gives records up. They stay saved, and can still be replayed on request."""
-        return editing.dismiss(self._context(), choose_records(run, filters, UNRESOLVED), dry_run)
+        return dismissing.dismiss(self._context(), self._to_change(run, filters, UNRESOLVED), dry_run)
 
     # Replication and sync. Their code is loaded on first use.
 
@@ -285,7 +294,7 @@ class Project:
 
         if keep not in ("source", "target"):
             raise UsageError(f'Keep "source" or "target", not "{keep}".')
-        return resolving.resolve(self._context(), choose_records(run, filters, UNRESOLVED), keep)
+        return resolving.resolve(self._context(), self._to_change(run, filters, UNRESOLVED), keep)
 
     # Unattended work. `tick` is all of it once; a server calls the parts as it goes.
 
@@ -319,6 +328,13 @@ class Project:
     def send_notices(self) -> int:
         return ticking.send_notices(self._worker())
 
+    def _to_change(self, run: Sequence[int], filters: RecordFilters, usually: Iterable[Status]) -> Selection:
+        """A misspelt name would choose nothing, and look like success."""
+        name = filters.get("integration")
+        if name and not next(self.runs(integration=name, limit=1), None):
+            Folder(self.root).require(name)
+        return choose_records(run, filters, usually)
+
     def _worker(self) -> Context:
         return Context(Folder(self.root), self._ledger, self._user, is_worker=True)
 
@@ -329,9 +345,9 @@ class Project:
         return context
 
 
-def _to_replay(run: Sequence[int], filters: RecordFilters, from_start: bool) -> Selection:
+def _replayed(run: Sequence[int], from_start: bool) -> frozenset[Status]:
     """Whoever names a run to start over means all of it."""
-    return choose_records(run, filters, REPLAYABLE | {Status.SUCCEEDED} if from_start and run else UNRESOLVED)
+    return REPLAYABLE | {Status.SUCCEEDED} if from_start and run else UNRESOLVED
 
 
 def _login() -> str:

@@ -80,12 +80,17 @@ def test_a_secret_comes_from_the_environment_before_the_file_and_is_escaped_in_a
 
 def test_a_secret_reaches_neither_the_ledger_nor_a_message(bench, lite):
     lite.run("create table t (n integer, token text check (n > 0 or token = ''))")
-    bench.write(".env", "TOKEN=hunter2-secret\n")
+    bench.write(".env", "TOKEN=hunter2_secret\n")
     bench.imports(mapping={"token": {"constant": "${TOKEN}"}})
     refused = bench.load("n\n0\n")
     bench.imports(source={"file": "${TOKEN}.csv"})
     missing = bench.project.run("t")
 
+    bench.imports(mapping={"n": "f(${TOKEN} ${TOKEN} ${TOKEN}"})
+    with pytest.raises(DefinitionError) as broken:
+        bench.project.run("t")
+
+    assert "hunter2" not in str(broken.value)
     assert "***" in missing.error
     assert "hunter2" not in bench.errors(refused.id)[1]
     assert b"hunter2" not in bench.state_bytes()

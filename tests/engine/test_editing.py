@@ -47,7 +47,13 @@ def test_a_line_that_could_not_be_split_is_replayed_only_once_it_is_edited(bench
 
 @pytest.mark.parametrize(
     ("record", "values", "complaint"),
-    [("t:1", {"note": "x"}, "it is succeeded"), ("t:2", {"nose": "x"}, '"note"'), ("t:8", {}, "no record")],
+    [
+        ("t:1", {"note": "x"}, "it is succeeded"),
+        ("t:2", {"nose": "x"}, '"note"'),
+        ("t:8", {}, "no record"),
+        ("t:2", {"note": "caf\udce9"}, "UTF-8"),
+        ("t:4", {"_text": "4,7,ok"}, "only shows"),
+    ],
 )
 def test_an_edit_that_cannot_apply_is_refused(bench, run, record, values, complaint):
     with pytest.raises(UsageError, match=complaint):
@@ -77,6 +83,28 @@ def test_an_export_keeps_formulas_as_text_and_comes_back_as_a_spreadsheet_saves_
 def test_a_file_that_is_not_this_runs_export_is_refused(bench, run, content, complaint):
     with pytest.raises(UsageError, match=complaint):
         bench.project.edit_from(run, bench.write("other.csv", content))
+
+
+def test_an_export_does_not_undo_an_edit_made_since(bench, lite, run):
+    file = io.StringIO()
+    bench.project.export(file, run)
+    bench.project.edit(run, "t:2", {"unit_price": 0})
+    bench.project.replay(run)
+
+    bench.project.edit_from(run, bench.write("fixed.csv", file.getvalue().replace(",y,", ",8,")))
+    bench.project.replay(run)
+
+    assert lite.run("select id, unit_price from t where id > 1") == [(2, 0), (3, 8)]
+
+
+def test_fields_named_like_the_exports_own_columns_come_back(bench, lite):
+    lite.run("create table u (n integer)")
+    bench.imports("u")
+    run = bench.load("n,_status,line\nx,a,b\n", "u").id
+    file = io.StringIO()
+    bench.project.export(file, run)
+    bench.project.edit_from(run, bench.write("fixed.csv", file.getvalue().replace(",x,a,b", ",1,c,d")))
+    assert next(bench.project.records(run)).values == {"n": "1", "_status": "c", "line": "d"}
 
 
 def test_dismissed_records_resolve_the_snapshot_and_keep_their_errors(bench, run):

@@ -70,6 +70,15 @@ def test_again_and_repeats_allow_override_both_and_a_replay_then_warns(bench, li
     assert "twice" in bench.project.scope(first.id).warnings[0]
 
 
+def test_a_replay_warns_once_its_file_has_been_changed_and_loaded(bench, lite):
+    lite.run(KEYLESS)
+    bench.imports()
+    first = bench.load("name,n\na,x\n")
+    assert bench.project.scope(first.id).warnings == []
+    bench.load("name,n\na,1\n")
+    assert "twice" in bench.project.scope(first.id).warnings[0]
+
+
 def test_with_replays_disabled_the_same_file_delivers_what_was_left_out(bench, lite):
     lite.run(KEYLESS)
     options = {"replays": {"enabled": False}}

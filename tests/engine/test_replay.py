@@ -145,6 +145,7 @@ def test_a_broken_definition_fails_the_replay_and_changes_no_record(bench, lite)
         ({"records": ["t"]}, "OBJECT:NUMBER"),
         ({"status": "faild"}, 'Did you mean "failed"'),
         ({"since": "yesterday"}, "not a date"),
+        ({"integration": "tt"}, 'no integration "tt"'),
         ({"statuss": "failed"}, "no filter"),
     ],
 )

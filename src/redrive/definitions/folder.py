@@ -87,7 +87,5 @@ class Folder:
             raise DefinitionError(f'{file} and {others[0]} both define "{name}". Rename one.')
         text = document.read_text(self.root / file, file)
         section = self.secrets.fill(document.parse(text, file))
-        try:
+        with self.secrets.redacting():
             return Definition(name, self.folder_of(name), text, section, parse_settings(section))
-        except DefinitionError as error:
-            raise DefinitionError(self.secrets.redact(str(error))) from None

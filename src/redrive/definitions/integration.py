@@ -27,7 +27,7 @@ class Definition:
 
 
 def parse_settings(section: Section) -> Options:
-    if "kind" not in section.values:
+    if not section.values.get("kind"):
         raise section.error(f'"kind" is missing from the file.{suggest("", _KINDS)}')
     if (kind := str(section.values["kind"])) not in _KINDS:
         raise section.error(f'kind cannot be "{kind}".{suggest(kind, _KINDS)}', "kind")

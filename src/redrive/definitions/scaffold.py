@@ -53,6 +53,8 @@ def add_import(root: Path, file: Path, url: str, table: str, key: tuple[str, ...
     stem = re.sub(r"[^\w.-]+", "_", table).strip("._-")
     if not stem:
         raise UsageError(f'"{table}" cannot name a table. Give a name such as: --table orders')
+    if not f"{file}{table}".isprintable():
+        raise UsageError("The file's or the table's name has characters that are not UTF-8 text. Rename it.")
     connection = connection_for(root, url)
     source = from_root(root, file)
     taken = Folder(root).files

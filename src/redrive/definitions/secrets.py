@@ -3,6 +3,8 @@
 import io
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from dotenv import dotenv_values
 
 from redrive.definitions.document import read_text
 from redrive.definitions.section import KeyPath, Section
+from redrive.model.errors import RedriveError
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _USER_PART = re.compile(r"[\w+]+://[^/]*@")
@@ -43,6 +46,15 @@ class Secrets:
         for secret in self._hidden:
             text = text.replace(secret, "***")
         return text
+
+    @contextmanager
+    def redacting(self) -> Iterator[None]:
+        """No error leaves the block with a secret in its text."""
+        try:
+            yield
+        except RedriveError as error:
+            error.args = (self.redact(str(error)),)
+            raise error from None
 
     def _fill(self, value: Any, section: Section, path: KeyPath) -> Any:
         if isinstance(value, dict):

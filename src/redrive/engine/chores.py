@@ -36,7 +36,8 @@ def take_turn(
     ):
         turn = Turn(replace(context, watch=partial(_between_batches, context, lease)), lease, connections)
         _catch_up(turn, done or Tick())
-        yield turn
+        with context.folder.secrets.redacting():
+            yield turn
         key_files.prune(lease)
         for target, receipts in turn.receipts.items():
             with suppress(IntegrationError):  # A receipt left behind does no harm.

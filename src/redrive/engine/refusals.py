@@ -8,7 +8,7 @@ from pyroaring import BitMap
 
 from redrive.engine.context import Context
 from redrive.engine.route import Routes
-from redrive.ledger import files, groups, key_files, leases
+from redrive.ledger import files, groups, leases
 from redrive.ledger.groups import Group
 from redrive.ledger.runs import StoredRun
 from redrive.ledger.snapshots import Snapshot
@@ -149,10 +149,9 @@ def _warnings(context: Context, run: int, going: list[tuple[Group, BitMap]]) -> 
             f"Run {run}: {doubted:,} of the records may be written already, and may end up there twice."
         )
     for object in sorted({group.piece.object for group, _ in going}):
-        later = files.captured_again(context.ledger, run, object)
-        if later and key_files.has_rows(context.ledger, later, object):
+        if later := files.loaded_again(context.ledger, run, object):
             warnings.append(
-                f"Run {run}: run {later} loaded the same file into {object} again. "
+                f"Run {run}: run {later} has loaded {object} from the same source since. "
                 "No unique key protects the table, so these records may end up there twice."
             )
     return warnings

@@ -1,6 +1,6 @@
 """A replay: the current definition applied to saved records. It never reads a source."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 from redrive.engine import ending, proceeding, queue, refusals, working
@@ -31,10 +31,11 @@ def replay(context: Context, selection: Selection, consent: Consent) -> Replay:
     choices: list[Choice] = []
     started: list[int] = []
     names = integrations_in(context.ledger, selection := of_originals(context.ledger, selection))
+    # Among several, a broken file stops its own integration alone, whose runs say why.
+    alone = suppress(DefinitionError) if len(names) > 1 else nullcontext()
     try:
         for name in names:
-            # Among several, a broken file stops its own integration alone, whose runs say why.
-            with suppress(*[DefinitionError] * (len(names) > 1)), take_turn(context, name) as turn:
+            with alone, take_turn(context, name) as turn:
                 # Chosen during the turn, so that what another replay has just written is not among it.
                 choices.append(choice := _choose(context, name, selection, consent))
                 started += (own := _start(turn.lease, context.actor, choice, consent))

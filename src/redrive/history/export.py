@@ -12,8 +12,9 @@ from redrive.ledger.snapshots import Snapshot
 from redrive.model.selection import Selection
 
 IDENTITY = ("_run", "_object", "_number")
-COLUMNS = (*IDENTITY, "_line", "_status", "_cause", "_error", records.TEXT_FIELD)
-"""Beside the records' own fields."""
+EDITS = "_edits"
+ABOUT = (*IDENTITY, "_line", "_status", "_cause", "_error", EDITS)
+"""The columns before the records' own fields."""
 
 # A leading apostrophe is guarded too, so that taking one off again is always right.
 _FORMULA = re.compile(r"(?![-+][0-9.,]+\Z)\s*[-+=@']|[\t\r]")
@@ -22,12 +23,17 @@ _FORMULA = re.compile(r"(?![-+][0-9.,]+\Z)\s*[-+=@']|[\t\r]")
 def write(ledger: Ledger, selection: Selection, search: str | None, file: TextIO) -> None:
     found, names = records.find(ledger, selection, search), _field_names(ledger, selection)
     writer = csv.writer(file)
-    writer.writerow([*COLUMNS[:-1], *map(guarded, names), records.TEXT_FIELD])
+    writer.writerow([*ABOUT, *(f"'{name}" if name in ABOUT else guarded(name) for name in names)])
     for record in found:
         values, error = record.values or {}, record.error
         about = (record.run, guarded(record.object), record.number, record.line, record.status)
-        cells = [guarded(as_text(values.get(name))) for name in (*names, records.TEXT_FIELD)]
-        writer.writerow([*about, error and error.cause, error and guarded(error.message), *cells])
+        cause = (error.cause, guarded(error.message)) if error else (None, None)
+        cells = [guarded(as_text(values.get(name))) for name in names]
+        writer.writerow([*about, *cause, record.edit.count if record.edit else 0, *cells])
+
+
+def field_under(heading: str) -> str:
+    return heading[1:] if heading[1:] in ABOUT and heading.startswith("'") else unguarded(heading)
 
 
 def guarded(text: str) -> str:
@@ -46,4 +52,4 @@ def _field_names(ledger: Ledger, selection: Selection) -> list[str]:
         for object, snapshot in Snapshot.of_run(ledger, run.origin).items() if objects else ():
             if object in objects:
                 names |= dict.fromkeys(field.name for field in snapshot.fields)
-    return list(names)
+    return list(names | {records.TEXT_FIELD: None})

@@ -142,7 +142,9 @@ def _contents(
         edit = None
         if stored := saved.edits.get(position):
             (captured,) = shown(snapshot.fields, saved.captured.slice(position, 1))
-            edit = Edit(stored.by, stored.at, {name: captured[name] for name in stored.values})
+            edit = Edit(
+                len(stored.steps), stored.by, stored.at, {name: captured[name] for name in stored.values}
+            )
         if fault := saved.unreadable.get(position):
             values[TEXT_FIELD] = fault.text
         yield saved.file, line, values, edit

@@ -17,11 +17,19 @@ Values = Mapping[str, str | None]
 
 @dataclass(frozen=True)
 class StoredEdit:
-    """All of a record's corrections so far, and who made the last."""
+    """A record's corrections, oldest first, and who made the last."""
 
-    values: Values
+    steps: tuple[Values, ...]
     by: str
     at: datetime
+
+    @property
+    def values(self) -> Values:
+        return self.as_of(None)
+
+    def as_of(self, count: int | None) -> Values:
+        """What the first so many corrections amount to."""
+        return {name: value for step in self.steps[:count] for name, value in step.items()}
 
 
 def add(lease: Lease, corrections: Mapping[Ref, Values], actor: str) -> None:
@@ -42,9 +50,8 @@ def of_part(ledger: Ledger, part: Part) -> dict[int, StoredEdit]:
     ):
         if row["number"] in numbers:
             position = numbers.rank(row["number"]) - 1
-            earlier = edits[position].values if position in edits else {}
-            values = {**earlier, **json.loads(row["changes"])}
-            edits[position] = StoredEdit(values, row["made_by"], as_time(row["made_at"]))
+            steps = (*(edits[position].steps if position in edits else ()), json.loads(row["changes"]))
+            edits[position] = StoredEdit(steps, row["made_by"], as_time(row["made_at"]))
     return edits
 
 

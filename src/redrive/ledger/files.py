@@ -51,12 +51,31 @@ def latest(ledger: Ledger, integration: str, object: str, digest: str) -> Captur
     return CapturedFile(digest, first, BitMap.deserialize(row["positions"]))
 
 
-def captured_again(ledger: Ledger, run: int, object: str) -> int | None:
-    """A later run that captured one of the same files."""
+def forget(lease: Lease, object: str) -> None:
+    """For an object whose table is gone, so that nothing loaded before can be a repeat."""
+    with lease.transaction():
+        for change in ("delete from files", "update key_files set has_rows = 0"):
+            lease.ledger.database.run(
+                f"{change} where integration = ? and object = ?", lease.integration, object
+            )
+
+
+def loaded_again(ledger: Ledger, run: int, object: str) -> int | None:
+    """A later run that inserted with no unique key to protect it, and may have had the same records."""
     (row,) = ledger.database.rows(
-        "select max(later.origin) as run from files join files later using (integration, object, digest)"
-        " where files.origin = ? and object = ? and later.origin > files.origin",
-        *(run, object),
+        """
+        select max(later.id) as run from runs earlier
+        join key_files on key_files.integration = earlier.integration and object = ? and has_rows = 1
+        join runs later on later.id = newest_run and later.id > earlier.id
+        where earlier.id = ? and (later.again = 1 or later.state = 'expired' or exists (
+            select 1 from pieces own join pieces its on coalesce(its.file, '') = coalesce(own.file, '')
+            where own.origin = earlier.id and its.origin = later.id and own.object = ? and its.object = ?
+        ))
+        """,
+        object,
+        run,
+        object,
+        object,
     )
     later: int | None = row["run"]
     return later

@@ -101,6 +101,8 @@ class RecordError:
 
 @dataclass(frozen=True)
 class Edit:
+    count: int
+    """How often the record has been edited. `by` and `at` are of the last time."""
     by: str
     at: datetime
     original: dict[str, Any]
