@@ -42,3 +42,18 @@ def test_reconcile_reports_differences_and_repairs_them_when_asked(redrive, side
     assert report.out.endswith("redrive reconcile copy --repair\n")
     assert redrive("reconcile copy --repair --json").json["run"]["counts"]["succeeded"] == 2
     assert redrive("reconcile copy").out.endswith("The target equals the source.\n")
+
+
+@pytest.mark.parametrize("side", ["source", "target"])
+def test_resolve_settles_a_conflict_for_the_side_that_is_kept(redrive, sides, tmp_path, side):
+    define(tmp_path, "sync")
+    here, there = sides
+    there.run(CONTACTS)
+    assert redrive("run copy").code == 0
+    here.run("update contacts set name = 'source', version = 30 where id = 1")
+    there.run("update contacts set name = 'target', version = 30 where id = 1")
+    assert redrive("run copy").code == 3
+    assert redrive("resolve 2 --keep both").code == 2
+    assert redrive(f"resolve 2 --keep {side}").code == 0
+    assert [each.run("select name from contacts where id = 1") for each in sides] == [[(side,)]] * 2
+    assert redrive(f"resolve --keep {side}").out == "There is no conflict to resolve.\n"

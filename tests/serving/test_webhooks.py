@@ -62,6 +62,8 @@ def test_bad_calls_are_refused_clearly_and_tell_nothing(bench, flow, server):
         assert (large.status, large.json) == (413, {"error": "The body is over 10 MiB."})
     announced = server.post(HOOK, b"", {"Content-Length": str(10**12)})
     assert announced.status == 413
+    with pytest.raises((ConnectionError, ValueError)):  # It hangs up, perhaps after a word in plain text.
+        server.post(HOOK, {"n": 1}, {"X-Padding": "x" * 2**21})
     assert not list(bench.project.runs())
     assert server.post(HOOK, b'{"n": 1, "more": "'.ljust(LARGEST_BODY - 2, b"x") + b'"}').status == 202
 

@@ -28,7 +28,7 @@ class Refused(RedriveError):
         self.reason = reason or message
 
 
-def stranger(reason: str) -> Refused:
+def stranger(reason: str | None = None) -> Refused:
     """The one answer to all who cannot prove themselves, so that it does not tell which flows exist."""
     return Refused(HTTPStatus.UNAUTHORIZED, "The flow's name, the token or the signature is wrong.", reason)
 
@@ -37,5 +37,5 @@ def too_large() -> Refused:
     return Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The body is over {LARGEST_BODY // 2**20} MiB.")
 
 
-def unavailable(message: str, reason: str | None = None) -> Refused:
-    return Refused(HTTPStatus.SERVICE_UNAVAILABLE, f"{message} Send the event again later.", reason)
+def unavailable(message: str) -> Refused:
+    return Refused(HTTPStatus.SERVICE_UNAVAILABLE, f"{message} Send the event again later.")

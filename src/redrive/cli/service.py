@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -12,8 +11,6 @@ from types import FrameType
 
 from redrive.cli import screen
 from redrive.cli.exits import ExitCode
-
-_GIL_TURN_SECONDS = 0.001
 
 
 @contextmanager
@@ -27,8 +24,6 @@ def until_signalled() -> Iterator[Callable[[], object]]:
 
     _handle(first)
     _log_to_stderr()
-    # After each wait for a socket or the disk, a thread would otherwise wait 5 ms more behind a busy one.
-    sys.setswitchinterval(_GIL_TURN_SECONDS)
     yield signals.get
     logging.getLogger("redrive").info("Stopped.")
 

@@ -68,9 +68,11 @@ def _answers(project: Project, webhooks: Webhooks, flow: str, calls: Sequence[Ca
     webhook = webhooks.find(folder, flow, project.last_definition)
     if not webhook:
         # A name that is no flow's stays out of the log: it may be a token in the wrong place.
-        whom = flow if flow in folder.files else "an unknown flow"
-        complain(f"Refused a call to {whom}: It has no webhook, or none with sound settings.")
-        return [stranger("") for _ in calls]
+        if flow in folder.files:
+            complain(f"Refused a call to {flow}: It has no webhook, or none with sound settings.")
+        else:
+            complain("Refused a call to a flow that does not exist.")
+        return [stranger() for _ in calls]
     verdicts = [_verdict(webhook, call) for call in calls]
     events = [verdict for verdict in verdicts if isinstance(verdict, Event)]
     if events and not project.is_on(flow):

@@ -11,6 +11,7 @@ import uvicorn
 from redrive.jobs.worker import Worker
 from redrive.model.errors import IntegrationError
 from redrive.web import app
+from redrive.web.protocol import BoundedProtocol
 
 GRACE_SECONDS = 5
 """How long a stop waits for the requests under way."""
@@ -43,7 +44,7 @@ def serving(listener: socket.socket, worker: Worker) -> Iterator[None]:
     config = uvicorn.Config(
         app.build(worker),
         loop="asyncio",
-        http="httptools",
+        http=BoundedProtocol,
         ws="none",
         lifespan="off",
         log_config=None,

@@ -134,7 +134,7 @@ def on(call: Call, name: Name) -> None:
 
 @group.command("off")
 def off(call: Call, name: Name) -> None:
-    """Switch an integration off, to refuse its runs, replays and webhooks."""
+    """Switch an integration off, to refuse its runs and calls."""
     with call.project() as project:
         project.off(name)
     if call.json:

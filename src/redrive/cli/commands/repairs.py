@@ -139,7 +139,7 @@ def dismiss(
 
 @group.command("cancel")
 def cancel(call: Call, choice: Choice, run: RunIds = None, yes: Yes = False) -> ExitCode:
-    """Stop queued and running runs, and take records back from Autoreplay.
+    """Stop runs, and take records back from Autoreplay.
 
     What has been written stays. The other records can then be replayed by hand.
     """
