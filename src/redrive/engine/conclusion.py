@@ -27,6 +27,8 @@ def conclude(turn: Turn, intent: Intent, target: Target, outcomes: Outcomes, act
         # What may have been written must not be overwritten by an older record either.
         unwritten = (at for at, each in outcomes.exceptions.items() if each.kind is not ErrorKind.IN_DOUBT)
         key_files.settle(lease, intent.id, unwritten)
+        if route := turn.routes.get(intent.object):
+            route.remember(lease, intent.id)
         intents.close(lease, intent.id)
     turn.receipts.setdefault(target, []).append(intent.id)
 

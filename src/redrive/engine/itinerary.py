@@ -59,7 +59,7 @@ class Itinerary:
             while own:
                 delivered.add(route.object)
                 for part in own:
-                    if snapshot.labels[part.piece] == DELETIONS:
+                    if (snapshot.labels[part.piece] or "").startswith(DELETIONS):
                         deletions.append((route, snapshot, part))
                     else:
                         self._add(route, snapshot, part)

@@ -83,6 +83,9 @@ class Route(ABC):
         """Creates what is missing. True if that has put earlier plans out of date."""
         return False
 
+    def remember(self, lease: Lease, write_id: str) -> None:  # noqa: B027
+        """Called in the ledger transaction that records the outcomes of a write which has landed."""
+
     def has_changed_for(self, snapshot: Snapshot, part: Part) -> BitMap:
         """Those of the records that cannot go on from where they stopped, as the definition is now."""
         return part.numbers if snapshot.source_kind != self.source_kind else BitMap()
