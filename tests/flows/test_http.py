@@ -85,18 +85,39 @@ def test_events_that_got_through_before_an_outage_go_on_to_later_steps(bench, sh
     assert len(api.records("second")) == 2
 
 
-def test_secrets_are_kept_out_of_traces(bench, shop, api):
+def test_an_echoed_variable_stays_out_of_traces_and_is_put_back_for_a_replay(bench, shop, api):
     bench.write(".env", "KEY=sesame-42")
-    first = post("first", json={"key": {"constant": "${KEY}"}}, headers={"X-Key": "${KEY}"})
-    api.misbehave(Reply(400), when=lambda call: call.path == "/second", times=1)
+    first = post("first", json={"key": {"constant": "is ${KEY}"}}, headers={"X-Key": "${KEY}"})
+    api.misbehave(Reply(400, {"refused": "sesame-42"}), when=lambda call: call.path == "/second", times=1)
     shop.steps(first, post("second", json={"key": "first.body.key"}))
 
     run = shop.send({})
+    bench.project.replay(run.id)
 
-    assert [call.json for call in api.calls] == [{"key": "sesame-42"}] * 2
-    assert shop.views(run.id)["first"].output["body"] == {"key": "***", "id": 1}
+    assert [call.json for call in api.calls] == [{"key": "is sesame-42"}] * 3
+    assert shop.views(run.id)["first"].output["body"] == {"key": "is ***", "id": 1}
     assert b"sesame-42" not in bench.state_bytes()
 
+
+@pytest.mark.parametrize("echo", ["open-sesame", "\ufdd3KEY\ufdd3"])
+def test_a_saved_value_that_cannot_be_put_back_is_never_sent(bench, shop, api, echo):
+    bench.write(".env", "KEY=sesame-42")
+    bench.connect(crm={"url": api.url, "auth": {"bearer": "open-sesame"}, "headers": {"X-Key": "${KEY}"}})
+    api.misbehave(lambda call: Reply(200 if call.path == "/first" else 400, {"key": echo}))
+    shop.steps(post("first"), post("second", json={"key": "first.body.key"}))
+    run = shop.send({})
+
     bench.project.replay(run.id)
+
     assert "--from-start" in bench.errors(run.id)[1]
     assert len(api.calls) == 2
+
+
+def test_a_form_must_be_an_object(bench, shop, api):
+    api.misbehave(Reply())
+    shop.steps(post("out", form="event.fields"))
+
+    runs = shop.send_together({"fields": [1]}, {"fields": {"a": True}})
+
+    assert bench.errors(runs[0]) == {1: 'form is "[1]", but must be an object.'}
+    assert [call.body for call in api.calls] == [b"a=true"]

@@ -91,7 +91,7 @@ def test_a_superseded_step_is_left_out_and_the_later_ones_run(bench, shop, api, 
     assert bench.standing(old.id) == {"succeeded": 1}
 
 
-def test_a_keyed_request_is_superseded(bench, shop, api):
+def test_a_keyed_request_is_superseded(bench, shop, api, any_ledger):
     api.misbehave(Reply(400), times=1)
     shop.steps(post("prices", json={"sku": "event.sku", "price": "event.price"}, key="sku"))
     old = shop.send({"sku": "a", "price": 10})

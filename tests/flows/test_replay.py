@@ -177,3 +177,25 @@ def test_traces_go_with_the_snapshot(bench, shop):
 
     assert shop.views(run.id) == {}
     assert b"ann@example.com" not in bench.state_bytes()
+
+
+def test_a_step_that_gains_effects_under_its_old_name_is_run(bench, shop, api):
+    shop.steps(step("contacts", set={"a": 1}), deal("/deals/wrong"))
+    run = shop.send({"email": "ann"})
+    shop.steps(CONTACT, deal())
+
+    bench.project.replay(run.id)
+
+    assert api.records("deals") == [{"contact": 1, "id": 2}]
+
+
+def test_autoreplay_goes_on_from_the_step_that_failed(bench, shop, api):
+    api.misbehave(Reply(503, headers={"Retry-After": "0"}), when=lambda call: call.path == "/deals", times=2)
+    shop.steps(CONTACT, deal(), autoreplay=True)
+    run = shop.send({"email": "ann"})
+    assert bench.standing(run.id) == {"scheduled": 1}
+
+    bench.clock.advance(minutes=5)
+    bench.project.tick()
+
+    assert (len(api.records("contacts")), bench.standing(run.id)) == (1, {"succeeded": 1})

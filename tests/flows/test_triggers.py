@@ -3,7 +3,7 @@
 import pytest
 
 from redrive.model.errors import UsageError
-from tests.flows.building import post
+from tests.flows.building import post, write
 from tests.support.api import Reply
 from tests.support.projects import tally
 
@@ -54,7 +54,7 @@ def test_a_poll_after_an_outage_repeats_no_step(bench, shop, api, lite):
     assert (len(sent(api)), len(api.records("later"))) == (4, 4)
 
 
-def test_a_poll_by_key_takes_each_key_once_even_if_it_goes_and_comes_back(bench, shop, api):
+def test_a_poll_by_key_takes_each_key_once_even_if_it_goes_and_comes_back(bench, shop, api, any_ledger):
     shop.steps(
         OUT, trigger={"poll": {"connection": "crm", "path": "/tickets", "records": "results", "key": "id"}}
     )
@@ -82,3 +82,14 @@ def test_a_poll_can_be_given_an_event(bench, shop, api):
 
     assert shop.send({"n": 1}).status == "succeeded"
     assert sent(api) == [{"n": 1}]
+
+
+def test_max_failures_stops_a_poll_at_the_record_that_is_one_too_many(bench, shop, lite):
+    lite.run("create table t (n integer check (n > 0))")
+    bench.write("t.csv", "n\n1\n-2\n3\n-4\n5\n")
+    shop.steps(write("save", "t", {"n": "event.n"}), OUT, trigger={"poll": {"file": "t.csv"}}, max_failures=1)
+
+    run = bench.project.run("shop")
+
+    assert bench.statuses(run.id) == ["succeeded", "failed", "succeeded", "failed", "skipped"]
+    assert lite.run("select n from t") == [(1,), (3,)]

@@ -53,7 +53,7 @@ class Trigger(Settings):
 class FlowStep(Settings):
     name: str
     when: str | bool | None = None
-    for_each: str | None = None
+    for_each: str | None = Field(None, min_length=1)
     filter: str | bool | None = None
     set: Delegated | None = None
     lookup: Delegated | None = None
@@ -91,9 +91,8 @@ class Flow(Options):
     decimal: str | None = None
 
     def recurrence(self) -> Schedule | None:
-        if self.trigger.poll is not None:
-            return self.schedule or Schedule(every=POLL_INTERVAL)
-        return self.trigger.schedule
+        default = None if self.trigger.poll is None else Schedule(every=POLL_INTERVAL)
+        return self.trigger.schedule or self.schedule or default
 
 
 class FindSettings(Settings):

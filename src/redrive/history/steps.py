@@ -13,7 +13,7 @@ from redrive.ledger import traces
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.traces import Trace
 from redrive.model.refs import Ref
-from redrive.values.hiding import MARK
+from redrive.values.hiding import shown
 
 _JSON = msgspec.json.Decoder(float_hook=Decimal)
 
@@ -48,7 +48,9 @@ def _view(trace: Trace, at: datetime, items: list[StepView]) -> StepView:
 
 
 def _value(document: str | None) -> Any:
+    if document is None:
+        return None
     try:
-        return document and _JSON.decode(str(document).replace(MARK, ""))
+        return _JSON.decode(shown(document))
     except (msgspec.DecodeError, RecursionError):  # Such as half of a surrogate pair in an API's answer.
-        return document
+        return shown(document)

@@ -1,4 +1,4 @@
-"""Which records have passed a step with effects, and what it gave them, so that it is never run twice."""
+"""What a target gave back for the records that it took, such as the ids that their children need."""
 
 from collections.abc import Iterator
 

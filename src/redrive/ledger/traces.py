@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from operator import itemgetter
 from typing import NamedTuple
 
 from redrive.ledger.database import Row, as_time, marks
@@ -51,6 +52,7 @@ class Ending(NamedTuple):
 
 
 _COLUMNS = ", ".join(Trace._fields)
+_FIELDS = itemgetter(*Trace._fields)
 _REPLACED = ", ".join(f"{name} = excluded.{name}" for name in (*Trace._fields[4:-1], "made_at"))
 
 
@@ -145,4 +147,4 @@ def _about(ledger: Ledger, parts: Iterable[Part], select: str, *parameters: obje
 
 
 def _trace(row: Row) -> Trace:
-    return Trace._make(row[name] for name in Trace._fields)
+    return Trace._make(_FIELDS(row))

@@ -23,7 +23,7 @@ _CUT_OFF = Outcome(
 class Calls(Target):
     """Each call is logged before it starts, together with the result of the one before it.
 
-    So a crash leaves at most one in doubt.
+    So a crash leaves at most one in doubt. Results are logged in the shape of an HTTP journal's.
     """
 
     def __init__(self, name: str, dry_run: bool) -> None:
@@ -56,9 +56,12 @@ class Calls(Target):
             if isinstance(result, Outcome):
                 failed.append(position)
                 kept = write.cut(failed)
-                entry = {"failed": [position, result.reason, result.message, result.kind, result.memo]}
+                entry = {
+                    "passed": [],
+                    "failed": [[position, result.reason, result.message, result.kind, result.memo]],
+                }
             else:
-                entry = {"passed": [[position, result]]}
+                entry = {"passed": [[position, result]], "failed": []}
         write.log(entry)
         return _outcomes([*log, entry])
 
@@ -73,8 +76,7 @@ def _outcomes(log: Sequence[Mapping[str, Any]]) -> Outcomes:
         for position, output in entry.get("passed", ()):
             outputs[position] = output
             del exceptions[position]
-        if "failed" in entry:
-            position, reason, message, kind, memo = entry["failed"]
+        for position, reason, message, kind, memo in entry.get("failed", ()):
             exceptions[position] = Outcome(reason, message, kind=ErrorKind(kind), memo=memo)
         if "started" in entry:
             exceptions[entry["started"]] = _CUT_OFF

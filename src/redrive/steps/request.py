@@ -34,9 +34,9 @@ _KINDS = dict.fromkeys((spelled.QUERY, spelled.HEADERS, spelled.JSON, spelled.FO
 class Content(Settings):
     """The keys of the step that say what each request carries. The others are its target's."""
 
-    query: Delegated | None = None
+    query: Delegated | str | None = None
     headers: dict[HeaderName, Any] | None = None
-    form: Delegated | None = None
+    form: Delegated | str | None = None
     text: Any = None
     key: Names = ()
 

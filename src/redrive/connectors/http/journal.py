@@ -13,6 +13,7 @@ import pyarrow as pa
 from redrive.connectors.http.verdicts import Verdict, cut_off
 from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
 from redrive.model.statuses import ErrorKind, Status
+from redrive.values.hiding import Hider
 
 UNSENT = Verdict(SKIPPED)
 
@@ -91,11 +92,16 @@ def recover(log: Sequence[Any]) -> Outcomes | None:
     return _outcomes(states, log[0]["returning"])
 
 
-def with_outputs(entry: Any, change: Callable[[str | None], str | None]) -> Any:
-    """A log's entry with each output changed. One that is no journal's stays as it is."""
-    if not (isinstance(entry, dict) and entry.get("passed")):
+def without_secrets(entry: Any, hider: Hider) -> Any:
+    """A log's entry with no secret in its outputs and messages. One of another shape stays as it is."""
+    if not (isinstance(entry, dict) and entry.keys() >= {"passed", "failed"}):
         return entry
-    return entry | {"passed": [[position, *map(change, output)] for position, *output in entry["passed"]]}
+    return entry | {
+        "passed": [[at, *map(hider.hide, output)] for at, *output in entry["passed"]],
+        "failed": [
+            [at, reason, hider.redact(message), *rest] for at, reason, message, *rest in entry["failed"]
+        ],
+    }
 
 
 def _entry(states: Mapping[int, State]) -> dict[str, list[Any]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, Literal
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 import pyarrow as pa
 from pydantic import BeforeValidator
@@ -18,7 +18,7 @@ from redrive.connectors.http.sender import Sender
 from redrive.connectors.http.target import HttpTarget
 from redrive.connectors.http.verdicts import Verdict
 from redrive.definitions.section import Section
-from redrive.model.outcomes import Outcome
+from redrive.model.outcomes import Outcome, quote
 from redrive.model.target import Write
 from redrive.model.types import Kind
 from redrive.values import documents
@@ -58,14 +58,14 @@ class SpelledTarget(HttpTarget):
         self.method: str = self._settings.method
 
     def paths(self, rows: pa.Table) -> Iterator[str]:
-        """As they are sent, or as the definition has them where they cannot be."""
+        """For people to read: with their values, or as the definition has them where one is unfit."""
         path = self._settings.path
         columns = {part: rows[f"{{{part}}}"].to_pylist() for part in path.parts}
         for position in range(rows.num_rows):
             filled = path.label
             with suppress(Unsendable):
                 filled = path.fill({part: column[position] for part, column in columns.items()})
-            yield filled
+            yield unquote(filled)
 
     def _sender(self, write: Write) -> Sender:
         return _SpelledSender(self._client, self._settings, write, dry_run=self._dry_run)
@@ -82,10 +82,10 @@ class _SpelledSender(Sender):
     ) -> tuple[Request, str]:
         row = {name: column[position] for name, column in self._carried.items()}
         path, body, headers = endpoint.path.fill(values), None, {}
-        if query := _encoded(row.get(QUERY)):
+        if query := _encoded(row, QUERY):
             path += f"{'&' if '?' in path else '?'}{query}"
         for name in row.keys() & BODIES:
-            body = (_encoded(row[name]) if name == FORM else row[name] or "null" * (name == JSON)).encode()
+            body = (_encoded(row, name) if name == FORM else row[name] or "null" * (name == JSON)).encode()
             headers["Content-Type"] = _CONTENT_TYPES[name]
         own = row.get(HEADERS, "")
         key = headers["Idempotency-Key"] = self._digest(position, endpoint.method, path + own, body)
@@ -97,14 +97,13 @@ class _SpelledSender(Sender):
         return Verdict()
 
 
-def _encoded(fields: str | None) -> str:
+def _encoded(row: Mapping[str, str | None], name: str) -> str:
     """NULLs are left out, a list repeats its name, and an object's fields are named `a[b]`."""
-    pairs = (
-        (pair for name, value in documents.parse(fields).items() for pair in _pairs(name, value))
-        if fields
-        else ()
-    )
-    return urlencode(list(pairs), errors="replace")
+    fields = documents.parse(row.get(name) or "{}")
+    if not isinstance(fields, dict):
+        message = f"{name} is {quote(row[name])}, but must be an object."
+        raise Unsendable(Outcome("is not an object", message, name))
+    return urlencode([pair for key, value in fields.items() for pair in _pairs(key, value)], errors="replace")
 
 
 def _pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:

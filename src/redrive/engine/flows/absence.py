@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -16,8 +18,11 @@ from redrive.engine.sending import Sender
 from redrive.ledger import runs
 from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot
+from redrive.model.errors import RedriveError
 from redrive.model.events import EVENTS
 from redrive.model.outcomes import Outcomes
+from redrive.model.selection import RunFilter
+from redrive.model.statuses import SnapshotState
 from redrive.values import documents
 from redrive.values.documents import Path
 
@@ -52,14 +57,16 @@ class Absence(Stage):
                 runs.annotate(lease, sender.acting[origin], map(sender.turn.redact, notes))
 
     def _earlier(self, lease: Lease) -> Iterator[Any]:
-        for row in lease.ledger.database.rows(
-            "select id from runs where integration = ? and state <> 'expired' order by id desc limit ?",
-            *(lease.integration, _RUNS_LOOKED_BACK),
-        ):
-            if snapshot := Snapshot.of_run(lease.ledger, row["id"]).get(EVENTS):
+        saved = RunFilter(
+            integration=lease.integration, states=frozenset(SnapshotState) - {SnapshotState.EXPIRED}
+        )
+        for run in islice(runs.find(lease.ledger, saved, newest_first=True), _RUNS_LOOKED_BACK):
+            if snapshot := Snapshot.of_run(lease.ledger, run.id).get(EVENTS):
                 for part in snapshot.parts()[:1]:
-                    composed = self.compose(snapshot, snapshot.read(part).values).output
-                    yield from documents.parse_all(composed[EVENT]) if composed else ()
+                    # The source's options may no longer fit an old snapshot.
+                    with suppress(RedriveError):
+                        composed = self.compose(snapshot, snapshot.read(part).values.slice(0, 1_000)).output
+                        yield from documents.parse_all(composed[EVENT]) if composed else ()
 
     def _note(self, mention: Mention, event: Any) -> str:
         depth, holder = _reach(event, mention.path)

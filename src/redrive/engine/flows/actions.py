@@ -8,6 +8,7 @@ from datetime import datetime
 
 from redrive.engine.flight import Flight
 from redrive.engine.flows.names import Mention, mentioned
+from redrive.engine.flows.secrecy import hider_for
 from redrive.engine.flows.tasks import Tasks
 from redrive.engine.sending import Sender
 from redrive.ledger import runs
@@ -17,7 +18,7 @@ from redrive.model.statuses import Status
 from redrive.steps.delay import Delay
 from redrive.steps.document import OUTPUT
 from redrive.steps.step import Step
-from redrive.values.hiding import MARK
+from redrive.values.hiding import LOST
 
 _UNTIL = " until "
 """In a trace's digest, which unlike its output never loses a part that looks like a secret."""
@@ -33,13 +34,14 @@ class Calculation:
     has_effects = False
 
     def run(self, sender: Sender, flight: Flight, tasks: Tasks) -> None:
+        hider = hider_for(sender.turn)
         for task, input in zip(tasks, mentioned(self.reads, tasks.batch.values), strict=True):
             task.input = input
             task.digest += hashlib.sha256(f"{self.definition}\0{input}".encode()).hexdigest()[:32]
-            saved = task.saved if task.has_succeeded_before else None
+            saved = task.saved if task.was(Status.SUCCEEDED) else None
             # An output that was saved without its secret is better worked out again.
-            if saved and saved.digest == task.digest and MARK not in (saved.output or ""):
-                task.reuse()
+            if saved and saved.digest == task.digest and LOST not in (saved.output or ""):
+                task.reuse(hider)
         passed = tasks.open().through(self.step)
         output = passed.batch.outputs.get(self.step.name)
         outputs = ["true"] * len(passed) if output is None else output[OUTPUT].to_pylist()
@@ -58,8 +60,7 @@ class Waiting:
         now = sender.turn.lease.ledger.clock()
         deadlines, failures = self.delay.deadlines(tasks.batch, now)
         for row, task in enumerate(tasks):
-            waits = task.saved and task.saved.status == Status.PENDING and task.saved.type == task.step.type
-            if waits and task.saved and task.saved.digest:
+            if task.was(Status.PENDING) and task.saved and task.saved.digest:
                 deadline = datetime.fromisoformat(task.saved.digest.partition(_UNTIL)[2])
             elif row in failures:
                 task.stop(failures[row])

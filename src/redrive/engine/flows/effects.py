@@ -10,6 +10,7 @@ from redrive.connectors.http import journal
 from redrive.engine import superseding
 from redrive.engine.flight import Flight, parts_at, rows_at
 from redrive.engine.flows import tracing
+from redrive.engine.flows.secrecy import hider_for
 from redrive.engine.flows.tasks import Tasks
 from redrive.engine.sending import Sender, intent_for
 from redrive.ledger import traces
@@ -23,7 +24,7 @@ from redrive.model.statuses import Status
 from redrive.model.target import Write
 from redrive.steps.effect import Effect
 from redrive.steps.writer import Writer
-from redrive.values.hiding import MARK, hide
+from redrive.values.hiding import LOST
 
 _LOST_A_SECRET = Outcome(
     "needs a saved value that held a secret",
@@ -49,7 +50,7 @@ class Sending:
         for task, input in zip(tasks, effect.shown(tasks.batch.outputs[effect.writer.rows]), strict=True):
             task.input = input
         tasks = tasks.without(
-            {at: _LOST_A_SECRET for at, task in enumerate(tasks) if MARK in str(task.input)}
+            {at: _LOST_A_SECRET for at, task in enumerate(tasks) if LOST in str(task.input)}
         )
         tasks = _not_superseded(sender, effect, tasks, self.rivals)
         return _send(sender, effect, flight, tasks) if tasks else None
@@ -74,7 +75,8 @@ def _send(sender: Sender, effect: Effect, flight: Flight, tasks: Tasks) -> Integ
     intent = intent_for(writer, parts_at(flight.parts, places), rows)
     if sender.turn.context.dry_run:
         _show(sender, intent, writer, tasks.batch)
-    started = [task.trace(sender.turn.redact) for task in tasks]
+    hider = hider_for(sender.turn)
+    started = [task.trace(hider) for task in tasks]
     outcomes = sender.write(
         intent, writer, tasks.batch, _request(sender, intent, writer, flight, tasks), started
     )
@@ -92,7 +94,7 @@ def _send(sender: Sender, effect: Effect, flight: Flight, tasks: Tasks) -> Integ
 
 def _request(sender: Sender, intent: Intent, writer: Writer, flight: Flight, tasks: Tasks) -> Write:
     ledger, plain = sender.turn.lease.ledger, sender.request(intent, writer, tasks.batch)
-    restarts = traces.restarts(ledger, intent.parts)
+    restarts, hider = traces.restarts(ledger, intent.parts), hider_for(sender.turn)
 
     def record_id(row: int) -> str:
         task = tasks.tasks[row]
@@ -107,7 +109,7 @@ def _request(sender: Sender, intent: Intent, writer: Writer, flight: Flight, tas
         return None if kept is None else sum(task.position < kept for task in tasks)
 
     def log(entry: Any) -> None:
-        plain.log(journal.with_outputs(entry, lambda output: hide(output, sender.turn.redact)))
+        plain.log(journal.without_secrets(entry, hider))
 
     memos = {row: task.saved.memo for row, task in enumerate(tasks) if task.saved and task.saved.memo}
     return replace(plain, record_id=record_id, cut=cut, log=log, memos={} if sender.in_doubt else memos)

@@ -56,6 +56,7 @@ class EventRoute(Route):
         self._site = connections._site(definition.name)
         self._reading = section.split(Reading.model_fields)[0]
         self._reading.parse(Reading)
+        self._is_scheduled = flow.recurrence() is not None
         self._poll: Poll | None = None
         self.source_kind = self._trigger = kind = flow.trigger.kind
         trigger = section.at("trigger")
@@ -90,7 +91,7 @@ class EventRoute(Route):
             return pieces_of([intake.event], "the event")
         if self._poll:
             return self._poll.read(intake)
-        if self.source_kind == "schedule":
+        if self._is_scheduled:
             now = intake.lease.ledger.clock().isoformat(timespec="seconds")
             return pieces_of([json.dumps({"time": now}).encode()], "the schedule")
         raise UsageError(

@@ -13,6 +13,7 @@ from redrive.engine.flight import Flight
 from redrive.engine.flows import items
 from redrive.engine.flows.items import ForEach
 from redrive.engine.flows.names import Mention, narrowed
+from redrive.engine.flows.secrecy import hider_for
 from redrive.engine.flows.tasks import Heading, Task, Tasks
 from redrive.engine.plan import Stage
 from redrive.engine.sending import Sender
@@ -23,6 +24,7 @@ from redrive.model.errors import InDoubtError, IntegrationError
 from redrive.model.outcomes import FILTERED, SKIPPED, SUPERSEDED, Outcomes
 from redrive.model.statuses import Status
 from redrive.steps.filter import Filter
+from redrive.values.hiding import Hider
 
 _OVERTAKEN = ":overtaken"
 """An output of the batch: whether the latest step with effects that each record came to was superseded."""
@@ -46,30 +48,33 @@ class FlowStage(Stage):
     """What the action and `when` name, where they are run for each item."""
 
     def run(self, sender: Sender, flight: Flight) -> IntegrationError | None:
-        turn, batch = sender.turn, flight.batch
         if self.action.has_effects:
             sender.ration(flight)
-            batch = flight.batch
-        saved = traces.of_step(turn.lease.ledger, flight.parts, self.heading.name)
+        lease, batch, hider = sender.turn.lease, flight.batch, hider_for(sender.turn)
+        saved = traces.of_step(lease.ledger, flight.parts, self.heading.name)
         keys = enumerate(zip(batch.runs.to_pylist(), batch.numbers.to_pylist(), strict=True))
         records = [Task(self.heading, at, key, saved.get(key, {}).get(0)) for at, key in keys]
-        due = self._due(Tasks(records, replace(batch, outputs={})), of_items=False)
-        expanded = self.for_each.expand(due, saved) if self.for_each else []
-        tasks = self._as_tasks(expanded, batch) if self.for_each else due
-        stop = self._act(sender, flight, self._due(tasks, of_items=True) if self.for_each else tasks)
-        for record, own in zip(due, expanded, strict=False):
-            if record.status is None:
-                items.fold(record, own)
-        everything = [*records, *tasks] if self.for_each else records
-        traces.save(turn.lease, (task.trace(turn.redact) for task in everything if not task.is_traced))
-        self._pass_on(flight, records, tasks.tasks)
+        due = self._due(Tasks(records, replace(batch, outputs={})), hider, of_items=False)
+        if self.for_each:
+            expanded = self.for_each.expand(due, saved)
+            tasks = self._as_tasks(expanded, batch)
+            stop = self._act(sender, flight, self._due(tasks, hider, of_items=True))
+            for record, own in zip(due, expanded, strict=True):
+                if record.status is None:
+                    items.fold(record, own)
+            leaves, everything = tasks.tasks, [*records, *tasks]
+        else:
+            stop = self._act(sender, flight, due)
+            leaves = everything = records
+        traces.save(lease, (task.trace(hider) for task in everything if not task.is_traced))
+        self._pass_on(flight, records, leaves)
         return stop
 
-    def _due(self, tasks: Tasks, *, of_items: bool) -> Tasks:
+    def _due(self, tasks: Tasks, hider: Hider, *, of_items: bool) -> Tasks:
         """An effect that has happened stands, whatever `when` would say by now."""
         for task in tasks if self.action.has_effects else ():
-            if task.has_succeeded_before:
-                task.reuse()
+            if task.was(Status.SUCCEEDED):
+                task.reuse(hider)
         tasks = tasks.open()
         if self.when and tasks and of_items == (ITEM in self.when.reads):
             for row, outcome in self.when.apply(tasks.batch).exceptions.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from redrive.model.batch import Batch
 from redrive.model.outcomes import Outcome
 from redrive.model.statuses import Status
 from redrive.steps.step import Step
-from redrive.values.hiding import hide
+from redrive.values.hiding import Hider
 
 
 class Heading(NamedTuple):
@@ -44,27 +44,27 @@ class Task:
     is_traced: bool = False
     """The ledger knows how it ended."""
 
-    @property
-    def has_succeeded_before(self) -> bool:
-        return self.saved is not None and self.saved.status == Status.SUCCEEDED
+    def was(self, status: Status) -> bool:
+        """What a step of another type did under the same name does not count."""
+        return self.saved is not None and (self.saved.status, self.saved.type) == (status, self.step.type)
 
     def succeed(self, output: str | None) -> None:
         self.status, self.output = Status.SUCCEEDED, output
 
-    def reuse(self) -> None:
+    def reuse(self, hider: Hider) -> None:
         assert self.saved
-        self.succeed(self.saved.output)
+        self.succeed(hider.restore(self.saved.output))
         self.is_traced = True
 
     def stop(self, outcome: Outcome) -> None:
         self.status, self.outcome = outcome.status, outcome
 
-    def trace(self, redact: Callable[[str], str]) -> Trace:
+    def trace(self, hider: Hider) -> Trace:
         name, type, place = self.step
         return Trace(
             *(*self.record, name, self.item, self.place or place, type, self.status or Status.PENDING),
-            *(self.digest or None, hide(self.input, redact), hide(self.output, redact)),
-            error=redact(self.outcome.message) or None if self.outcome else None,
+            *(self.digest or None, hider.hide(self.input), hider.hide(self.output)),
+            error=hider.redact(self.outcome.message) or None if self.outcome else None,
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
+from redrive.engine.flows.secrecy import hider_for
 from redrive.engine.turn import Turn
 from redrive.ledger import traces
 from redrive.ledger.intents import Intent, Tracing
@@ -13,7 +14,6 @@ from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
 from redrive.model.statuses import ErrorKind, Status
 from redrive.steps.document import rows_as_json
 from redrive.steps.step import public_name
-from redrive.values.hiding import hide
 
 _GRAVITY = (ErrorKind.IN_DOUBT, ErrorKind.CONFLICT, ErrorKind.TEMPORARY, ErrorKind.DATA, None)
 """A record must not be sent again unasked if one item is in doubt, and should be if one may pass later."""
@@ -21,7 +21,7 @@ _GRAVITY = (ErrorKind.IN_DOUBT, ErrorKind.CONFLICT, ErrorKind.TEMPORARY, ErrorKi
 
 def end(turn: Turn, intent: Intent, outcomes: Outcomes) -> None:
     assert intent.tracing
-    step, endings = str(public_name(intent.step)), []
+    step, hider, endings = str(public_name(intent.step)), hider_for(turn), []
     documents = outputs(intent.tracing, outcomes.output)
     for row, (position, item, _) in enumerate(intent.tracing.rows):
         piece, number = intent.parts.locate(position)
@@ -30,7 +30,7 @@ def end(turn: Turn, intent: Intent, outcomes: Outcomes) -> None:
             error = turn.redact(outcome.message) or None
             endings.append(Ending(outcome.status, None, error, outcome.memo, *key))
         else:
-            endings.append(Ending(Status.SUCCEEDED, hide(documents[row], turn.redact), None, None, *key))
+            endings.append(Ending(Status.SUCCEEDED, hider.hide(documents[row]), None, None, *key))
     traces.end(turn.lease, endings)
 
 

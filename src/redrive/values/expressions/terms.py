@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
@@ -86,6 +87,7 @@ def bind(database: DuckDBPyConnection, sql: str, parts: Iterable[Term]) -> Term:
         raise ExpressionError(complaint(error)) from None
 
 
+@lru_cache(maxsize=1024)
 def literal_as(string: Node, use: ValueType) -> Term | None:
     """A quoted string, converted by our rules. None if it cannot be."""
     operand = prepare(Values(pa.array([string.text]), notation=Notation().canonical()), use)
