@@ -1,0 +1,158 @@
+"""A batch of records on its way to the other side, each with the pair that it belongs to."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from redrive.engine.sync import merging, records, sides, wording
+from redrive.engine.sync.merging import Version
+from redrive.engine.sync.records import Label, Tables
+from redrive.ledger.ledger import Ledger
+from redrive.ledger.pairings import Half, Ids, Pair
+from redrive.model.outcomes import SUPERSEDED, Outcome
+from redrive.model.target import Operation
+from redrive.model.types import Column
+from redrive.steps.digests import comparable
+from redrive.values.conversion import Failures, Values, attempt, convert
+from redrive.values.converted import whole
+
+
+class Arrival(NamedTuple):
+    version: Version
+    pair: Pair | None
+    """None for a row that the other side has never had."""
+    remembered: Ids | None
+    """What the ledger has the pair under."""
+
+
+@dataclass
+class Arrivals:
+    """All by position in the batch."""
+
+    texts: pa.Table
+    """The rows as their own side has them, with any corrections."""
+    rows: dict[str, pa.Array] = field(default_factory=dict)
+    """As the other side takes them."""
+    unfit: dict[int, Failures] = field(default_factory=dict)
+    """By column. A value that does not fit matters only if it has to be written."""
+    going: dict[int, Arrival] = field(default_factory=dict)
+    stopped: Failures = field(default_factory=dict)
+
+
+class Reception:
+    """It locks nothing. What it finds out about the other side only says which rows to lock."""
+
+    def __init__(self, ledger: Ledger, tables: Tables, label: Label) -> None:
+        self._own, self._other = tables.facing(label.side)
+        self._pairings = tables.pairings(ledger, label.side)
+        self._label = label
+
+    def receive(self, captured: pa.Table, corrected: pa.Table) -> Arrivals:
+        arrivals = Arrivals(records.texts_of(self._own, corrected))
+        if self._label.deletes:
+            self._pair_deletions(arrivals, captured)
+        else:
+            self._pair_rows(arrivals, captured)
+        return arrivals
+
+    def _pair_deletions(self, arrivals: Arrivals, captured: pa.Table) -> None:
+        ours, theirs = (side.ids(records.texts_of(side, captured)) for side in (self._own, self._other))
+        pairs, reading = self._pairings.find_by_other(theirs), self._label.reading
+        arrivals.rows = dict(zip(self._other.id_names, self._other.id_values(theirs).columns, strict=True))
+        for at, (id, partner) in enumerate(zip(ours, theirs, strict=True)):
+            pair = pairs.get(partner)
+            if pair and pair.own.id in (id, None) and pair.own.reading < reading:
+                arrivals.going[at] = Arrival(Version(id, reading, {}, {}), pair, pair.ids)
+            else:
+                arrivals.stopped[at] = SUPERSEDED
+
+    def _pair_rows(self, arrivals: Arrivals, captured: pa.Table) -> None:
+        # What was captured is what its side holds, so it is that which the side is compared with later.
+        texts = records.texts_of(self._own, captured)
+        pairs, reading = self._pairings.find(ids := self._own.ids(texts)), self._label.reading
+        changes, new = captured[records.CHANGE.name].to_pylist(), {}
+        for at, (id, digests, converted) in enumerate(
+            zip(ids, self._own.digests(texts), self._convert(arrivals), strict=True)
+        ):
+            version, pair = Version(id, reading, digests, converted), pairs.get(id)
+            if pair and not merging.is_stranger(pair.own, digests, self._own.key, reading):
+                arrivals.going[at] = Arrival(version, pair, pair.ids)
+            elif changes[at] == Operation.INSERT:
+                new[at] = version
+            else:  # Both of its rows have been deleted since.
+                arrivals.stopped[at] = SUPERSEDED
+        if keyed := self._with_sound_keys(arrivals, new):
+            self._pair_by_key(arrivals, keyed)
+
+    def _convert(self, arrivals: Arrivals) -> list[merging.Digests]:
+        texts, normal = arrivals.texts, {}
+        for tag, ours in self._own.columns.items():
+            if ours.name in texts.column_names:
+                theirs, values = self._other.columns[tag], Values(whole(texts[ours.name]), ours.type.kind)
+                arrivals.rows[theirs.name], arrivals.unfit[tag] = convert(values, theirs.type, ours.name)
+                normal[tag] = sides.normal_text(arrivals.rows[theirs.name], theirs.type)
+        self._stamp(arrivals, self._own.cursor, self._other.cursor)
+        converted = sides.digest_rows(normal)
+        for tag, failures in arrivals.unfit.items():
+            for at in failures:
+                converted[at] = {**converted[at], tag: merging.UNLIKE_ANY}
+        return converted
+
+    def _stamp(self, arrivals: Arrivals, ours: Column | None, theirs: Column | None) -> None:
+        """A new row starts with its own side's cursor value, where the other side would leave it none."""
+        if ours and theirs and ours.name in arrivals.texts.column_names and not theirs.has_default:
+            values = Values(whole(arrivals.texts[ours.name]), ours.type.kind)
+            if not theirs.computed:
+                arrivals.rows.setdefault(theirs.name, attempt(values, theirs.type).array)
+
+    def _with_sound_keys(self, arrivals: Arrivals, new: dict[int, Version]) -> dict[int, Version]:
+        key = {tag: self._other.columns[tag] for tag in self._other.key}
+        parts = [comparable(arrivals.rows[each.name], each).to_pylist() for each in key.values()]
+        keys, firsts = list(zip(*parts, strict=True)), {}
+        for at, version in new.items():
+            if unfit := [arrivals.unfit[tag][at] for tag in key if at in arrivals.unfit[tag]]:
+                arrivals.stopped[at] = unfit[0]
+            elif None in keys[at] or version.id is None:
+                arrivals.stopped[at] = wording.no_key(self._own)
+            elif keys[at] in firsts:
+                arrivals.stopped[at] = self._key_taken(arrivals, at)
+            else:
+                firsts[keys[at]] = at
+        return {at: new[at] for at in firsts.values()}
+
+    def _pair_by_key(self, arrivals: Arrivals, new: dict[int, Version]) -> None:
+        matches = self._matches(arrivals, list(new))
+        pairs = self._pairings.find_by_other(id for ids in matches.values() for id in ids)
+        living = self._living([pair.own.id for pair in pairs.values()])
+        for at, version in new.items():
+            if not (found := matches.get(at)):
+                arrivals.going[at] = Arrival(version, None, None)
+            elif len(found) > 1:
+                arrivals.stopped[at] = wording.several(self._own, arrivals.texts, at, self._other)
+            elif not (pair := pairs.get(found[0])):
+                arrivals.going[at] = Arrival(version, Pair(Half(version.id, {}), Half(found[0], {})), None)
+            elif pair.own.id in living:
+                arrivals.stopped[at] = self._key_taken(arrivals, at)
+            else:  # It was deleted and inserted again, under a new id.
+                arrivals.going[at] = Arrival(
+                    version, Pair(Half(version.id, pair.own.cells), pair.other), pair.ids
+                )
+
+    def _matches(self, arrivals: Arrivals, positions: list[int]) -> dict[int, list[str | None]]:
+        """The ids of the other side's rows that have the same key."""
+        other, matches = self._other, defaultdict(list)
+        keys = pa.table(arrivals.rows).select([other.columns[tag].name for tag in other.key])
+        found = other.table.find(keys.take(positions), other.id_names)
+        for index, id in zip(found.column(0).to_pylist(), other.ids(found), strict=True):
+            matches[positions[index]].append(id)
+        return matches
+
+    def _living(self, ids: list[str | None]) -> set[str | None]:
+        own = self._own
+        return set(own.ids(own.table.read(own.id_values(ids), own.id_names))) if ids else set()
+
+    def _key_taken(self, arrivals: Arrivals, at: int) -> Outcome:
+        """It is tried again, since a later record may give the other row a new key."""
+        return wording.key_taken(self._own, arrivals.texts, at)._replace(early=True)

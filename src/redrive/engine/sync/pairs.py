@@ -1,0 +1,167 @@
+"""A sync's routes: one for each pair of tables, with a plan for each direction."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Any
+
+from pyroaring import BitMap
+
+from redrive.connectors.sql.connection import SqlConnection
+from redrive.definitions.integration import Definition
+from redrive.definitions.section import Section
+from redrive.definitions.sync import Sync, TablePair
+from redrive.engine.connections import Connections
+from redrive.engine.plan import Plan
+from redrive.engine.route import Intake, Route, Routes
+from redrive.engine.sync import courier
+from redrive.engine.sync.courier import ROWS, Courier, Dispatch
+from redrive.engine.sync.layout import End, lay_out
+from redrive.engine.sync.reading import Reading
+from redrive.engine.sync.records import Label, Tables
+from redrive.ledger import intents
+from redrive.ledger.leases import Lease
+from redrive.ledger.pairings import OPPOSITE
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.errors import IntegrationError
+from redrive.model.refs import Part
+from redrive.model.source import Piece, tracking_of
+from redrive.model.target import Operation, Target
+from redrive.steps.writer import Writer
+
+
+def routes(definition: Definition, connections: Connections) -> Routes:
+    settings, section = definition.settings, definition.section
+    assert isinstance(settings, Sync)
+    databases = {side: _database(connections, section.at(side)) for side in OPPOSITE}
+    found: dict[str, PairRoute] = {}
+    for at, pair in enumerate(settings.objects):
+        route = PairRoute(definition.name, settings, pair, section.at("objects", at), databases)
+        if found.setdefault(route.object, route) is not route:
+            raise section.error(f'two objects are called "{route.object}". Give one a "name".', "objects", at)
+    return Routes(found.values())
+
+
+def _database(connections: Connections, section: Section) -> SqlConnection[Any]:
+    if not isinstance(connection := connections.of(section), SqlConnection):
+        raise section.error("each side of a sync must be PostgreSQL, MySQL or SQLite.", "connection")
+    return connection
+
+
+class PairRoute(Route):
+    source_kind = "sync"
+    allows_repeats = True
+    cursor_sides = tuple(OPPOSITE)
+
+    def __init__(
+        self,
+        name: str,
+        sync: Sync,
+        settings: TablePair,
+        section: Section,
+        databases: dict[str, SqlConnection[Any]],
+    ) -> None:
+        self.object = settings.name or settings.table
+        self.keep: str | None = None
+        """The side that a person has chosen, while conflicts are being resolved."""
+        self._integration = name
+        self._settings = settings
+        self._section = section
+        self._winner = sync.conflict if sync.conflict in OPPOSITE else None
+        self._removes = sync.deletes == "remove"
+        self._ends = {side: End(side, each, settings, section) for side, each in databases.items()}
+        self._couriers = {_step(side): Courier(end.table) for side, end in self._ends.items()}
+        if len(set(self._identities)) == 1:
+            raise section.error("a table cannot be kept in step with itself.", "table")
+        if settings.overlap is not None and not (settings.cursor or settings.target_cursor):
+            raise section.error('"overlap" needs a "cursor".', "overlap")
+
+    @cached_property
+    def tables(self) -> Tables:
+        sides = lay_out(self._ends["source"], self._ends["target"], self._settings, self._section)
+        facts = [self._integration, self.object, self._identities, [each.id_names for each in sides.values()]]
+        return Tables(self.object, sides, hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16])
+
+    @property
+    def _identities(self) -> list[str]:
+        return [tracking_of(end.source).identity for end in self._ends.values()]
+
+    def read(self, intake: Intake) -> Iterator[Piece]:
+        self._require_settled(intake.lease)
+        intake.notes += self.check_targets()
+        return Reading(intake, self.tables, self._winner, self._removes).pieces()
+
+    def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
+        self._require_settled(Lease.for_new_runs(snapshot.ledger, snapshot.integration))
+        parsed = Label.parse(label)
+        own, other = self.tables.facing(parsed.side)
+        saved = {field.name for field in snapshot.fields}
+        present = [tag for tag, column in own.columns.items() if f"{own.name}.{column.name}" in saved]
+        needed = [f"{own.name}.{name}" for name in own.id_names]
+        if parsed.deletes:
+            needed += [f"{other.name}.{name}" for name in other.id_names]
+        else:
+            needed += [f"{own.name}.{own.columns[tag].name}" for tag in own.key]
+        if not saved.issuperset(needed):
+            raise IntegrationError(
+                f"The key of {self.object} has changed since run {snapshot.run}. "
+                f"Read its rows anew with: redrive run {snapshot.integration}"
+            )
+        target = self._couriers[step := _step(other.name)]
+        dispatch = Dispatch(self.tables, snapshot, parsed, target, self.keep or self._winner, bool(self.keep))
+        if parsed.deletes:
+            writer = Writer(step, target, Operation.DELETE, other.id, ROWS)
+        else:
+            writer = Writer(
+                step, target, Operation.UPSERT, tuple(other.columns[tag] for tag in present), ROWS
+            )
+        return Plan(self.object, (dispatch, writer))
+
+    def target_of(self, step: str) -> Target | None:
+        return self._couriers.get(step)
+
+    def remember(self, lease: Lease, write_id: str) -> None:
+        courier.remember(lease, write_id)
+
+    def check_source(self) -> None:
+        for end in self._ends.values():
+            end.source.check()
+
+    def check_targets(self) -> list[str]:
+        notes = []
+        for name, end in self._ends.items():
+            if unfilled := end.unfilled(self.tables.sides[name]):
+                notes.append(f"{end} can take no new row, because nothing fills {', '.join(unfilled)}.")
+            notes += end.shape.notes
+        return [f"{self.object}: {note}" for note in notes]
+
+    def has_changed_for(self, snapshot: Snapshot, part: Part) -> BitMap:
+        if changed := super().has_changed_for(snapshot, part):
+            return changed
+        return part.numbers if self.forbids(Label.parse(snapshot.labels[part.piece])) else BitMap()
+
+    def forbids(self, label: Label) -> bool:
+        return label.deletes and not self._removes
+
+    def layout(self, snapshot: Snapshot) -> Hashable:
+        return snapshot.run
+
+    def follows(self, other: Route) -> bool:
+        return isinstance(other, PairRoute) and any(
+            other._ends[side].table.name in end.shape.parents for side, end in self._ends.items()
+        )
+
+    def _require_settled(self, lease: Lease) -> None:
+        """Until a write is settled its rows have no pairs, and would be taken for the side's own edits."""
+        for intent in intents.unsettled(lease):
+            target = self.target_of(intent.step) if intent.object == self.object else None
+            if target and target.identity() == intent.target:
+                message = f"{self.object} cannot go on until {intent.target} says whether a write landed."
+                raise IntegrationError(message, temporary=True)
+
+
+def _step(side: str) -> str:
+    return f":write to {side}"

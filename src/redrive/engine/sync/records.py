@@ -1,0 +1,122 @@
+"""How a changed row is saved in a snapshot, and found there again."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyroaring import BitMap
+
+from redrive.engine.sync.sides import Side
+from redrive.ledger import groups, runs
+from redrive.ledger.groups import Group
+from redrive.ledger.ledger import Ledger
+from redrive.ledger.pairings import OPPOSITE, Pairings
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.refs import Part
+from redrive.model.selection import RunFilter
+from redrive.model.source import DELETIONS, Piece
+from redrive.model.statuses import REPLAYABLE, ErrorKind, SnapshotState, Status
+from redrive.model.target import Operation
+from redrive.model.types import Field, Form
+
+FROM, CHANGE = Field("_from", Form.TYPED), Field("_change", Form.TYPED)
+
+Row = tuple[str, str | None]
+"""A side, and an id there."""
+
+
+class Label(NamedTuple):
+    side: str
+    """Where the change was made."""
+    reading: int
+    deletes: bool = False
+
+    @classmethod
+    def parse(cls, text: str | None) -> "Label":
+        kind, side, reading = str(text).split()
+        return cls(side, int(reading), kind == DELETIONS)
+
+    def __str__(self) -> str:
+        return f"{DELETIONS if self.deletes else 'rows'} {self.side} {self.reading}"
+
+
+@dataclass(frozen=True)
+class Tables:
+    """An object's two sides."""
+
+    object: str
+    sides: dict[str, Side]
+    scope: str
+    """What its pairs are remembered under."""
+
+    def facing(self, side: str) -> tuple[Side, Side]:
+        return self.sides[side], self.sides[OPPOSITE[side]]
+
+    def pairings(self, ledger: Ledger, side: str) -> Pairings:
+        return Pairings(ledger, self.scope, side)
+
+
+def as_piece(label: Label, changes: list[Operation], *rows: tuple[Side, pa.Table]) -> Piece:
+    """The sides' columns may differ in type, so each is saved under its side's name: `source.email`."""
+    columns = {FROM: pa.repeat(label.side, len(changes)), CHANGE: pa.array(changes, pa.string())}
+    for side, texts in rows:
+        for column in side.read_columns:
+            if column.name in texts.column_names:
+                columns[Field(f"{side.name}.{column.name}", Form.TYPED, column.type)] = texts[column.name]
+    values = pa.table(list(columns.values()), names=[field.name for field in columns])
+    return Piece(tuple(columns), values, label=str(label))
+
+
+def texts_of(side: Side, saved: pa.Table) -> pa.Table:
+    """That side's columns, under their own names."""
+    names = {f"{side.name}.{name}": name for name in side.read_names}
+    present = [name for name in names if name in saved.column_names]
+    return saved.select(present).rename_columns([names[name] for name in present])
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A record that a replay could still send."""
+
+    group: Group
+    number: int
+    label: Label
+    row: Row
+    """The row that was changed, or the one that a deletion would remove."""
+    partner: Row | None = None
+    """Of a row in conflict."""
+
+    @property
+    def is_conflict(self) -> bool:
+        return self.group.kind is ErrorKind.CONFLICT
+
+
+def waiting(ledger: Ledger, integration: str, tables: Tables) -> Iterator[Waiting]:
+    kept = RunFilter(integration=integration, states=frozenset(SnapshotState) - {SnapshotState.EXPIRED})
+    statuses = REPLAYABLE | {Status.SCHEDULED}
+    for run in runs.find(ledger, kept):
+        if any(run.snapshot_counts.get(tables.object, {}).get(status) for status in statuses):
+            snapshot = Snapshot.of_run(ledger, run.id)[tables.object]
+            for group in groups.live(ledger, run.id, statuses, tables.object):
+                yield from _waiting_in(group, snapshot, tables)
+
+
+def as_parts(records: Iterable[Waiting]) -> list[Part]:
+    return groups.merge((each.group, BitMap([each.number])) for each in records)
+
+
+def _waiting_in(group: Group, snapshot: Snapshot, tables: Tables) -> Iterator[Waiting]:
+    label = Label.parse(snapshot.labels[group.piece])
+    side = tables.facing(label.side)[label.deletes]
+    names = [f"{side.name}.{name}" for name in side.id_names]
+    texts = texts_of(side, snapshot.read(Part(group.piece, group.live), names).captured)
+    if texts.num_columns < len(names):  # The table had another primary key then.
+        return
+    ids = side.ids(texts)
+    in_conflict = ids if group.kind is ErrorKind.CONFLICT else ()
+    pairs = tables.pairings(snapshot.ledger, side.name).find(in_conflict)
+    for number, id in zip(group.live, ids, strict=True):
+        partner = pairs[id].other.id if id in pairs else None
+        found = None if partner is None else (OPPOSITE[side.name], partner)
+        yield Waiting(group, number, label, (side.name, id), found)

@@ -1,0 +1,91 @@
+"""One of the two tables, and its rows as ids and digests."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.connectors.sql.locking import LockingTable
+from redrive.engine.sync.merging import Digests
+from redrive.model.source import Tabular
+from redrive.model.types import Column, Kind, ValueType
+from redrive.steps.digests import SEPARATOR, comparable, md5
+from redrive.values.conversion import Values, attempt
+from redrive.values.converted import each, whole
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    """`source` or `target`."""
+    table: LockingTable[Any]
+    source: Tabular
+    columns: Mapping[int, Column]
+    """Those that are kept in step, each under a number that its counterpart on the other side shares."""
+    key: tuple[int, ...]
+    id: tuple[Column, ...]
+    """What tells its rows apart even when their key changes."""
+    cursor: Column | None
+
+    @property
+    def id_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.id)
+
+    @property
+    def read_columns(self) -> tuple[Column, ...]:
+        return tuple(dict.fromkeys(filter(None, (*self.id, *self.columns.values(), self.cursor))))
+
+    @property
+    def read_names(self) -> list[str]:
+        return [column.name for column in self.read_columns]
+
+    def ids(self, texts: pa.Table) -> list[str | None]:
+        """None where a part is NULL."""
+        parts = (_normal(whole(texts[column.name]), column.type) for column in self.id)
+        ids: list[str | None] = pc.binary_join_element_wise(*parts, SEPARATOR).to_pylist()
+        return ids
+
+    def id_texts(self, ids: Iterable[str | None]) -> pa.Table:
+        parts = pc.split_pattern(pa.array(ids, pa.string()), SEPARATOR)
+        return pa.table({name: pc.list_element(parts, at) for at, name in enumerate(self.id_names)})
+
+    def id_values(self, ids: Iterable[str | None]) -> pa.Table:
+        """As the table takes them."""
+        texts = self.id_texts(ids)
+        return pa.table({each.name: _typed(whole(texts[each.name]), each.type) for each in self.id})
+
+    def digests(self, texts: pa.Table) -> list[Digests]:
+        """Of the columns that the rows have."""
+        present = {tag: column for tag, column in self.columns.items() if column.name in texts.column_names}
+        normal = {tag: _normal(whole(texts[column.name]), column.type) for tag, column in present.items()}
+        return digest_rows(normal)
+
+
+def digest_rows(texts: Mapping[int, pa.Array]) -> list[Digests]:
+    columns: Sequence[list[int | None]] = [
+        pc.binary_slice(md5(column), 0, 8).view(pa.int64()).to_pylist() for column in texts.values()
+    ]
+    return [dict(zip(texts, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def normal_text(values: pa.Array, type: ValueType) -> pa.Array:
+    """One spelling for each value, in whichever database it has been."""
+    text = comparable(values, Column("", type))
+    return each(_normal_json, pa.string())(text).array if type.kind is Kind.JSON else text
+
+
+def _normal(texts: pa.Array, type: ValueType) -> pa.Array:
+    """SQLite lets a column hold what its type cannot read. Such a text stays as it is."""
+    return texts if type.kind is Kind.TEXT else pc.coalesce(normal_text(_typed(texts, type), type), texts)
+
+
+def _typed(texts: pa.Array, type: ValueType) -> pa.Array:
+    return attempt(Values(texts, type.kind), type).array
+
+
+def _normal_json(text: str) -> str:
+    return json.dumps(json.loads(text, parse_float=Decimal, parse_int=Decimal), sort_keys=True, default=repr)
