@@ -29,7 +29,7 @@ class Intent:
     object: str
     step: str
     final: bool
-    """Whether a record that passes this step has succeeded."""
+    """Whether a record that passes this step has succeeded. A flow's has its end still to reach."""
     target: str
     """The target's identity. Any other database would truthfully deny having seen the write."""
     parts: Parts
