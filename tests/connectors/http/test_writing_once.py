@@ -67,6 +67,23 @@ def test_an_upsert_whose_create_went_unanswered_looks_again(api, write):
     assert len(api.records("things")) == 1
 
 
+@pytest.mark.parametrize("gateway", [False, True])
+def test_a_create_that_may_still_be_at_work_is_not_sent_again(api, connection, write, gateway):
+    def slow(call):
+        api.released.wait(0 if gateway else 30)
+        return Reply(504)
+
+    api.misbehave(slow, when=lambda call: call.method == "POST", times=1)
+    to = {"find": {"path": "/things?n={n}", "id": "body.results[1].id"}, "create": POST}
+    to |= {"update": {"path": "/things/{id}"}}
+    outcomes = write([{"n": "0"}, {"n": "0"}, {"n": "1"}], to, connection(timeout="1s"), "upsert")
+    assert {at: outcome.kind for at, outcome in outcomes.exceptions.items()} == {
+        0: "temporary",
+        1: "temporary",
+    }
+    assert [call.json for call in api.writes()] == [{"n": "0"}, {"n": "1"}]
+
+
 @pytest.mark.parametrize(
     ("headers", "seconds"),
     [

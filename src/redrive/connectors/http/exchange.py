@@ -42,6 +42,7 @@ class NoAnswer(NamedTuple):
     """A phrase that holds no record value and no secret: `got no answer within 30s`."""
     sent: bool
     """Whether the request may have reached the server."""
+    timed_out: bool = False
 
 
 Answer = Response | NoAnswer

@@ -13,7 +13,14 @@ from redrive.connectors.http.expressions import holds
 from redrive.connectors.http.finding import Match, matches_in
 from redrive.connectors.http.paths import Unsendable
 from redrive.connectors.http.returning import returned
-from redrive.connectors.http.verdicts import Verdict, changed_since_unknown, failure, fault_of
+from redrive.connectors.http.verdicts import (
+    Verdict,
+    changed_since_unknown,
+    failure,
+    fault_of,
+    may_still_apply,
+    still_creating,
+)
 from redrive.connectors.json_text import JsonError
 from redrive.model.outcomes import Outcome, quote
 from redrive.model.statuses import ErrorKind
@@ -28,6 +35,7 @@ class WatchFor(Protocol):
 class _Found:
     match: Match | None
     memo: str
+    path: str
 
 
 class Sender:
@@ -37,6 +45,8 @@ class Sender:
         self._write = write
         self._dry_run = dry_run
         self._bodies = Bodies(write.columns, write.rows)
+        self._creating: set[str] = set()
+        """The `find` paths of creates that timed out. For these, finding nothing proves nothing yet."""
         self._parts = {part: write.rows[f"{{{part}}}"].to_pylist() for part in settings.parts}
         self._keys = [write.rows[name].to_pylist() for name in write.key]
         endpoint = settings.finder(write.operation) or settings.endpoint(write.operation, exists=True)
@@ -62,13 +72,18 @@ class Sender:
             return Verdict() if operation is Operation.DELETE else Verdict(_no_match(values))
         if match:
             values[FOUND_ID] = match.id
+        elif found and found.path in self._creating:
+            return still_creating(endpoint.label)
         request, key = self._request(endpoint, position, values)
         # Looking first is safe for as long as it looks in the same place, whatever is then sent.
         memo = found.memo if found else self._unchanged(position, key)
         if self._dry_run:
             return await self._passed(match, request, None)
-        safe = bool(found) or settings.idempotent or endpoint.method not in ("POST", "PATCH")
+        repeatable = settings.idempotent or endpoint.method not in ("POST", "PATCH")
+        safe = bool(found) or repeatable
         answer = await self._client.send(request, watch_for(position, safe=safe, memo=memo))
+        if found and not (match or repeatable) and may_still_apply(answer, settings.retry_on):
+            self._creating.add(found.path)
         return await self._refusal(answer, endpoint, safe, memo) or await self._passed(match, request, answer)
 
     async def _look(self, find: Find, position: int, values: Mapping[str, str | None]) -> _Found | Verdict:
@@ -86,7 +101,7 @@ class Sender:
         if len(matches) > 1:
             message = f"{find.label} finds {len(matches)} records for {_shown(values)}. It must find one."
             return Verdict(Outcome("matches several records", message))
-        return _Found(matches[0] if matches else None, memo)
+        return _Found(matches[0] if matches else None, memo, path)
 
     def _request(
         self, endpoint: Endpoint, position: int, values: Mapping[str, str | None]

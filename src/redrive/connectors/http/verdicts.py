@@ -42,6 +42,11 @@ def may_have_applied(answer: Answer) -> bool:
     return answer.status in (302, 303) or (answer.status >= 500 and answer.status not in BUSY)
 
 
+def may_still_apply(answer: Answer, retry_on: frozenset[int]) -> bool:
+    """Whether the server may be at work on the request even now."""
+    return answer.timed_out if isinstance(answer, NoAnswer) else answer.status in {504} - retry_on
+
+
 def fault_of(answer: Answer) -> Fault | None:
     if isinstance(answer, NoAnswer):
         return Fault.SERVER if answer.sent else Fault.UNREACHABLE
@@ -74,6 +79,16 @@ def cut_off(*, safe: bool, memo: str) -> Outcome:
         return Outcome("was cut off in flight", message, kind=ErrorKind.TEMPORARY, memo=memo)
     return Outcome(
         "was cut off in flight", f"{message} {IN_DOUBT_ADVICE}", kind=ErrorKind.IN_DOUBT, memo=memo
+    )
+
+
+def still_creating(label: str) -> Verdict:
+    message = (
+        f"{label} timed out for this key, and the record cannot be found yet. The API may still be creating "
+        "it, so it was not sent again. A replay looks again first."
+    )
+    return Verdict(
+        Outcome("may still be being created", message, kind=ErrorKind.TEMPORARY), fault=Fault.SERVER
     )
 
 

@@ -48,7 +48,7 @@ class Wire:
         except (aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL) as error:
             return _unreachable(error)
         except TimeoutError:
-            return NoAnswer(f"got no answer within {self._timeout:g}s", sent=True)
+            return NoAnswer(f"got no answer within {self._timeout:g}s", sent=True, timed_out=True)
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
             # aiohttp's own text is left out: it can hold the URL, and so a key.
             return NoAnswer("lost its connection before a whole answer came", sent=True)
