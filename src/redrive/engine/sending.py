@@ -110,7 +110,5 @@ class Sender:
 
 
 def intent_for(writer: Writer, parts: Parts, tracing: Tracing | None = None) -> Intent:
-    object, final = parts.ref(0).object, tracing is None
-    return Intent(
-        uuid.uuid4().hex, object, writer.name, final, writer.target.identity(), parts, False, tracing
-    )
+    object, target = parts.ref(0).object, writer.target.identity()
+    return Intent(uuid.uuid4().hex, object, writer.name, target, parts, tracing=tracing)

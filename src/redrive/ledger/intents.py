@@ -28,8 +28,6 @@ class Intent:
     id: str
     object: str
     step: str
-    final: bool
-    """Whether a record that passes this step has succeeded. A flow's has its end still to reach."""
     target: str
     """The target's identity. Any other database would truthfully deny having seen the write."""
     parts: Parts
@@ -46,10 +44,9 @@ class Intent:
 def begin(lease: Lease, intent: Intent) -> None:
     parts = msgspec.msgpack.encode([(piece, pack(numbers)) for piece, numbers in intent.parts])
     tracing = intent.tracing and msgspec.msgpack.encode(intent.tracing)
+    columns = {"integration": lease.integration, "parts": parts, "tracing": tracing, "final": not tracing}
     with lease.transaction():
-        lease.ledger.database.insert(
-            "intents", vars(intent) | {"integration": lease.integration, "parts": parts, "tracing": tracing}
-        )
+        lease.ledger.database.insert("intents", vars(intent) | columns)
 
 
 def log(lease: Lease, intent: str, entry: Any) -> None:
@@ -76,7 +73,7 @@ def close(lease: Lease, intent: str) -> None:
 def unsettled(lease: Lease) -> list[Intent]:
     return [
         Intent(
-            *(row["id"], row["object"], row["step"], bool(row["final"]), row["target"]),
+            *(row["id"], row["object"], row["step"], row["target"]),
             parts=Parts(
                 Part(Ref(*piece), BitMap.deserialize(numbers))
                 for piece, numbers in msgspec.msgpack.decode(row["parts"])
