@@ -59,11 +59,16 @@ def items_of(value: Json | None) -> list[Json]:
     return parts if isinstance(parts, list) else []
 
 
-def wrapped_lists(document: Json) -> list[str]:
-    """The keys under which an object holds lists of objects: what `records:` may have to name."""
-    parts = _opened(document)
+def wrapped_lists(document: Json, depth: int = 3) -> list[str]:
+    """The paths at which an object holds lists of objects: what `records:` may have to name."""
+    parts = _opened(document) if depth else None
     members = parts.items() if isinstance(parts, dict) else ()
-    return [key for key, value in members if re.match(rb"\[\s*\{", value)]
+    return [key for key, value in members if re.match(rb"\[\s*\{", value)] or [
+        f"{key}.{path}"
+        for key, value in members
+        if re.match(rb"\{", value)
+        for path in wrapped_lists(value, depth - 1)
+    ]
 
 
 def scalar_text(value: Json | None) -> str | None:

@@ -61,3 +61,8 @@ def test_a_document_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(json_document, "MAX_DOCUMENT_BYTES", 10)
     with pytest.raises(IntegrationError, match="JSON Lines has no such limit"):
         read(f"[{FIRST}]", "a.json")
+
+
+def test_a_list_that_is_wrapped_twice_needs_the_option(read):
+    with pytest.raises(IntegrationError, match=r"Set records: data\.items"):
+        read('{"meta": {"count": 1}, "data": {"items": [{"a": 1}]}}', "a.json")
