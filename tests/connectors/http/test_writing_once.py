@@ -281,3 +281,24 @@ def test_ctrl_c_sends_no_more_and_logs_what_was_in_flight(api, connection, write
     signal.signal(signal.SIGINT, earlier)
     outcomes = connection().target(Section(POST)).settle("w", log)
     assert fates(outcomes, 60)[10:] == ["succeeded" if answered else "in_doubt"] * 2 + ["skipped"] * 48
+
+
+@pytest.mark.parametrize(
+    ("found", "methods"),
+    [
+        ({"ok": False, "error": "quota"}, []),
+        ({"id": 1, "n": "0"}, []),
+        ({"data": {"items": [{"id": 1}]}}, []),
+        ({"total": 0, "errors": []}, ["POST"]),
+        ({"results": [], "error": "nothing found"}, ["POST"]),
+        (b'\xef\xbb\xbf{"results": [{"id": 1}]}', ["PATCH"]),
+    ],
+    ids=str,
+)
+def test_only_an_answer_that_shows_no_match_leads_to_a_create(api, write, found, methods):
+    api.add("things", {"n": "0"})
+    api.misbehave(Reply(200, found), when=lambda call: call.method == "GET")
+    to = {"find": {"path": "/things?n={n}", "id": "body.results[1].id"}, "create": POST}
+    outcomes = write([{"n": "0"}], to | {"update": {"path": "/things/{id}"}}, operation="upsert")
+    assert [call.method for call in api.writes()] == methods
+    assert bool(outcomes.exceptions) == (not methods)

@@ -1,11 +1,14 @@
 """Reads the answer to a `find`. A match that is missed becomes a duplicate, so any doubt is an error."""
 
+import codecs
 from typing import NamedTuple
 
 from redrive.connectors.http.endpoints import Find
 from redrive.connectors.http.exchange import Response
 from redrive.connectors.http.expressions import BodyPath
 from redrive.connectors.json_text import Json, JsonError, items_of, scalar_text, value_at, wrapped_lists
+
+_NO_ERROR = (None, "", "false", "0", "[]", "{}")
 
 
 class Match(NamedTuple):
@@ -18,6 +21,7 @@ async def matches_in(response: Response, find: Find) -> list[Match]:
     """Raises JsonError if the body is not what `id:` expects."""
     if response.status in (204, 404):
         return []
+    response = response._replace(body=response.body.removeprefix(codecs.BOM_UTF8))
     lists = wrapped_lists(response.body)
     if not isinstance(find.id, BodyPath):
         found = await find.id.value(response)
@@ -29,7 +33,13 @@ async def matches_in(response: Response, find: Find) -> list[Match]:
         items = items_of(listed)
         # Some APIs leave an empty list out, so its absence counts only when records are elsewhere.
         is_list = listed is not None and bytes(listed).lstrip().startswith(b"[")
-        misplaced = not is_list and bool(listed or lists or items_of(response.body))
+        if is_list and not items:
+            return []
+        misplaced = not is_list and bool(
+            listed or lists or items_of(response.body) or (field and value_at(response.body, field))
+        )
+        if not (is_list or misplaced) and _tells_of_an_error(response.body):
+            raise JsonError(f"tells of an error, and has no list for {find.id.text}.")
     else:
         item, field = value_at(response.body, ".".join(steps[:-1])), "".join(steps[-1:])
         items = [item] if item is not None and bytes(item).strip() not in (b"{}", b"[]", b"null") else []
@@ -38,3 +48,7 @@ async def matches_in(response: Response, find: Find) -> list[Match]:
     if misplaced or None in ids:
         raise JsonError(f"holds records, but nothing at {find.id.text}.")
     return [Match(str(found), item) for found, item in zip(ids, items, strict=True)]
+
+
+def _tells_of_an_error(body: bytes) -> bool:
+    return any(scalar_text(value_at(body, key)) not in _NO_ERROR for key in ("error", "errors"))
