@@ -115,3 +115,21 @@ def test_pages_that_may_have_been_missed_are_pointed_out(api, read):
 def test_bad_settings_are_explained(read, settings, message):
     with pytest.raises(DefinitionError, match=message):
         read(**settings)
+
+
+def test_an_empty_page_is_not_the_end_while_more_are_promised(api, read):
+    api.misbehave(Reply(200, {"results": [], "has_more": True}), when=lambda call: call.query["page"] == "2")
+    assert read(records="results", paginate={"page": True, "has_more": "has_more"}) == [*FIVE[:2], FIVE[4]]
+
+
+def test_a_token_of_false_is_the_end(api, read):
+    api.misbehave(Reply(200, {"results": [{"id": 1}], "next": False}))
+    assert read(records="results", paginate={"token": {"field": "next", "param": "t"}}) == FIVE[:1]
+
+
+@pytest.mark.parametrize("more", [True, False])
+def test_a_body_that_tells_of_unread_pages_is_pointed_out(api, read, more):
+    notes = []
+    api.misbehave(Reply(200, {"results": [{"id": 1}], "has_more": more}))
+    read(records="results", notes=notes)
+    assert any('"has_more"' in note for note in notes) is more

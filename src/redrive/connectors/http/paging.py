@@ -71,13 +71,17 @@ def next_page(paging: Paging, first: URL, last: Response, pages: int, records: i
         return _counted(paging, first, pages, records)
     if paging.token:
         token = _text_at(last, paging.token.field)
-        url = first.update_query({paging.token.param: token}) if token else None
+        url = first.update_query({paging.token.param: token}) if token and token != "false" else None
     else:
         link = _text_at(last, paging.next_url) if paging.next_url else last.next_link
         url = _followed(link, last) if link and link != "false" else None
     if more and url is None:
         raise JsonError("says that there are more pages, but not where. Check `paginate:`.")
     return url
+
+
+def promises_more(paging: Paging | None, last: Response) -> bool:
+    return bool(paging and paging.has_more and _text_at(last, paging.has_more) == "true")
 
 
 def _counted(paging: Paging, url: URL, pages: int, records: int) -> URL:

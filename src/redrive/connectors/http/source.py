@@ -15,7 +15,7 @@ from yarl import URL
 
 from redrive.connectors.http.client import Client
 from redrive.connectors.http.exchange import Response
-from redrive.connectors.http.paging import Paging, first_page, next_page
+from redrive.connectors.http.paging import Paging, first_page, next_page, promises_more
 from redrive.connectors.http.paths import NO_PATH, Path
 from redrive.connectors.json_records import pieces_of
 from redrive.connectors.json_text import JsonError, records_at, value_at, wrapped_lists
@@ -23,6 +23,18 @@ from redrive.definitions.overlap import Overlap
 from redrive.definitions.section import Section, Settings
 from redrive.model.errors import IntegrationError
 from redrive.model.source import Capture, Horizon, Piece, Tracking
+
+_MORE = (
+    "has_more",
+    "hasMore",
+    "next",
+    "next_page",
+    "next_cursor",
+    "nextPageToken",
+    "links.next",
+    "@odata.nextLink",
+)
+"""Where APIs commonly say that a page is not the last."""
 
 
 def _named(cursor: object) -> object:
@@ -94,7 +106,7 @@ class HttpSource:
             if number == 1 and following is None and records:
                 self._note_a_lone_page(response, capture.note)
             # A feed that has run dry answers with no records and the token that it was given.
-            if not records and (counted or following == url):
+            if not records and (not promises_more(paging, response) if counted else following == url):
                 return
             mark = hashlib.sha256(b"\n".join(records) if counted else str(url).encode()).digest()
             if mark in seen:
@@ -121,6 +133,13 @@ class HttpSource:
             note(f"{self._name} links to a next page that was not read. Set `paginate: link_header`.")
         elif paging and (absent := [path for path in paging.fields if not value_at(response.body, path)]):
             note(f'{self._name} gave one page only, with nothing at "{absent[0]}".')
+        elif not paging and (sign := next((path for path in _MORE if _is_set(response, path)), None)):
+            note(f'{self._name} has "{sign}", so there may be pages that were not read. Set `paginate:`.')
+
+
+def _is_set(response: Response, path: str) -> bool:
+    value = value_at(response.body, path)
+    return value is not None and bytes(value) not in (b"false", b"0", b'""')
 
 
 def _as_parameter(since: str) -> str:
