@@ -266,3 +266,18 @@ def test_columns_past_the_limit_are_refused(read):
 def test_a_bad_option_is_a_definition_error_that_names_it(read, option):
     with pytest.raises(DefinitionError, match=next(iter(option))):
         read(BODY, **option)
+
+
+@pytest.mark.parametrize(
+    ("top", "line"),
+    [
+        ("Report,Sales\nBy,Ann\n\n", 4),
+        ("Report,Sales,\nDate,2031-08-05,\n,,\n", 4),
+        ("Report,Sales,\nBy,Ann,\n", 3),
+        ("# by Ann, Bob, Cy\n# for north, south, east\n", 3),
+    ],
+)
+def test_lines_above_the_table_are_not_taken_for_its_header_and_records(read, top, line):
+    with pytest.raises(IntegrationError, match=f"line 1: either this line or line {line} "):
+        read(top + BODY)
+    assert read(header=line).records == CLEAN

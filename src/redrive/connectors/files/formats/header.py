@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import dropwhile, islice, pairwise
 from typing import TypeVar
 
 from redrive.connectors.files.columns import distinct_names
@@ -161,6 +161,30 @@ def _doubt(row: Row, records: Sequence[Row]) -> str | None:
         return f"this looks like a record, not a header: {quote(', '.join(_labels(row)))}"
     if _stands_out(records) and _gap(row, below) and not _gap(below, records[1]):
         return f"either this line or line {below.line} could be the header"
+    if rival := _below_comments(row, records) or _below_particulars(row, records):
+        return f"either this line or line {rival.line} could be the header"
+    return None
+
+
+def _below_comments(row: Row, records: Sequence[Row]) -> Row | None:
+    """A likely header under comments that happen to hold the separator."""
+    rest = list(dropwhile(_is_comment, records))
+    return rest[0] if _is_comment(row) and _stands_out(rest) else None
+
+
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("# ")
+
+
+def _below_particulars(row: Row, records: Sequence[Row]) -> Row | None:
+    """A likely header of a wider table, under lines such as `Report,Sales` and `By,Ann`."""
+    above, edge = row, row.filled[-1]
+    for index, (rival, below) in enumerate(pairwise(records)):
+        if rival.filled[-1] > edge:
+            is_set_off = (_gap(above, rival) and not _gap(rival, below)) or _stands_out(records[index:])
+            is_wider = len(rival.filled) > len(row.filled) and below.filled[-1] > edge
+            return rival if is_set_off and is_wider and not _figures(rival) else None
+        above = rival
     return None
 
 
