@@ -168,3 +168,8 @@ def test_damage_never_escapes_as_another_error(read, tmp_path, format):
         except IntegrationError:
             refused += 1
     assert refused
+
+
+@pytest.mark.parametrize("code", ["#,##0.00 CHF", "USD #,##0.00", "0.00 DKK", "0 days"])
+def test_an_amount_with_an_unquoted_unit_is_not_a_date(code):
+    assert spelling_of(164, code, False)("1234") == number("1234")

@@ -26,6 +26,8 @@ _BUILT_IN = {
     **dict.fromkeys([46, 79], "[h]"),
 }
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[(?!h+\]|m+\]|s+\])[^\]]*\]|general|am/pm|a/p')
+_AMOUNT = re.compile(r"#|(^| )0([.,]0+)?( |$)")
+"""Programs write `0.00 USD` with no quotes, and its letters are then not those of a date."""
 
 
 def spelling_of(number: int, code: str | None, calendar_1904: bool) -> Spelling:
@@ -36,7 +38,7 @@ def spelling_of(number: int, code: str | None, calendar_1904: bool) -> Spelling:
         return _duration
     has_time = "h" in symbols or "s" in symbols
     has_date = "d" in symbols or "y" in symbols or ("m" in symbols and not has_time)
-    if has_date or has_time:
+    if (has_date or has_time) and not _AMOUNT.search(symbols):
         return partial(_moment, has_date, has_time, calendar_1904)
     mask = re.sub(r'\[\$-[^\]]*\]|["\\]', "", code.partition(";")[0])
     return partial(_padded, mask) if re.fullmatch(r"0[-0 ]*0", mask) else number_text
