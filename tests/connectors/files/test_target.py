@@ -14,6 +14,7 @@ from redrive.model.errors import DefinitionError, InDoubtError, IntegrationError
 from redrive.model.outcomes import SKIPPED, Outcomes
 from redrive.model.target import Operation, Write
 from redrive.model.types import Column, Kind, ValueType
+from tests.connectors.files.reading import connect
 
 NAME = (Column("name"),)
 TYPED = (
@@ -243,3 +244,9 @@ def test_it_takes_only_inserts(local):
 def test_a_name_that_cannot_be_written_is_a_definition_error(local, file):
     with pytest.raises(DefinitionError):
         local.target(Section({"file": file}))
+
+
+def test_records_with_no_fields_are_refused(tmp_path):
+    target = open_target(connect(tmp_path), columns=())
+    with pytest.raises(IntegrationError, match="no fields to write"):
+        target.write(Write("w", Operation.INSERT, (), ROWS.select([])))

@@ -79,6 +79,10 @@ class FileTarget(Target):
             total, limit = write.rows.num_rows, write.cut([])
             rows = write.rows.slice(0, limit)
             self._columns = self._columns or write.columns
+            if rows.num_rows and not self._columns:
+                raise IntegrationError(
+                    f"The records for {self.name} have no fields to write. Check the source."
+                )
             if rows.num_rows and not self._site.dry_run:
                 given = dict(zip(rows.column_names, rows.columns, strict=True))
                 arrays = [
