@@ -95,11 +95,18 @@ class History:
 
 
 @pytest.mark.parametrize(
-    ("seed", "deletes", "cursor"), [(1, "remove", "changed"), (2, "flag", "changed"), (3, "remove", None)]
+    ("source", "target", "deletes", "cursor"),
+    [
+        ("sqlite", "postgresql", "remove", "changed"),
+        ("postgresql", "mysql", "flag", "changed"),
+        ("mysql", "sqlite", "remove", None),
+        ("sqlite", "sqlite", "flag", None),
+    ],
 )
-def test_the_target_ends_up_equal_to_the_source(copying, seed, deletes, cursor):
-    history = History(copying, f"{seed} {copying.source.dialect}", deletes, cursor)
-    history.play(50)
+def test_the_target_ends_up_equal_to_the_source(between, source, target, deletes, cursor):
+    copying = between(source, target)
+    history = History(copying, f"{source} {target}", deletes, cursor)
+    history.play(70)
     history.heal()
 
     rows = copying.target.run(f"select id, price from t where {history.live} order by id")

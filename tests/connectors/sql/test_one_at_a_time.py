@@ -42,6 +42,10 @@ ROW = st.fixed_dictionaries(
 )
 
 
+ORPHANING = None
+"""What `write_one` gives, in place of False, when a foreign key refuses the row."""
+
+
 def write_one(cursor, mark, operation, row, keep_on_null):
     """The reference: plain statements, each committed alone. Says whether the row succeeded."""
     try:
@@ -59,8 +63,8 @@ def write_one(cursor, mark, operation, row, keep_on_null):
         elif changes:
             assignments = ",".join(f"{name} = {mark}" for name in changes)
             cursor.execute(f"update t set {assignments} where k = {mark}", [*changes.values(), row["k"]])
-    except REFUSALS:
-        return False
+    except REFUSALS as error:
+        return ORPHANING if "foreign key" in str(error).lower() else False
     return True
 
 
@@ -111,9 +115,10 @@ def test_a_batch_equals_its_rows_one_at_a_time(database, constraints, monkeypatc
             for position, row in enumerate(rows):
                 if failures == most_failures:
                     expected[position] = Status.SKIPPED
-                elif not write_one(cursor, mark, operation, row, keep_on_null):
+                elif not (written := write_one(cursor, mark, operation, row, keep_on_null)):
                     expected[position] = Status.FAILED
-                    failures += 1
+                    # In a tree, such a row will be tried again, so it does not count yet.
+                    failures += not (written is ORPHANING and constraints == "tree")
             table = contents(cursor)
 
             def cut(failed):

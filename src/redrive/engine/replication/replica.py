@@ -72,7 +72,7 @@ class Replica:
         if self.deletes == "ignore" or not self.shape:
             return Plan(object, (_Ignore(),))
         writing = self.writing(key, Operation.DELETE)
-        plan = replace(writing.plan(object, self.reader(snapshot), writing.rules), reads=None)
+        plan = writing.plan(object, self.reader(snapshot), writing.rules)
         return _ending_in(plan, replace(plan.writers[-1], target=self.target))
 
     def key_plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan | None:
