@@ -59,6 +59,11 @@ class Pairings:
     def find_by_other(self, ids: Iterable[str | None]) -> dict[str | None, Pair]:
         return {pair.other.id: pair for pair in self._having(OPPOSITE[self.side], ids)}
 
+    def readings(self, ids: Iterable[str | None]) -> dict[str | None, int]:
+        """Each row's `Half.reading`, without the cost of its cells."""
+        select = f"select {self.side}_id as id, {self.side}_reading as reading from pairings"
+        return {_text(row["id"]): row["reading"] for row in self._run(select, self.side, ids)}
+
     def ids(self) -> Iterator[Ids]:
         sql = f"select {self.side}_id as own, {OPPOSITE[self.side]}_id as other from pairings where scope = ?"
         for row in self.ledger.database.rows(sql, self.scope):
@@ -94,6 +99,7 @@ class Pairings:
         for side, half in zip((self.side, OPPOSITE[self.side]), pair, strict=True):
             row[f"{side}_id"] = None if half.id is None else half.id.encode()
             row[f"{side}_cells"] = msgspec.msgpack.encode(half.cells)
+            row[f"{side}_reading"] = half.reading
         return row
 
 
@@ -111,6 +117,17 @@ def start_reading(lease: Lease, object: str) -> int:
 def latest_reading(lease: Lease, object: str) -> int:
     sql = "select latest from readings where integration = ? and object = ?"
     return int(lease.ledger.database.rows(sql, lease.integration, object)[0]["latest"])
+
+
+def runs_with(ledger: Ledger, integration: str, object: str, statuses: Sequence[str]) -> list[int]:
+    """Those whose snapshot is still there, and has records of the object with one of these statuses."""
+    rows = ledger.database.rows(
+        "select distinct origin from outcomes join runs on runs.id = origin"
+        " where integration = ? and state <> 'expired' and object = ? and live_count > 0"
+        f" and outcomes.status in ({marks(statuses)}) order by origin",
+        *(integration, object, *statuses),
+    )
+    return [row["origin"] for row in rows]
 
 
 def _half(row: Row, side: str) -> Half:

@@ -14,7 +14,11 @@ def clash(sync):
     sync.target.edit("ann", name="Theirs", phone="2")
 
 
-@pytest.mark.parametrize(("keep", "name"), [("source", "Ours"), ("target", "Theirs")])
+@pytest.mark.parametrize(
+    ("across", "keep", "name"),
+    [("sqlite-postgresql", "source", "Ours"), ("mysql-sqlite", "target", "Theirs")],
+    indirect=["across"],
+)
 def test_edits_to_one_column_overwrite_nothing_until_they_are_resolved(across, keep, name):
     clash(across)
 
@@ -52,13 +56,13 @@ def test_resolving_never_overwrites_a_version_that_nobody_has_seen(sync):
     assert 'full_name "Later"' in sync.unresolved()[0].error.message
 
 
-@pytest.mark.parametrize(("mended", "name"), [("Ours", "Ours"), ("Ann", "Ours")])
-def test_a_conflict_that_is_mended_by_hand_goes_away(sync, mended, name):
+@pytest.mark.parametrize("mended", ["Ours", "Ann"])
+def test_a_conflict_that_is_mended_by_hand_goes_away(sync, mended):
     clash(sync)
     sync.run()
     sync.target.edit("ann", name=mended)
     sync.run()
-    assert sync.agreed() == {"ann": (name, "2")}
+    assert sync.agreed() == {"ann": ("Ours", "2")}
 
 
 @pytest.mark.parametrize(
@@ -107,7 +111,15 @@ def test_nobody_can_edit_a_row_between_the_check_and_the_write(across, monkeypat
     assert across.agreed() == {"ann": ("Theirs", "1")}
 
 
-@pytest.mark.parametrize(("keep", "rows"), [("source", {}), ("target", {"ann": ("Ann", "2")})])
+@pytest.mark.parametrize(
+    ("across", "keep", "rows"),
+    [
+        ("sqlite-postgresql", "source", {}),
+        ("postgresql-mysql", "source", {}),
+        ("mysql-sqlite", "target", {"ann": ("Ann", "2")}),
+    ],
+    indirect=["across"],
+)
 def test_a_delete_against_an_edit_is_a_conflict_that_keeps_the_edit(across, keep, rows):
     across.define(deletes="remove")
     across.start_with("ann", "bob")

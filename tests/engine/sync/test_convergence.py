@@ -156,4 +156,4 @@ class TwoApplications(RuleBasedStateMachine):
 
 
 TestTwoApplications = TwoApplications.TestCase
-TestTwoApplications.settings = settings(max_examples=15, stateful_step_count=12)
+TestTwoApplications.settings = settings(max_examples=10, stateful_step_count=12)

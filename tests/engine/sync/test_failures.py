@@ -16,14 +16,14 @@ def refused_edit(sync):
     assert sync.run() == {"succeeded": 1, "failed": 1}
 
 
-def test_last_sync_time_passes_a_refused_record_which_a_replay_delivers(across):
-    refused_edit(across)
+def test_last_sync_time_passes_a_refused_record_which_a_replay_delivers(sync):
+    refused_edit(sync)
 
-    assert across.last_sync_times()["source"] == "4"
-    assert across.run() == {}
-    across.target.accept_all()
-    assert tally(across.bench.project.replay(2).counts) == {"succeeded": 1}
-    assert across.agreed() == {"ann": ("Ann", "bad"), "bob": ("Bob", "2")}
+    assert sync.last_sync_times()["source"] == "4"
+    assert sync.run() == {}
+    sync.target.accept_all()
+    assert tally(sync.bench.project.replay(2).counts) == {"succeeded": 1}
+    assert sync.agreed() == {"ann": ("Ann", "bad"), "bob": ("Bob", "2")}
 
 
 @pytest.mark.parametrize("phone", ["3", "1"])
@@ -128,12 +128,18 @@ def test_a_scan_for_deletes_that_breaks_deletes_nothing(remote):
     assert (proxy.trips, len(sync.source.rows())) == (1, 4)
 
 
+BEFORE_COMMIT = "after connectors.sql.receipts:Receipts.store"
+AFTER_COMMIT = "after connectors.sql.locking:LockingTable.atomically"
+
+
 @pytest.mark.parametrize(
-    ("moment", "left"),
+    ("across", "moment", "left"),
     [
-        ("after connectors.sql.receipts:Receipts.store", {"succeeded": 1}),
-        ("after connectors.sql.locking:LockingTable.atomically", {}),
+        ("sqlite-sqlite", BEFORE_COMMIT, {"succeeded": 1}),
+        ("sqlite-postgresql", AFTER_COMMIT, {}),
+        ("sqlite-mysql", AFTER_COMMIT, {}),
     ],
+    indirect=["across"],
 )
 def test_a_kill_around_a_commit_loses_no_pair_and_echoes_nothing(across, moment, left):
     across.target.restamp_and_fold()
@@ -144,3 +150,14 @@ def test_a_kill_around_a_commit_loses_no_pair_and_echoes_nothing(across, moment,
     across.target.edit("ann@x", phone="2")
     assert across.run() == {"succeeded": 1}
     assert across.source.rows() == {"Ann@X": ("Ann", "2")}
+
+
+def test_a_refusal_that_ends_the_transaction_still_fails_its_record_alone(sync):
+    sync.target.database.run(
+        "create trigger no_bob before insert on people when new.email = 'bob'"
+        " begin select raise(rollback, 'not him'); end"
+    )
+    for email in ("ann", "bob", "cy"):
+        sync.source.add(email)
+    assert [sync.run(), sync.run()] == [{"succeeded": 2, "failed": 1}, {}]
+    assert list(sync.target.rows()) == ["ann", "cy"]

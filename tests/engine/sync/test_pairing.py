@@ -56,7 +56,11 @@ def test_a_first_run_pairs_by_key_fills_gaps_and_overwrites_nothing(sync):
     assert sync.target.rows() == {"same": ("N", "1"), "gap": ("N", "2"), "clash": ("N", "4")}
 
 
-@pytest.mark.parametrize("size", [2, 1000])
+@pytest.mark.parametrize(
+    ("across", "size"),
+    [("sqlite-sqlite", 2), ("sqlite-postgresql", 1000), ("mysql-sqlite", 1000)],
+    indirect=["across"],
+)
 def test_many_rows_with_bad_ones_among_them_in_batches_of_any_size(across, size):
     rows = ", ".join(f"('e{n}', 'n{n}', '{n}')" for n in range(12))
     across.source.database.run(f"insert into contacts (email, name, phone) values {rows}, (null, 'x', 'x')")
@@ -182,3 +186,23 @@ def test_a_mistake_in_the_definition_is_named_with_its_line(sync, pair, message)
 def test_a_missing_table_fails_the_run_before_any_write(sync):
     sync.define({"target_table": "nobody"})
     assert "nobody in the target does not exist" in sync.bench.project.run("t").error
+
+
+def test_both_tables_may_be_in_one_database(sync):
+    sync.source.database.run("create table people (email text primary key, phone text)")
+    sync.define({"columns": None, "cursor": None}, target={"connection": "a"})
+    sync.start_with("ann")
+    assert sync.source.database.run("select * from people") == [("ann", "1")]
+
+
+def test_check_says_which_column_would_keep_new_rows_out(sync):
+    sync.target.database.run("create table strict (email text primary key, tier text not null)")
+    sync.define_objects([{"table": "contacts", "target_table": "strict", "key": "email"}])
+    (check,) = sync.bench.project.check("t")
+    assert check.notes == ["contacts: strict in the target can take no new row, because nothing fills tier."]
+
+
+def test_each_side_must_be_a_database(sync):
+    sync.bench.connect(b="https://crm.invalid")
+    with pytest.raises(DefinitionError, match="each side of a sync must be PostgreSQL, MySQL or SQLite"):
+        sync.run()

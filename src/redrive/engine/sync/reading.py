@@ -20,7 +20,7 @@ from redrive.model.statuses import Status
 from redrive.model.target import Operation
 from redrive.model.types import Field, Form
 
-ROWS_AT_ONCE = 25_000
+ROWS_AT_ONCE = 5_000
 """The most in a piece, which bounds how many rows a batch keeps locked."""
 
 _SETTLED = Field("_redrive_settled", Form.TYPED)
@@ -69,17 +69,17 @@ class Reading:
         basis = [self._tables.scope, *map(str, sorted(side.columns))]
         scan = Scan(self._intake, self._tables.object, side.name, basis=basis)
         for piece in scan.sift(partial(self._read, side), tracking_of(side.source)):
-            for start in range(0, len(piece.values), ROWS_AT_ONCE):
-                end = min(start + ROWS_AT_ONCE, len(piece.values))
-                yield from self._changed(side, piece.take(pa.arange(start, end)))
+            yield from self._changed(side, piece)
 
     def _read(self, side: Side, capture: Capture) -> Iterator[Piece]:
         """A row that Redrive has written since is not the row that was seen, even if it has changed back."""
-        for piece in side.source.read(capture, side.read_names):
-            pairs = self._pairings[side.name].find(ids := side.ids(piece.values))
-            settled = [str(pairs[id].own.reading) if id in pairs else None for id in ids]
-            values = piece.values.append_column(_SETTLED.name, pa.array(settled, pa.string()))
-            yield replace(piece, fields=(*piece.fields, _SETTLED), values=values)
+        for whole in side.source.read(capture, side.read_names):
+            for start in range(0, len(whole.values) or 1, ROWS_AT_ONCE):
+                piece = whole.take(pa.arange(start, min(start + ROWS_AT_ONCE, len(whole.values))))
+                readings = self._pairings[side.name].readings(ids := side.ids(piece.values))
+                settled = pa.array(map(readings.get, ids), pa.int64()).cast(pa.string())
+                values = piece.values.append_column(_SETTLED.name, settled)
+                yield replace(piece, fields=(*piece.fields, _SETTLED), values=values)
 
     def _changed(self, side: Side, piece: Piece) -> Iterator[Piece]:
         pairs = self._pairings[side.name].find(ids := side.ids(piece.values))

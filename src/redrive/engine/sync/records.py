@@ -8,15 +8,14 @@ import pyarrow as pa
 from pyroaring import BitMap
 
 from redrive.engine.sync.sides import Side
-from redrive.ledger import groups, runs
+from redrive.ledger import groups, pairings
 from redrive.ledger.groups import Group
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pairings import OPPOSITE, Pairings
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.refs import Part
-from redrive.model.selection import RunFilter
 from redrive.model.source import DELETIONS, Piece
-from redrive.model.statuses import REPLAYABLE, ErrorKind, SnapshotState, Status
+from redrive.model.statuses import REPLAYABLE, ErrorKind, Status
 from redrive.model.target import Operation
 from redrive.model.types import Field, Form
 
@@ -93,13 +92,11 @@ class Waiting:
 
 
 def waiting(ledger: Ledger, integration: str, tables: Tables) -> Iterator[Waiting]:
-    kept = RunFilter(integration=integration, states=frozenset(SnapshotState) - {SnapshotState.EXPIRED})
-    statuses = REPLAYABLE | {Status.SCHEDULED}
-    for run in runs.find(ledger, kept):
-        if any(run.snapshot_counts.get(tables.object, {}).get(status) for status in statuses):
-            snapshot = Snapshot.of_run(ledger, run.id)[tables.object]
-            for group in groups.live(ledger, run.id, statuses, tables.object):
-                yield from _waiting_in(group, snapshot, tables)
+    statuses = sorted(REPLAYABLE | {Status.SCHEDULED})
+    for run in pairings.runs_with(ledger, integration, tables.object, statuses):
+        snapshot = Snapshot.of_run(ledger, run)[tables.object]
+        for group in groups.live(ledger, run, statuses, tables.object):
+            yield from _waiting_in(group, snapshot, tables)
 
 
 def as_parts(records: Iterable[Waiting]) -> list[Part]:

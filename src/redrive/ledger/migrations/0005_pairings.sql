@@ -6,7 +6,9 @@ create table pairings (
     source_id {bytes},
     target_id {bytes},
     source_cells {bytes} not null,
-    target_cells {bytes} not null
+    target_cells {bytes} not null,
+    source_reading bigint not null,
+    target_reading bigint not null
 );
 create unique index pairings_by_source on pairings (scope, source_id);
 create unique index pairings_by_target on pairings (scope, target_id);
