@@ -281,3 +281,8 @@ def test_lines_above_the_table_are_not_taken_for_its_header_and_records(read, to
     with pytest.raises(IntegrationError, match=f"line 1: either this line or line {line} "):
         read(top + BODY)
     assert read(header=line).records == CLEAN
+
+
+def test_a_few_overlong_lines_after_a_blank_one_fail_alone(read):
+    result = read("name,city\nAnn,Rome\nBob,Oslo\nCy,Bern\nDi,Riga\n\nEd,Leeds,UK\nFlo,York,UK\n")
+    assert list(result.unreadable) == [4, 5]

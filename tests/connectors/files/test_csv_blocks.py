@@ -15,7 +15,7 @@ from redrive.connectors.files.settings import SourceSettings
 from tests.connectors.files.reading import Result
 
 # Enough plain records to settle the file's layout, whatever follows.
-START = "a,b,c\n" + "x,y,z\n" * 8
+START = "p,q,r\n" + "x,y,z\n" * 8
 
 cells = st.text('ab,"\r\n é\ufeff\0\\', max_size=6) | st.just(
     "long enough for a vector\0, instruction\n to scan"
@@ -64,7 +64,7 @@ def test_well_quoted_text_is_read_as_the_csv_module_reads_it(records, size, enco
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from([*'a,,""\n\r ', '","', '"\n', ",a,a\n"]), max_size=24).map("".join), sizes)
 def test_any_text_is_read_as_it_would_be_one_record_at_a_time(rest, size):
-    data, position, expected = (START + rest).encode(), len("a,b,c\n"), []
+    data, position, expected = (START + rest).encode(), len("p,q,r\n"), []
     while position < len(data):
         cells, end, misquoted = grammar_of(",").split(data, position)
         if "".join(cells).strip():

@@ -183,7 +183,8 @@ def _below_particulars(row: Row, records: Sequence[Row]) -> Row | None:
         if rival.filled[-1] > edge:
             is_set_off = (_gap(above, rival) and not _gap(rival, below)) or _stands_out(records[index:])
             is_wider = len(rival.filled) > len(row.filled) and below.filled[-1] > edge
-            return rival if is_set_off and is_wider and not _figures(rival) else None
+            prevails = sum(record.filled[-1] > edge for record in records) > index
+            return rival if is_set_off and is_wider and prevails and not _figures(rival) else None
         above = rival
     return None
 
