@@ -9,12 +9,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import redrive
+from benchmarks import replication, sync, workloads
 from benchmarks.measure import Result, measure
 from benchmarks.orders import Files
 from benchmarks.targets import Servers
-from benchmarks.workloads import WORKLOADS
 from scripts.programs import Unavailable
 from scripts.servers import exit_on_signals
+
+WORKLOADS = (*workloads.WORKLOADS, *replication.WORKLOADS, *sync.WORKLOADS)
 
 _ROW = "| {:<18} | {:>10} | {:>8} | {:<18} | {:>8} | {:>6} | {:>11} |"
 _HEADER = _ROW.format("Workload", "Rows", "Redrive", "Baseline", "Its time", "Ratio", "Peak memory")
