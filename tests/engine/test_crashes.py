@@ -18,7 +18,7 @@ STAGES = {
     "after the target commits": ("after connectors.sql.target:SqlTarget.write", 2),
     "while recording outcomes": ("after ledger.intents:close", 2),
     "between batches": ("after engine.delivery:Delivery._fly", 2),
-    "while ending the run": ("after engine.ending:_close", 1),
+    "while ending the run": ("after engine.autoreplay:notify", 1),
     "before dropping receipts": ("before connectors.sql.target:SqlTarget.forget", 1),
 }
 

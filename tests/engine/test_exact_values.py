@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from redrive import DefinitionError
 from tests.support.projects import batches_of, lines, tally
 
 
@@ -85,6 +86,26 @@ def test_headers_that_collide_stay_distinct(bench, db):
     bench.imports(target={"create": True})
     bench.load("cost $,cost %,tag,tag\n1,2,a,b\n")
     assert db.run("select * from t") == [(1, 2, "a", "b")]
+
+
+def test_json_keys_that_differ_in_case_are_not_chosen_between(bench, lite):
+    lite.run("create table t (v text)")
+    bench.write("t.jsonl", '{"V": "a"}\n{"v": "b"}\n')
+    bench.imports(source={"file": "t.jsonl"})
+    with pytest.raises(DefinitionError, match="each match the column"):
+        bench.project.run("t")
+
+
+def test_a_boolean_column_that_holds_another_number_keeps_it(bench, lite):
+    lite.run(
+        "create table flags (v boolean)",
+        "insert into flags values (0), (1), (2)",
+        "create table t (v integer)",
+    )
+    task = {"source": {"connection": "db", "table": "flags"}, "target": {"connection": "db", "table": "t"}}
+    bench.define("t", kind="import", tasks=[task])
+    bench.project.run("t")
+    assert column(lite) == [0, 1, 2]
 
 
 def test_a_country_code_is_not_a_missing_value(bench, db):

@@ -43,6 +43,13 @@ def test_a_file_with_one_cell_fixed_is_stopped_before_it_doubles_the_table(bench
     assert lite.run("select count(*) from t") == [(2,)]
 
 
+def test_a_table_that_has_been_dropped_is_loaded_afresh(bench, lite):
+    bench.imports(target={"create": True})
+    bench.load("name,n\na,1\n")
+    lite.run("drop table t")
+    assert tally(bench.project.run("t").counts) == {"succeeded": 1}
+
+
 def test_a_few_repeats_are_loaded_and_noted(bench, lite):
     lite.run(KEYLESS)
     bench.imports()

@@ -93,6 +93,34 @@ def test_a_newer_write_of_fewer_columns_makes_a_conflict(bench, lite, newer, on_
     assert lite.run("select price, name from t") == [(12, None)]
 
 
+def test_a_run_that_wrote_by_another_key_is_not_overwritten(bench, lite):
+    lite.run(TABLE)
+    bench.imports(operation="upsert")
+    old = bench.load("id,price,name\n#4,10,lamp\n")
+    bench.load("id,price,name\n4,12,lamp\n")
+    bench.imports(operation="upsert", key="name", mapping={"id": "ltrim(id, '#')"})
+
+    bench.project.replay(old.id)
+
+    assert "by the key id" in bench.errors(old.id)[1]
+    assert lite.run("select price from t") == [(12,)]
+
+
+def test_what_an_unsaved_run_left_out_is_not_read_again_over_a_newer_record(bench, lite):
+    lite.run(TABLE)
+    task = {"operation": "upsert", "source": {"file": "t*.csv"}, "options": {"replays": {"enabled": False}}}
+    bench.imports(**task)
+    bench.load("id,price\n#4,10\n5,#10\n")
+    bench.write("t2.csv", "id,price\n4,12\n")
+    bench.project.run("t")
+    bench.imports(**task, mapping={"id": "ltrim(id, '#')", "price": "ltrim(price, '#')"})
+
+    run = bench.project.run("t")
+
+    assert "might now overwrite" in run.notes[0]
+    assert lite.run("select id, price from t") == [(4, 12), (5, 10)]
+
+
 def test_keys_compare_as_the_target_compares_them(bench, lite):
     lite.run("create table t (email text collate nocase primary key, n integer)")
     bench.imports(operation="upsert")

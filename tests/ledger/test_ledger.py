@@ -43,8 +43,8 @@ def captured(lease, *pieces):
         recorder.open("t", "file")
         for columns in pieces:
             recorder.add("t", Piece(tuple(map(Field, columns)), pa.table(columns)))
-        recorder.flush()
-        recorder.commit(system_clock() + timedelta(days=1), saved=True)
+    Recorder.flush(lease, [recorder])
+    Recorder.commit(lease, [recorder], system_clock() + timedelta(days=1), saved=True)
     return Snapshot.of_run(lease.ledger, run)["t"]
 
 

@@ -149,6 +149,9 @@ def _columns(rows: list[_Row], known: set[str], origin: str) -> dict[str, bytes]
 def _table(columns: dict[str, bytes], length: int) -> pa.Table:
     if not columns:
         return pa.table({"": pa.nulls(length)}).select([])
+    if length == 1:  # An event. Each call of Arrow costs more than all of its values do.
+        row = pa.array([None if text == b"null" else text for text in columns.values()], pa.string())
+        return pa.table([row.slice(at, 1) for at in range(len(row))], names=list(columns))
     arrays = {}
     for name, joined in columns.items():
         texts = pc.split_pattern(pa.array([joined], pa.binary()), b"\0").values.view(pa.string())

@@ -36,7 +36,8 @@ class Allowance:
     def enforce(self) -> None:
         if self.limit is not None and self.failed > self.limit:
             raise IntegrationError(
-                f"Stopped at failure {self.limit + 1:,}, which is past max_failures. The rest are skipped."
+                f"Stopped at failure {self.limit + 1:,}, which is past max_failures. "
+                "The rest are skipped: to go on with them alone, replay with --status skipped."
             )
 
 

@@ -45,7 +45,7 @@ def purge(context: Context, run: int) -> Run:
             f"Run {run} is a replay and has no snapshot. Its original is run {stored.replay_of}."
         )
     with take_turn(context, stored.integration) as turn:
-        for each in runs.get_many(context.ledger, [run, *runs.replays_of(context.ledger, run)]):
+        for each in runs.get_many(context.ledger, [run, *runs.replays_of(context.ledger, [run])[run]]):
             _stop(turn, each)
         _release(turn, run, Selection(RunFilter((run,))))
         erasure.erase(turn.lease, run)

@@ -48,7 +48,8 @@ def tidy(context: Context) -> Tick:
     """Does the chores of each integration that has any and is not busy."""
     done = Tick()
     for integration in {
-        run.integration for run in runs.running(context.ledger) + runs.overdue(context.ledger)
+        *runs.busy(context.ledger),
+        *(run.integration for run in runs.overdue(context.ledger)),
     }:
         with suppress(leases.BusyError), take_turn(context, integration, wait=False, done=done):
             pass
@@ -65,10 +66,9 @@ def _catch_up(turn: Turn, done: Tick) -> None:
     ledger, integration = turn.lease.ledger, turn.lease.integration
     shutil.rmtree(scratch_folder(turn.context, integration), ignore_errors=True)
     recovery.settle_writes(turn)
-    for run in runs.running(ledger):
-        if run.integration == integration:
-            _take_over(turn, run)
-            done.settled.append(run.id)
+    for run in runs.running(turn.lease):
+        _take_over(turn, run)
+        done.settled.append(run.id)
     for run in runs.overdue(ledger):
         if run.integration == integration:
             erasure.erase(turn.lease, run.id)

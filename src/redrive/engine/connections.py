@@ -46,10 +46,10 @@ class Connections:
                 _connector_among(section),
             )
         if (name, connector) not in self._made:
-            self._made[name, connector] = registry.connect(connector, settings, self._site(name or connector))
+            self._made[name, connector] = registry.connect(connector, settings, self.site(name or connector))
         return self._made[name, connector]
 
-    def _site(self, name: str) -> Site:
+    def site(self, name: str) -> Site:
         state = self._folder.state / "connections" / hashlib.sha256(name.encode()).hexdigest()[:16]
         return Site(self._folder.root, state, self._dry_run, self._folder.secrets.conceal)
 

@@ -13,7 +13,7 @@ from redrive.ledger.runs import StoredRun
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import Outcome
 from redrive.model.refs import Part
-from redrive.model.statuses import ErrorKind, RunStatus, Status
+from redrive.model.statuses import ErrorKind, RunKind, RunStatus, Status
 
 _NOT_REACHED = Outcome("the run stopped before this record", kind=ErrorKind.TEMPORARY, status=Status.SKIPPED)
 
@@ -45,11 +45,17 @@ def end(turn: Turn, ending: Sequence[StoredRun], stop: Stop | None, hooks: Hooks
         elif not run.saved and not delayed.get(run.id):
             erasure.erase_values(lease, run.id)
     with lease.transaction():
+        well = [run for run in ending if not (stop or run.own.unresolved or run.own.pending)]
+        runs.update(
+            lease, [run.id for run in well], status=RunStatus.SUCCEEDED, finished_at=lease.ledger.clock()
+        )
         for run in ending:
             if until := delayed.get(run.id):
                 queue.park(lease, run.id, until)
-            else:
+            elif stop or run.own.unresolved or run.own.pending:
                 _close(turn, run, stop)
+            elif run.kind is RunKind.AUTOREPLAY:
+                autoreplay.notify(lease, run.id)
         for hook in hooks if ending else ():
             hook()
 
@@ -70,18 +76,10 @@ def _close(turn: Turn, run: StoredRun, stop: Stop | None) -> None:
             for group in groups.made_by(lease.ledger, run.id, [Status.PENDING])
         ]
         changes.record(lease, rest, {run.origin: run.id})
-    status = (
-        stop.status
-        if stop
-        else RunStatus.PARTIAL
-        if run.own.unresolved + run.own.pending
-        else RunStatus.SUCCEEDED
-    )
-    if status is not RunStatus.SUCCEEDED:
-        autoreplay.schedule(turn, run, stop)
+    status = stop.status if stop else RunStatus.PARTIAL
+    autoreplay.schedule(turn, run, stop)
     runs.update(lease, [run.id], status=status, error=stop and stop.error, finished_at=lease.ledger.clock())
-    if status is not RunStatus.SUCCEEDED or run.replay_of:
-        autoreplay.notify(lease, run.id)
+    autoreplay.notify(lease, run.id)
 
 
 def _stop(turn: Turn, running: list[StoredRun], stop: Stop) -> None:

@@ -34,12 +34,14 @@ class Itinerary:
     _plan: Plan | None = None
     _work: list[tuple[Snapshot, Part]] = field(default_factory=list)
 
-    def deliver(self, chosen: Mapping[int, Sequence[Part]]) -> None:
-        """`chosen` is by original run, oldest first."""
+    def deliver(
+        self, snapshots: Mapping[int, Mapping[str, Snapshot]], chosen: Mapping[int, Sequence[Part]]
+    ) -> None:
+        """Both are by original run, oldest first."""
         total = sum(len(part.numbers) for parts in chosen.values() for part in parts)
         self._delivery = Delivery(self.turn, self.acting, total, self._allowance(), self.in_doubt)
         for origin, parts in chosen.items():
-            self._deliver_run(Snapshot.of_run(self.turn.lease.ledger, origin), parts)
+            self._deliver_run(snapshots[origin], parts)
         self._flush()
         for route in self.routes:
             superseding.sweep(self.turn, route)

@@ -69,14 +69,15 @@ def carry_out(turn: Turn, intake: Intake, routes: Sequence[Route]) -> None:
     intake.notes += [note for each in known for plan in planner.check(*each) for note in plan.notes]
     replays = turn.definition.settings.replays
     with lease.transaction():
-        recorder.commit(runs.get(lease.ledger, run).started_at + replays.retention, replays.enabled)
+        expires_at = runs.get(lease.ledger, run).started_at + replays.retention
+        Recorder.commit(lease, [recorder], expires_at, replays.enabled)
         runs.annotate(lease, run, map(turn.redact, intake.notes), intake.passed_over)
         # This run has got through, so earlier ones that could not need not be run again.
         runs.update(lease, [each.id for each in queue.with_retry(lease)], retry_at=None)
         for hook in intake.on_capture:
             hook()
     parts = [part for route in routes for part in recorder.parts(route.object)]
-    Itinerary(turn, routes, planner, {run: run}).deliver({run: parts})
+    Itinerary(turn, routes, planner, {run: run}).deliver({run: snapshots}, {run: parts})
 
 
 def _capture(turn: Turn, intake: Intake, routes: Sequence[Route]) -> Recorder:
@@ -87,5 +88,5 @@ def _capture(turn: Turn, intake: Intake, routes: Sequence[Route]) -> Recorder:
             for piece in route.read(intake):
                 recorder.add(route.object, piece)
                 turn.context.watch(Progress("capturing", route.object, recorder.records()))
-        recorder.flush()
+    Recorder.flush(turn.lease, [recorder])
     return recorder

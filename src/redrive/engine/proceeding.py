@@ -1,6 +1,6 @@
 """Delivers what runs have on their lists: a replay's records, stored events, or the rest after a restart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from pyroaring import BitMap
@@ -26,14 +26,17 @@ ROUND = 1_000
 """The most runs that are delivered together."""
 
 
-def start_replay(lease: Lease, actor: str, origin: int, parts: Sequence[Part], **columns: object) -> int:
-    """A run with these records on its list. They keep their statuses until it reaches them."""
+def start_replays(
+    lease: Lease, actor: str, chosen: Mapping[int, Sequence[Part]], **columns: object
+) -> list[int]:
+    """One for each original run, with these records on its list. They keep their statuses until reached."""
+    columns = {"kind": RunKind.REPLAY} | columns
+    listed = [Change.to(Status.PENDING, part, binding=False) for parts in chosen.values() for part in parts]
     with lease.transaction():
-        run = runs.start(lease, actor, replay_of=origin, **{"kind": RunKind.REPLAY} | columns)
-        changes.record(
-            lease, [Change.to(Status.PENDING, part, binding=False) for part in parts], {origin: run}
-        )
-    return run
+        acting = {origin: runs.start(lease, actor, replay_of=origin, **columns) for origin in chosen}
+        runs.update(lease, acting, last_replay_at=lease.ledger.clock())
+        changes.record(lease, listed, acting)
+    return list(acting.values())
 
 
 def rounds(turn: Turn, listed: Sequence[StoredRun]) -> Iterator[list[StoredRun]]:
@@ -56,13 +59,16 @@ def proceed(turn: Turn, together: Sequence[StoredRun]) -> None:
     """Carries one round of running runs to their end."""
     lease, ids = turn.lease, [run.id for run in together]
     with ending.conducting(turn, ids):
-        snapshots = {run.origin: Snapshot.of_run(lease.ledger, run.origin) for run in together}
+        snapshots = Snapshot.of_runs(lease.ledger, (run.origin for run in together))
+        lists = groups.lists_of(lease.ledger, ids)
         objects = dict.fromkeys(object for of_run in snapshots.values() for object in of_run)
         routes = checked(turn, ids, list(filter(None, map(turn.routes.get, objects))))
         planner, chosen = Planner(), {}
         for run in sorted(together, key=lambda run: run.origin):
-            parts = _due_parts(turn, run)
+            parts = _due_parts(turn, run, lists[run.id])
             try:
+                if run.background:
+                    _check_unchanged(turn, run, snapshots[run.origin], parts)
                 notes = _plan(planner, routes, snapshots[run.origin], parts)
             except IntegrationError as error:
                 # One snapshot that the definition no longer fits does not hold up the others.
@@ -73,20 +79,13 @@ def proceed(turn: Turn, together: Sequence[StoredRun]) -> None:
             chosen[run.origin] = parts
         _start_over(lease, [run for run in together if run.from_start and run.origin in chosen], chosen)
         acting = {run.origin: run.id for run in together}
-        Itinerary(turn, routes, planner, acting, together[0].in_doubt).deliver(chosen)
+        Itinerary(turn, routes, planner, acting, together[0].in_doubt).deliver(snapshots, chosen)
 
 
 def _plan(
     planner: Planner, routes: Sequence[Route], snapshots: dict[str, Snapshot], parts: list[Part]
 ) -> list[str]:
     """Raises what would stop the delivery of these records, and returns what the run should note."""
-    by_object = {route.object: route for route in routes}
-    for part in parts:
-        route = by_object.get(part.piece.object)
-        if route is None or route.has_changed_for(snapshots[route.object], part):
-            raise IntegrationError(
-                f"The definition of {part.piece.object} has changed since it was captured."
-            )
     objects = {part.piece.object for part in parts}
     own = [(route, snapshots[route.object]) for route in routes if route.object in objects]
     for each in own:
@@ -94,9 +93,17 @@ def _plan(
     return [note for each in own for plan in planner.check(*each) for note in plan.notes]
 
 
-def _due_parts(turn: Turn, run: StoredRun) -> list[Part]:
+def _check_unchanged(turn: Turn, run: StoredRun, snapshots: dict[str, Snapshot], parts: list[Part]) -> None:
+    """The file may have been edited while the run waited."""
+    for part in parts:
+        object = part.piece.object
+        route = turn.routes.get(object)
+        if route is None or route.has_changed_for(snapshots[object], part, afresh=bool(run.from_start)):
+            raise IntegrationError(f"The definition of {object} has changed since it was captured.")
+
+
+def _due_parts(turn: Turn, run: StoredRun, pending: list[Group]) -> list[Part]:
     lease, now = turn.lease, turn.lease.ledger.clock()
-    pending = groups.made_by(lease.ledger, run.id, [Status.PENDING])
     due = [(group, group.numbers) for group in pending if not group.due or group.due <= now]
     if not (run.replay_of and run.background):
         return groups.merge(due)
@@ -105,7 +112,7 @@ def _due_parts(turn: Turn, run: StoredRun) -> list[Part]:
     current = [] if expired else groups.live(lease.ledger, run.origin, Status)
     takeable = dict(groups.merge((group, group.live) for group in current if _may_take(run, group)))
     gone = [(group, numbers - takeable.get(group.piece, BitMap())) for group, numbers in due]
-    changes.withdraw(lease, run.id, groups.merge(gone))
+    changes.withdraw(lease, run, groups.merge(gone))
     return groups.merge((group, numbers & takeable.get(group.piece, BitMap())) for group, numbers in due)
 
 

@@ -39,21 +39,22 @@ def receive(context: Context, name: str, events: Sequence[Event], trigger: str =
     replays = definition.settings.replays if definition else Replays()
     if definition:
         trigger = next(iter(definition.section.values.get("trigger", ())), trigger)
-    ids, new = [], []
+    pieces = [next(pieces_of([event.body], "The event")) for event in events]
+    ids = []
+    recorders: dict[int, Recorder] = {}
     with lease.transaction():
-        for event in events:
+        for event, piece in zip(events, pieces, strict=True):
             delivery = _digest(event.delivery) if event.delivery else None
             if not (run := queue.delivered_as(ledger, name, delivery) if delivery else None):
-                new.append(run := runs.start(lease, context.actor, delivery=delivery, **queued(context)))
-                with Recorder(lease, run) as recorder:
-                    recorder.open(EVENTS, trigger)
-                    for piece in pieces_of([event.body], "The event"):
-                        recorder.add(EVENTS, piece)
-                    recorder.flush()
-                    recorder.commit(ledger.clock() + replays.retention, replays.enabled)
+                run = runs.start(lease, context.actor, delivery=delivery, **queued(context))
+                with Recorder(lease, run) as recorders[run]:
+                    recorders[run].open(EVENTS, trigger)
+                    recorders[run].add(EVENTS, piece)
             ids.append(run)
+        Recorder.flush(lease, list(recorders.values()))
+        Recorder.commit(lease, list(recorders.values()), ledger.clock() + replays.retention, replays.enabled)
         if definition:
-            runs.describe(lease, new, definition.text, definition.settings.owner, definition.folder, ())
+            runs.describe(lease, recorders, definition.text, definition.settings.owner, definition.folder, ())
     return ids
 
 

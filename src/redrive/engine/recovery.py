@@ -19,9 +19,7 @@ _IN_DOUBT = Outcome("its write was cut off, and may have landed", kind=ErrorKind
 
 def settle_writes(turn: Turn) -> None:
     lease = turn.lease
-    acting = {
-        run.origin: run.id for run in runs.running(lease.ledger) if run.integration == lease.integration
-    }
+    acting = {run.origin: run.id for run in runs.running(lease)}
     for intent in intents.unsettled(lease):
         try:
             target = _target(turn, intent)

@@ -1,7 +1,7 @@
 """Splits a selection into what can be replayed and what is refused, and why."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pyroaring import BitMap
@@ -91,25 +91,24 @@ def for_snapshot(run: StoredRun) -> RefusalReason | None:
 
 def choose(
     context: Context,
-    originals: Iterable[StoredRun],
+    originals: Sequence[StoredRun],
     selection: Selection,
     routes: Routes | None,
     consent: Consent,
 ) -> Choice:
     """Among runs of one integration. Its routes are None if its file is gone or broken."""
     choice, ledger = Choice(), context.ledger
-    for run in originals:
-        chosen = list(groups.select(ledger, run, selection))
-        if not chosen:
-            continue
-        whole = _for_integration(context, run.integration) or for_snapshot(run)
-        snapshots = Snapshot.of_run(ledger, run.id)
+    picked = [(run, chosen) for run in originals if (chosen := list(groups.select(ledger, run, selection)))]
+    of_runs = Snapshot.of_runs(ledger, (run.id for run, _ in picked))
+    unavailable = _for_integration(context, originals[0].integration) if originals else None
+    for run, chosen in picked:
+        whole, snapshots = unavailable or for_snapshot(run), of_runs[run.id]
         judged: list[tuple[Group, BitMap, RefusalReason | None]] = []
         for group, numbers in chosen:
             changed = (
                 BitMap()
                 if whole
-                else _changed(routes, snapshots[group.piece.object], Part(group.piece, numbers))
+                else _changed(routes, snapshots[group.piece.object], Part(group.piece, numbers), consent)
             )
             judged.append((group, changed, RefusalReason.CHANGED))
             judged.append((group, numbers - changed, whole or _for_group(group, consent)))
@@ -128,11 +127,11 @@ def _for_integration(context: Context, name: str) -> RefusalReason | None:
     return None if leases.is_enabled(context.ledger, name) else RefusalReason.OFF
 
 
-def _changed(routes: Routes | None, snapshot: Snapshot, part: Part) -> BitMap:
+def _changed(routes: Routes | None, snapshot: Snapshot, part: Part, consent: Consent) -> BitMap:
     if routes is None:
         return BitMap()
     route = routes.get(snapshot.object)
-    return route.has_changed_for(snapshot, part) if route else part.numbers
+    return route.has_changed_for(snapshot, part, afresh=consent.from_start) if route else part.numbers
 
 
 def _for_group(group: Group, consent: Consent) -> RefusalReason | None:

@@ -70,7 +70,7 @@ def of_originals(ledger: Ledger, selection: Selection) -> Selection:
 
 
 def integrations_in(ledger: Ledger, selection: Selection) -> list[str]:
-    return sorted({run.integration for run in originals(ledger, selection)})
+    return runs.integrations(ledger, selection.runs)
 
 
 def originals(ledger: Ledger, selection: Selection, integration: str | None = None) -> list[StoredRun]:
@@ -94,11 +94,7 @@ def _choose(context: Context, name: str, selection: Selection, consent: Consent)
 
 def _start(lease: Lease, actor: str, choice: Choice, consent: Consent, **columns: object) -> list[int]:
     columns |= {"in_doubt": consent.in_doubt, "from_start": consent.from_start or None}
-    with lease.transaction():
-        return [
-            proceeding.start_replay(lease, actor, origin, parts, **columns)
-            for origin, parts in choice.parts.items()
-        ]
+    return proceeding.start_replays(lease, actor, choice.parts, **columns)
 
 
 def _result(context: Context, started: list[int], choices: list[Choice]) -> Replay:

@@ -57,7 +57,11 @@ class Sender:
     def request(self, intent: Intent, writer: Writer, batch: Batch) -> Write:
         lease = self.turn.lease
         return Write(
-            *(intent.id, writer.operation, writer.columns, batch.outputs[writer.rows], writer.key),
+            intent.id,
+            writer.operation,
+            writer.columns,
+            batch.outputs[writer.rows],
+            writer.key,
             keep_on_null=writer.keep_on_null,
             returning=writer.returning,
             record_id=lambda at: "/".join(map(str, (lease.ledger.id, *intent.parts.ref(at), writer.name))),

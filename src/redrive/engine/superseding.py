@@ -18,6 +18,7 @@ from redrive.model.outcomes import SUPERSEDED, Outcome, Outcomes
 from redrive.model.refs import Ref
 from redrive.model.selection import RunFilter
 from redrive.model.statuses import UNRESOLVED, ErrorKind, SnapshotState
+from redrive.model.target import Operation
 from redrive.steps.digests import SEPARATOR
 from redrive.steps.writer import Writer
 
@@ -36,9 +37,9 @@ def judge(lease: Lease, writer: Writer, batch: Batch, object: str, *, just_writt
     for file in key_files.newer_than(lease, oldest, writer.name, writer.key, just_written=just_written):
         for row in file.written.filter(pc.is_in(file.written["key"], keys, skip_nulls=True)).to_pylist():
             written[row["key"]].append(((row["run"], row["number"]), _set(file.columns, row.get("unset"))))
+    exceptions = {} if just_written else _under_another_key(lease, writer, batch, oldest)
     if not written:
-        return Outcomes()
-    exceptions = {}
+        return Outcomes(exceptions)
     ages = zip(batch.runs.to_pylist(), batch.numbers.to_pylist(), strict=True)
     for position, (age, row) in enumerate(zip(ages, digests.to_pylist(), strict=True)):
         if newer := [each for each in written.get(row["key"], ()) if each[0] > age]:
@@ -76,6 +77,21 @@ def _mark(turn: Turn, plan: Plan, work: Work) -> None:
         ).exceptions
         overtaken = {position: each for position, each in verdicts.items() if each == SUPERSEDED}
         changes.record(turn.lease, as_changes(setbacks(flight.parts, None, overtaken), turn.redact), {})
+
+
+def _under_another_key(lease: Lease, writer: Writer, batch: Batch, oldest: Ref) -> dict[int, Outcome]:
+    """What a later run wrote by another key cannot be compared, so it might be overwritten unnoticed."""
+    other = key_files.by_another_key(lease, oldest, writer.name, writer.key)
+    if not other or writer.operation is Operation.INSERT:
+        return {}
+    run, key = other
+    outcome = Outcome(
+        "may be overtaken by a run that used another key",
+        f"Run {run} is newer, and wrote by the key {', '.join(key)}. "
+        "Replay with that key, or dismiss this record.",
+        kind=ErrorKind.CONFLICT,
+    )
+    return dict.fromkeys(pc.indices_nonzero(pc.less(batch.runs, run)).to_pylist(), outcome)
 
 
 def _set(columns: frozenset[str] | None, unset: str | None) -> frozenset[str] | None:

@@ -1,5 +1,6 @@
 """What a worker does with an integration's turn: its queued runs, and Autoreplay's attempts."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -12,6 +13,7 @@ from redrive.engine.turn import Turn
 from redrive.ledger import groups, leases, queue, runs
 from redrive.ledger.runs import StoredRun
 from redrive.model.errors import UsageError
+from redrive.model.refs import Part
 from redrive.model.statuses import RunKind, RunStatus, Status
 
 
@@ -61,6 +63,7 @@ def _attempt(turn: Turn) -> list[int]:
     if turn.context.stopping() or not (originals := queue.with_due_attempts(lease, proceeding.ROUND)):
         return []
     switched_on, now = autoreplay.is_switched_on(turn), ledger.clock()
+    by_attempt: defaultdict[int, dict[int, list[Part]]] = defaultdict(dict)
     with lease.transaction():
         for run in originals:
             due = [
@@ -72,11 +75,13 @@ def _attempt(turn: Turn) -> list[int]:
                 autoreplay.restate(lease, [(group, group.live) for group in due], None)
                 autoreplay.notify(lease, run.id)
                 continue
-            for attempt in sorted({group.attempt for group in due}):
-                parts = groups.merge((group, group.live) for group in due if group.attempt == attempt)
-                started.append(
-                    proceeding.start_replay(lease, "autoreplay", run.id, parts, **_as_attempt(attempt))
+            for attempt in {group.attempt for group in due}:
+                by_attempt[attempt][run.id] = groups.merge(
+                    (group, group.live) for group in due if group.attempt == attempt
                 )
+        # A later attempt is of older records.
+        for attempt, chosen in sorted(by_attempt.items(), reverse=True):
+            started += proceeding.start_replays(lease, "autoreplay", chosen, **_as_attempt(attempt))
     for together in proceeding.rounds(turn, runs.get_many(ledger, started)):
         _carry_out(turn, together)
     return started

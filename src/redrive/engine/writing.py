@@ -93,7 +93,10 @@ class Writing:
         """With the key, unless that is a primary key which an insert leaves for the target to generate."""
         key = self.key(shape)
         mapping = Mapping(
-            *(f"{self._name}:mapping", rules, reader, shape),
+            f"{self._name}:mapping",
+            rules,
+            reader,
+            shape,
             target=self.target.name,
             operation=self.operation,
             key=() if self.operation is Operation.INSERT and not self._settings.key else key,
@@ -157,7 +160,12 @@ class Writing:
         self, mapping: Mapping, key: tuple[str, ...], digests: Digests, returning: Iterable[str]
     ) -> Writer:
         return Writer(
-            *(f"{self._name}:write", self.target, self.operation, mapping.columns, mapping.name, key),
+            f"{self._name}:write",
+            self.target,
+            self.operation,
+            mapping.columns,
+            mapping.name,
+            key,
             keep_on_null=self._keeps,
             returning=tuple(returning),
             digests=digests.name if digests.key or digests.row else None,

@@ -27,7 +27,12 @@ def _integration(ledger: Ledger, folder: Folder, name: str) -> Integration:
         error = str(broken)
     unresolved = runs.find(ledger, RunFilter(integration=name, states=_OPEN))
     return Integration(
-        *(name, kind, owner, folder.folder_of(name), leases.is_enabled(ledger, name), error),
+        name,
+        kind,
+        owner,
+        folder.folder_of(name),
+        leases.is_enabled(ledger, name),
+        error,
         last_run=next(run_views.find(ledger, RunFilter(integration=name), limit=1), None),
         unresolved=Counts.of(
             tally for run in unresolved for tally in run.snapshot_counts.values()

@@ -10,6 +10,7 @@ from redrive.model.selection import RunFilter
 from redrive.model.statuses import RunStatus
 from redrive.model.views import Counts, Run, SnapshotView
 
+_AT_ONCE = 200
 _AS_STORED = (
     *("id", "integration", "kind", "replay_of", "status", "error", "started_at", "finished_at"),
     *("started_by", "revision", "notes", "passed_over"),
@@ -17,30 +18,37 @@ _AS_STORED = (
 
 
 def get(ledger: Ledger, run: int) -> Run:
-    return _view(ledger, runs.get(ledger, run))
+    return _views(ledger, [runs.get(ledger, run)])[0]
 
 
 def get_many(ledger: Ledger, ids: Sequence[int]) -> list[Run]:
-    return [_view(ledger, run) for run in runs.get_many(ledger, ids)]
+    return _views(ledger, runs.get_many(ledger, ids))
 
 
 def find(ledger: Ledger, chosen: RunFilter, limit: int | None) -> Iterator[Run]:
-    return (_view(ledger, run) for run in islice(runs.find(ledger, chosen, newest_first=True), limit))
+    found = islice(runs.find(ledger, chosen, newest_first=True), limit)
+    return (view for some in iter(lambda: list(islice(found, _AT_ONCE)), []) for view in _views(ledger, some))
 
 
-def _view(ledger: Ledger, run: StoredRun) -> Run:
-    original = runs.get(ledger, run.replay_of) if run.replay_of else run
+def _views(ledger: Ledger, stored: list[StoredRun]) -> list[Run]:
+    others = runs.get_many(ledger, [run.replay_of for run in stored if run.replay_of])
+    originals = {run.id: run for run in stored + others if not run.replay_of}
+    replays = runs.replays_of(ledger, originals)
+    return [_view(ledger, run, originals[run.origin], replays[run.origin]) for run in stored]
+
+
+def _view(ledger: Ledger, run: StoredRun, original: StoredRun, replays: list[int]) -> Run:
     attempt = queue.next_attempt(ledger, original.id) if original.standing.scheduled else run.retry_at
     return Run(
         **{name: getattr(run, name) for name in _AS_STORED},
         counts=run.own,
         objects=_by_object(run.counts),
-        snapshot=_snapshot(ledger, original),
+        snapshot=_snapshot(original, replays),
         next_attempt_at=run.due_at if run.status is RunStatus.QUEUED else attempt,
     )
 
 
-def _snapshot(ledger: Ledger, run: StoredRun) -> SnapshotView | None:
+def _snapshot(run: StoredRun, replays: list[int]) -> SnapshotView | None:
     if not (run.state and run.expires_at):
         return None
     return SnapshotView(
@@ -50,7 +58,7 @@ def _snapshot(ledger: Ledger, run: StoredRun) -> SnapshotView | None:
         last_replay_at=run.last_replay_at,
         counts=run.standing,
         objects=_by_object(run.snapshot_counts),
-        replays=runs.replays_of(ledger, run.id) if run.last_replay_at else [],
+        replays=replays,
     )
 
 

@@ -3,27 +3,24 @@
 import hashlib
 import json
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 
 from pyroaring import BitMap
 
-from redrive.ledger.database import Row
+from redrive.ledger.counts import Shifts
+from redrive.ledger.database import Row, listed
 from redrive.ledger.groups import Group
 from redrive.ledger.leases import Lease
-from redrive.ledger.runs import StoredRun, Tallies
+from redrive.ledger.runs import StoredRun
 from redrive.model.outcomes import Outcome
 from redrive.model.refs import Part, Ref
-from redrive.model.statuses import SnapshotState, Status
+from redrive.model.statuses import Status
 
 Acting = Mapping[int, int]
 """By original run, the run that is delivering its records: itself, or its replay."""
-
-_Shifts = defaultdict[int, Counter[tuple[str, str]]]
-"""By run, how much the count of each object and status moves."""
 
 
 @dataclass(frozen=True)
@@ -53,82 +50,79 @@ def record(lease: Lease, changes: Iterable[Change], acting: Acting, actor: str |
             by_piece[change.part.piece].append(change)
     if not by_piece:
         return
-    own: _Shifts = defaultdict(Counter)
-    cumulative: _Shifts = defaultdict(Counter)
-    rows = []
+    shifts, rows = Shifts(), []
+    for piece, here in by_piece.items():
+        for change in here:
+            count = (piece.object, change.outcome.status, len(change.part.numbers))
+            shifts.add(acting.get(piece.run), piece.run if change.binding else None, *count)
+            rows.append(_row(lease, change, acting.get(piece.run), actor))
     with lease.transaction():
-        for piece, here in by_piece.items():
-            run = acting.get(piece.run)
-            _leave_groups(lease, piece, here, run, own, cumulative)
-            for change in here:
-                count = {(piece.object, change.outcome.status.value): len(change.part.numbers)}
-                if run:
-                    own[run].update(count)
-                if change.binding:
-                    cumulative[piece.run].update(count)
-                rows.append(_row(lease, change, run, actor))
+        _leave_groups(lease, by_piece, acting, shifts)
         lease.ledger.database.insert("outcomes", *rows)
-        _shift_counts(lease, own, cumulative)
+        shifts.apply(lease)
 
 
 def schedule(lease: Lease, run: StoredRun, left: Iterable[Group], due: datetime) -> None:
     """Hands groups that an ending run has just made to Autoreplay, for the attempt after that run."""
-    own: _Shifts = defaultdict(Counter)
-    cumulative: _Shifts = defaultdict(Counter)
+    shifts = Shifts()
     sql = "update outcomes set was = status, status = 'scheduled', due_at = ?, attempt = ? where id = ?"
     with lease.transaction():
         for group in left:
             lease.ledger.database.run(sql, due, run.attempt + 1, group.id)
-            for shifts, count in (
-                (own[run.id], len(group.numbers)),
-                (cumulative[run.origin], len(group.live)),
-            ):
-                shifts[group.piece.object, group.status.value] -= count
-                shifts[group.piece.object, Status.SCHEDULED.value] += count
-        _shift_counts(lease, own, cumulative)
+            for status, sign in ((group.status, -1), (Status.SCHEDULED, 1)):
+                shifts.add(run.id, None, group.piece.object, status, sign * len(group.numbers))
+                shifts.add(None, run.origin, group.piece.object, status, sign * len(group.live))
+        shifts.apply(lease)
 
 
-def withdraw(lease: Lease, run: int, parts: Sequence[Part]) -> None:
+def withdraw(lease: Lease, run: StoredRun, parts: Sequence[Part]) -> None:
     """Takes records off a replay's list, as if it had never chosen them."""
-    own: _Shifts = defaultdict(Counter)
-    cumulative: _Shifts = defaultdict(Counter)
-    with lease.transaction() if parts else nullcontext():
-        for part in parts:
-            _leave_groups(
-                lease, part.piece, [Change.to(Status.PENDING, part, binding=False)], run, own, cumulative
-            )
-        _shift_counts(lease, own, cumulative)
+    if parts:
+        shifts, by_piece = (
+            Shifts(),
+            {part.piece: [Change.to(Status.PENDING, part, binding=False)] for part in parts},
+        )
+        with lease.transaction():
+            _leave_groups(lease, by_piece, {run.origin: run.id}, shifts)
+            shifts.apply(lease)
 
 
-def _leave_groups(
-    lease: Lease, piece: Ref, changes: list[Change], run: int | None, own: _Shifts, cumulative: _Shifts
-) -> None:
-    """Takes the records out of the groups that hold them now, and off the acting run's list."""
-    database = lease.ledger.database
-    handled = BitMap.union(BitMap(), *(change.part.numbers for change in changes))
-    moved = BitMap.union(BitMap(), *(change.part.numbers for change in changes if change.binding))
+def _leave_groups(lease: Lease, by_piece: Mapping[Ref, list[Change]], acting: Acting, shifts: Shifts) -> None:
+    """Takes the records out of the groups that hold them now, and off the acting runs' lists."""
+    database, emptied, shrunk = lease.ledger.database, [], []
+    handled = {piece: _union(here) for piece, here in by_piece.items()}
+    moved = {piece: _union(change for change in here if change.binding) for piece, here in by_piece.items()}
     for group in database.rows(
-        "select id, run, status, live, numbers from outcomes where origin = ? and object = ? and piece = ?"
-        " and (live_count > 0 or status = 'pending')",
-        *piece,
+        "select id, origin, object, piece, run, status, live, numbers from outcomes"
+        f" where origin in ({listed({piece.run for piece in by_piece})})"
+        f" and piece in ({listed({piece.number for piece in by_piece})})"
+        " and (live_count > 0 or status = 'pending')"
     ):
+        if (piece := Ref(group["origin"], group["object"], group["piece"])) not in by_piece:
+            continue
         live, numbers = BitMap.deserialize(group["live"]), BitMap.deserialize(group["numbers"])
-        leaving = live & moved
-        done = numbers & handled if group["status"] == Status.PENDING and group["run"] == run else BitMap()
-        cumulative[piece.run][piece.object, group["status"]] -= len(leaving)
-        if run and done:
-            own[run][piece.object, Status.PENDING.value] -= len(done)
+        is_list = group["status"] == Status.PENDING and group["run"] == acting.get(piece.run)
+        leaving, done = live & moved[piece], numbers & handled[piece] if is_list else BitMap()
+        shifts.add(None, piece.run, piece.object, group["status"], -len(leaving))
+        shifts.add(group["run"], None, piece.object, Status.PENDING, -len(done))
         if done == numbers:
-            database.run("delete from outcomes where id = ?", group["id"])
+            emptied.append(group["id"])
         elif leaving or done:
-            sql = "update outcomes set live = ?, live_count = ?, numbers = ? where id = ?"
-            database.run(sql, pack(live - leaving), len(live - leaving), pack(numbers - done), group["id"])
+            shrunk.append((pack(live - leaving), len(live) - len(leaving), pack(numbers - done), group["id"]))
+    if emptied:
+        database.run(f"delete from outcomes where id in ({listed(emptied)})")
+    if shrunk:
+        database.run_many("update outcomes set live = ?, live_count = ?, numbers = ? where id = ?", shrunk)
+
+
+def _union(changes: Iterable[Change]) -> BitMap:
+    return BitMap.union(BitMap(), *(change.part.numbers for change in changes))
 
 
 def _row(lease: Lease, change: Change, run: int | None, actor: str | None) -> Row:
     (piece, numbers), outcome = change.part, change.outcome
     live = numbers if change.binding else BitMap()
-    cause = json.dumps([lease.integration, piece.object, change.step, outcome.column, outcome.reason])
+    cause = [lease.integration, piece.object, change.step, outcome.column, outcome.reason]
     return {
         "origin": piece.run,
         "object": piece.object,
@@ -137,7 +131,7 @@ def _row(lease: Lease, change: Change, run: int | None, actor: str | None) -> Ro
         "made_by": actor,
         "made_at": lease.ledger.clock(),
         "status": outcome.status,
-        "cause": hashlib.sha256(cause.encode()).hexdigest()[:10] if outcome.reason else None,
+        "cause": hashlib.sha256(json.dumps(cause).encode()).hexdigest()[:10] if outcome.reason else None,
         "step": change.step,
         "kind": outcome.kind,
         "column_name": outcome.column,
@@ -151,33 +145,6 @@ def _row(lease: Lease, change: Change, run: int | None, actor: str | None) -> Ro
         "memos": json.dumps(change.memos) if change.memos else None,
         "messages": zlib.compress(json.dumps(change.messages).encode(), 1) if change.messages else None,
     }
-
-
-def _shift_counts(lease: Lease, own: _Shifts, cumulative: _Shifts) -> None:
-    database = lease.ledger.database
-    for run in sorted({*own, *cumulative}):
-        if not any([*own[run].values(), *cumulative[run].values()]):
-            continue
-        (row,) = database.rows("select counts, snapshot_counts, state from runs where id = ?", run)
-        counts = _shifted(json.loads(row["counts"]), own[run])
-        snapshot = _shifted(json.loads(row["snapshot_counts"]), cumulative[run])
-        state = row["state"] if row["state"] in (None, SnapshotState.EXPIRED) else _state(snapshot)
-        sql = "update runs set counts = ?, snapshot_counts = ?, state = ? where id = ?"
-        database.run(sql, json.dumps(counts), json.dumps(snapshot), state, run)
-
-
-def _shifted(tallies: Tallies, shifts: Counter[tuple[str, str]]) -> Tallies:
-    for (object, status), shift in shifts.items():
-        tally = tallies.setdefault(object, {})
-        tally[status] = tally.get(status, 0) + shift
-    return tallies
-
-
-def _state(tallies: Tallies) -> SnapshotState:
-    present = {status for tally in tallies.values() for status, count in tally.items() if count}
-    if present & {Status.FAILED, Status.SKIPPED, Status.PENDING}:
-        return SnapshotState.UNRESOLVED
-    return SnapshotState.SCHEDULED if Status.SCHEDULED in present else SnapshotState.RESOLVED
 
 
 def pack(numbers: BitMap) -> bytes:

@@ -86,7 +86,8 @@ def has_delivered(ledger: Ledger, place: Place) -> bool:
         ledger.database.row(
             "select 1 from runs join outcomes on origin = runs.id"
             " where integration = ? and object = ? and outcomes.status = 'succeeded' limit 1",
-            *(place.integration, place.object),
+            place.integration,
+            place.object,
         )
     )
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -15,6 +16,10 @@ from redrive.model.errors import IntegrationError
 Row = Mapping[str, Any]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_ROWS_AT_ONCE = 200
+
+_WRITERS: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+"""SQLite makes a second writer sleep and try again. Within a process, a lock lets it start at once."""
 
 
 class Database:
@@ -23,6 +28,7 @@ class Database:
     def __init__(self, address: Path | str) -> None:
         self.is_sqlite = isinstance(address, Path)
         self._lock = threading.RLock()
+        self._writing = _WRITERS[address] if isinstance(address, Path) else threading.Lock()
         self._in_transaction = False
         self.fenced: set[object] = set()
         """The leases that have been checked in the current transaction."""
@@ -31,13 +37,19 @@ class Database:
             import psycopg
 
             self._faults = psycopg.OperationalError
-        with self._guarded():
+        try:
             self._connection: Any = _sqlite(address) if isinstance(address, Path) else _postgresql(address)
+        except self._faults as error:
+            raise _unusable(error) from error
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
-        with self._guarded():
-            cursor = self._connection.execute(self._marked(sql), _storable(parameters))
-            return cursor.fetchall() if cursor.description else []
+        with self._lock:
+            try:
+                cursor = self._connection.execute(self._marked(sql), _storable(parameters))
+                names = [column[0] for column in cursor.description or ()]
+                return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()] if names else []
+            except self._faults as error:
+                raise _unusable(error) from error
 
     def row(self, sql: str, *parameters: object) -> Row | None:
         return next(iter(self.rows(sql, *parameters)), None)
@@ -46,14 +58,23 @@ class Database:
         self.rows(sql, *parameters)
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        with self.transaction(), self._guarded():
-            self._connection.cursor().executemany(self._marked(sql), [_storable(row) for row in rows])
+        with self.transaction():
+            try:
+                self._connection.cursor().executemany(self._marked(sql), [_storable(row) for row in rows])
+            except self._faults as error:
+                raise _unusable(error) from error
 
     def insert(self, table: str, *rows: Row) -> None:
-        if rows:
-            names = list(rows[0].keys())
-            sql = f"insert into {table} ({', '.join(names)}) values ({marks(names)})"
-            self.run_many(sql, ([row[name] for name in names] for row in rows))
+        """Many rows a statement, because each statement lets go of the GIL and must wait to get it back."""
+        if not rows:
+            return
+        names = list(rows[0].keys())
+        one = f"({marks(names)})"
+        with self.transaction():
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                some = rows[start : start + _ROWS_AT_ONCE]
+                sql = f"insert into {table} ({', '.join(names)}) values {', '.join([one] * len(some))}"
+                self.run(sql, *(row[name] for row in some for name in names))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -62,6 +83,7 @@ class Database:
             if self._in_transaction:
                 yield
                 return
+            self._writing.acquire()
             try:
                 self._in_transaction = True
                 self.run("begin immediate" if self.is_sqlite else "begin")
@@ -74,6 +96,7 @@ class Database:
             finally:
                 self._in_transaction = False
                 self.fenced.clear()
+                self._writing.release()
 
     def scrub(self) -> None:
         """Takes deleted rows off the disk. PostgreSQL leaves that to its own vacuum."""
@@ -86,17 +109,18 @@ class Database:
     def _marked(self, sql: str) -> str:
         return sql if self.is_sqlite else sql.replace("?", "%s")
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            except self._faults as error:
-                raise IntegrationError(f"The ledger cannot be used: {error}", temporary=True) from error
+
+def _unusable(error: Exception) -> IntegrationError:
+    return IntegrationError(f"The ledger cannot be used: {error}", temporary=True)
 
 
-def marks(values: Iterable[object]) -> str:
-    return ", ".join("?" for _ in values)
+def marks(values: Sized) -> str:
+    return ", ".join("?" * len(values))
+
+
+def listed(ids: Iterable[int]) -> str:
+    """Written out, because there is no limit on their number as there is on parameters."""
+    return ", ".join(str(int(id)) for id in ids) or "null"
 
 
 def as_time(stored: int) -> datetime:
@@ -104,12 +128,10 @@ def as_time(stored: int) -> datetime:
 
 
 def _storable(parameters: Sequence[object]) -> list[object]:
-    return [_stored(value) for value in parameters]
+    return [value if value is None or type(value) in (int, bytes) else _stored(value) for value in parameters]
 
 
 def _stored(value: object) -> object:
-    if value is None or type(value) in (int, bytes):
-        return value
     if isinstance(value, str):
         # PostgreSQL holds no NUL in text, and neither database holds the lone surrogates of odd file names.
         return value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
@@ -120,13 +142,11 @@ def _stored(value: object) -> object:
 
 def _sqlite(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-    connection.row_factory = sqlite3.Row
     connection.executescript("pragma synchronous = full; pragma secure_delete = on")
     return connection
 
 
 def _postgresql(url: str) -> Any:
     import psycopg
-    from psycopg.rows import dict_row
 
-    return psycopg.connect(url, autocommit=True, row_factory=dict_row, connect_timeout=10)
+    return psycopg.connect(url, autocommit=True, connect_timeout=10)

@@ -46,7 +46,10 @@ def of_part(ledger: Ledger, part: Part) -> dict[int, StoredEdit]:
     edits: dict[int, StoredEdit] = {}
     for row in ledger.database.rows(
         "select * from edits where origin = ? and object = ? and number between ? and ? order by id",
-        *(piece.run, piece.object, numbers.min(), numbers.max()),
+        piece.run,
+        piece.object,
+        numbers.min(),
+        numbers.max(),
     ):
         if row["number"] in numbers:
             position = numbers.rank(row["number"]) - 1

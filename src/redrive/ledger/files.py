@@ -43,7 +43,9 @@ def latest(ledger: Ledger, integration: str, object: str, digest: str) -> Captur
     row = ledger.database.row(
         "select * from files where integration = ? and object = ? and digest = ?"
         " order by origin desc limit 1",
-        *(integration, object, digest),
+        integration,
+        object,
+        digest,
     )
     if not row:
         return None

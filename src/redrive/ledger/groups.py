@@ -8,7 +8,7 @@ from datetime import datetime
 
 from pyroaring import BitMap
 
-from redrive.ledger.database import Row, as_time, marks
+from redrive.ledger.database import Row, as_time, listed, marks
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.runs import StoredRun
 from redrive.model.errors import UsageError, suggest
@@ -66,6 +66,24 @@ def made_by(ledger: Ledger, run: int, statuses: Iterable[Status]) -> list[Group]
     return _groups(ledger, f"run = ? and status in ({marks(statuses)})", run, *statuses)
 
 
+def lists_of(ledger: Ledger, runs: Iterable[int]) -> dict[int | None, list[Group]]:
+    """By run, the records that it has yet to deliver."""
+    lists: dict[int | None, list[Group]] = {run: [] for run in runs}
+    for group in _groups(ledger, f"run in ({listed(filter(None, lists))}) and status = 'pending'"):
+        lists[group.run].append(group)
+    return lists
+
+
+def newest_success(ledger: Ledger, integration: str, object: str) -> Ref | None:
+    latest = (
+        "select max(origin) from outcomes join runs on runs.id = origin"
+        " where integration = ? and object = ? and outcomes.status = 'succeeded'"
+    )
+    where = f"origin = ({latest}) and object = ? and status = 'succeeded'"
+    found = _groups(ledger, where, integration, object, object)
+    return max((group.piece._replace(number=group.numbers.max()) for group in found), default=None)
+
+
 def select(ledger: Ledger, run: StoredRun, selection: Selection) -> Iterator[tuple[Group, BitMap]]:
     """The chosen records of an original run as they stand now, or of a replay as it left them."""
     if selection.runs.ids == (run.id,):
@@ -73,7 +91,8 @@ def select(ledger: Ledger, run: StoredRun, selection: Selection) -> Iterator[tup
     if run.replay_of:
         found = [(group, group.numbers) for group in made_by(ledger, run.id, selection.statuses)]
     else:
-        found = [(group, group.live) for group in live(ledger, run.id, selection.statuses)]
+        present = [status for status in selection.statuses if run.standing[status]]
+        found = [(group, group.live) for group in live(ledger, run.id, present)] if present else []
     named = {object: BitMap(numbers) for object, numbers in selection.records.items()}
     for group, numbers in found:
         if named:

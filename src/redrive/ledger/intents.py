@@ -73,7 +73,10 @@ def close(lease: Lease, intent: str) -> None:
 def unsettled(lease: Lease) -> list[Intent]:
     return [
         Intent(
-            *(row["id"], row["object"], row["step"], row["target"]),
+            row["id"],
+            row["object"],
+            row["step"],
+            row["target"],
             parts=Parts(
                 Part(Ref(*piece), BitMap.deserialize(numbers))
                 for piece, numbers in msgspec.msgpack.decode(row["parts"])

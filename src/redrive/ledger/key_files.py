@@ -65,6 +65,20 @@ def newer_than(
     return _read(lease, ref.object, where, step, _key_names(key), ref.run, ref.number, since)
 
 
+def by_another_key(lease: Lease, ref: Ref, step: str, key: tuple[str, ...]) -> tuple[int, list[str]] | None:
+    """The latest run after the record's that wrote by a different key, and that key."""
+    row = lease.ledger.database.row(
+        "select newest_run, key_names from key_files where integration = ? and object = ? and newest_run > ?"
+        " and step = ? and key_names <> ? order by newest_run desc limit 1",
+        lease.integration,
+        ref.object,
+        ref.run,
+        step,
+        _key_names(key),
+    )
+    return (row["newest_run"], json.loads(row["key_names"])) if row else None
+
+
 def with_rows(lease: Lease, object: str) -> Iterator[KeyFile]:
     """Those that hold digests of whole rows, newest first."""
     return _read(lease, object, "has_rows = 1")
@@ -107,7 +121,8 @@ def _spent(lease: Lease) -> list[Row]:
         and (key_names is null or oldest.run is null or oldest.run > newest_run)
         and (has_rows = 0 or erased = 1)
         """,
-        *(lease.integration, lease.integration),
+        lease.integration,
+        lease.integration,
     )
 
 
@@ -120,7 +135,8 @@ def _outlasted(lease: Lease) -> list[Row]:
             (select max(id) + 1 from runs)
         ) and intent not in (select id from intents)
         """,
-        *(lease.integration, lease.integration),
+        lease.integration,
+        lease.integration,
     )
 
 
@@ -128,7 +144,9 @@ def _read(lease: Lease, object: str, where: str, *parameters: object) -> Iterato
     for row in lease.ledger.database.rows(
         f"select intent from key_files where integration = ? and object = ? and unwritten is not null"
         f" and {where} order by newest_run desc",
-        *(lease.integration, object, *parameters),
+        lease.integration,
+        object,
+        *parameters,
     ):
         yield _key_file(
             lease, lease.ledger.database.rows("select * from key_files where intent = ?", row["intent"])[0]

@@ -101,7 +101,10 @@ def _claim(ledger: Ledger, integration: str, holder: str) -> Lease | None:
     claimed = ledger.database.row(
         "update integrations set lease = lease + 1, holder = ?, heartbeat = ?"
         " where integration = ? and lease = ? returning lease",
-        *(holder, system_clock(), integration, state["lease"]),
+        holder,
+        system_clock(),
+        integration,
+        state["lease"],
     )
     if claimed and state["holder"]:
         (ledger.folder / "locks" / state["holder"]).unlink(missing_ok=True)

@@ -46,7 +46,8 @@ class Ledger:
         """A ledger to throw away, which knows all that this one does about those integrations."""
         copy = Ledger.open(folder, None, self.clock)
         with copy.database.transaction():
-            for (table,) in copy.database.rows("select name from sqlite_master where type = 'table'"):
+            tables = copy.database.rows("select name from sqlite_master where type = 'table'")
+            for table in (row["name"] for row in tables):
                 columns = {row["name"] for row in copy.database.rows(f"pragma table_info({table})")}
                 condition = next((sql for column, sql in _BELONGING.items() if column in columns), None)
                 for name in integrations if condition else ():

@@ -52,7 +52,12 @@ def put(ledger: Ledger, integration: str, topic: Topic, subject: int | datetime)
     ledger.database.run(
         "insert into notices (integration, topic, subject, made_at, due_at, fed) values (?, ?, ?, ?, ?, ?)"
         " on conflict do nothing",
-        *(integration, topic, subject, now, now, topic is not Topic.RUN),
+        integration,
+        topic,
+        subject,
+        now,
+        now,
+        topic is not Topic.RUN,
     )
 
 
@@ -87,7 +92,9 @@ def close(ledger: Ledger, integration: str, destinations: Collection[str]) -> No
         ledger.database.run(
             "update notices set due_at = null"
             f" where integration = ? and due_at is not null and ({having}) = ?",
-            *(integration, *destinations, len(destinations)),
+            integration,
+            *destinations,
+            len(destinations),
         )
         ledger.database.run(
             "delete from told where integration = ?"
@@ -103,7 +110,11 @@ def destination(ledger: Ledger, integration: str, id: str) -> Destination:
         ledger.database.run(sql, integration, id)
         return destination(ledger, integration, id)
     return Destination(
-        *(integration, id, row["claims"], as_time(row["due_at"]), as_time(row["paced_to"])),
+        integration,
+        id,
+        row["claims"],
+        as_time(row["due_at"]),
+        as_time(row["paced_to"]),
         failures=row["failures"],
         failing_since=row["failing_since"] and as_time(row["failing_since"]),
     )
@@ -115,7 +126,8 @@ def waiting(ledger: Ledger, to: Destination) -> list[Notice]:
         "select * from notices where integration = ? and due_at is not null and not exists ("
         "select 1 from told where told.integration = notices.integration and destination = ?"
         " and notice = notices.id) order by id",
-        *(to.integration, to.id),
+        to.integration,
+        to.id,
     )
     return [_notice(row) for row in rows]
 
@@ -137,7 +149,13 @@ def release(ledger: Ledger, to: Destination, done: Iterable[Notice]) -> None:
         ledger.database.run(
             "update destinations set claims = claims + 1, due_at = ?, paced_to = ?, failures = ?,"
             " failing_since = ? where integration = ? and id = ? and claims = ?",
-            *(to.due_at, to.paced_to, to.failures, to.failing_since, to.integration, to.id, to.claims + 1),
+            to.due_at,
+            to.paced_to,
+            to.failures,
+            to.failing_since,
+            to.integration,
+            to.id,
+            to.claims + 1,
         )
 
 

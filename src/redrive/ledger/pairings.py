@@ -109,7 +109,8 @@ def start_reading(lease: Lease, object: str) -> int:
         lease.ledger.database.run(
             "insert into readings values (?, ?, 1)"
             " on conflict (integration, object) do update set latest = readings.latest + 1",
-            *(lease.integration, object),
+            lease.integration,
+            object,
         )
     return latest_reading(lease, object)
 
@@ -125,7 +126,9 @@ def runs_with(ledger: Ledger, integration: str, object: str, statuses: Sequence[
         "select distinct origin from outcomes join runs on runs.id = origin"
         " where integration = ? and state <> 'expired' and object = ? and live_count > 0"
         f" and outcomes.status in ({marks(statuses)}) order by origin",
-        *(integration, object, *statuses),
+        integration,
+        object,
+        *statuses,
     )
     return [row["origin"] for row in rows]
 

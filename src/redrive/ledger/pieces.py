@@ -4,9 +4,12 @@ In a piece's table, each field's column is named by the field's place in its obj
 Beside them are `line` and, where a record was unreadable, `reason`, `message` and `text`.
 """
 
+from __future__ import annotations
+
 import hashlib
 import json
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -64,8 +67,8 @@ class Recorder:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._writers.shutdown(cancel_futures=True)
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        self._writers.shutdown(cancel_futures=kind is not None)
 
     def open(self, object: str, source_kind: str) -> None:
         self._objects[object] = _Object(source_kind)
@@ -90,48 +93,53 @@ class Recorder:
             else:
                 self._writing.append(self._writers.submit(self._write, first, rows, piece))
 
-    def flush(self) -> None:
+    def parts(self, object: str) -> list[Part]:
+        return self._objects[object].parts
+
+    @staticmethod
+    def flush(lease: Lease, recorders: Sequence[Recorder]) -> None:
         """Makes all that was added readable, as `Snapshot`s."""
-        self._drain(leave=0)
-        rows = [
+        for recorder in recorders:
+            recorder._drain(leave=0)
+        objects = [
             {
-                "origin": self._run,
+                "origin": recorder._run,
                 "object": name,
                 "position": position,
                 "source_kind": object.source_kind,
                 "fields": msgspec.json.encode(list(object.fields.values())).decode(),
             }
-            for position, (name, object) in enumerate(self._objects.items())
+            for recorder in recorders
+            for position, (name, object) in enumerate(recorder._objects.items())
         ]
-        with self._lease.transaction():
-            self._insert_written()
-            self._lease.ledger.database.insert("objects", *rows)
-
-    def parts(self, object: str) -> list[Part]:
-        return self._objects[object].parts
-
-    def commit(self, expires_at: datetime, saved: bool) -> None:
-        """From here on the run has a snapshot, and each of its records is pending."""
-        empty = json.dumps({name: {} for name in self._objects})
-        pending = [Change.to(Status.PENDING, part) for each in self._objects.values() for part in each.parts]
-        with self._lease.transaction():
-            self._lease.ledger.database.run(
-                "update runs set state = ?, expires_at = ?, saved = ?, counts = ?, snapshot_counts = ?"
-                " where id = ?",
-                *(SnapshotState.RESOLVED, expires_at, saved, empty, empty, self._run),
+        with lease.transaction():
+            lease.ledger.database.insert(
+                "pieces", *(row for recorder in recorders for row in recorder._written)
             )
-            changes.record(self._lease, pending, {self._run: self._run})
+            lease.ledger.database.insert("objects", *objects)
+
+    @staticmethod
+    def commit(lease: Lease, recorders: Sequence[Recorder], expires_at: datetime, saved: bool) -> None:
+        """From here on each run has a snapshot, and each of its records is pending."""
+        rows, pending = [], []
+        for recorder in recorders:
+            empty = json.dumps({name: {} for name in recorder._objects})
+            rows.append((SnapshotState.RESOLVED, expires_at, saved, empty, empty, recorder._run))
+            pending += [
+                Change.to(Status.PENDING, part) for each in recorder._objects.values() for part in each.parts
+            ]
+        columns = "state = ?, expires_at = ?, saved = ?, counts = ?, snapshot_counts = ?"
+        with lease.transaction():
+            lease.ledger.database.run_many(f"update runs set {columns} where id = ?", rows)
+            changes.record(lease, pending, {recorder._run: recorder._run for recorder in recorders})
 
     def _drain(self, leave: int) -> None:
         while len(self._writing) > leave:
             self._written.append(self._writing.popleft().result())
         if len(self._written) >= _ROWS_AT_ONCE:
             with self._lease.transaction():
-                self._insert_written()
-
-    def _insert_written(self) -> None:
-        self._lease.ledger.database.insert("pieces", *self._written)
-        self._written.clear()
+                self._lease.ledger.database.insert("pieces", *self._written)
+            self._written.clear()
 
     def _write(self, first: Ref, rows: pa.Table, of: Piece) -> Row:
         return {

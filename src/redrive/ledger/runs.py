@@ -5,10 +5,12 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
-from redrive.ledger.database import Row, as_time, marks
+import msgspec
+
+from redrive.ledger.database import Row, as_time, listed, marks
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.model.errors import UsageError
@@ -20,6 +22,7 @@ Tallies = dict[str, dict[str, int]]
 """By object, then by status."""
 
 _PAGE = 500
+_WITH_ORIGINALS = "runs run join runs original on original.id = coalesce(run.replay_of, run.id)"
 
 
 @dataclass(frozen=True)
@@ -80,8 +83,6 @@ def start(lease: Lease, actor: str, **columns: object) -> int:
     row = {"integration": lease.integration, "started_at": now, "started_by": actor}
     row |= {"kind": RunKind.ORIGINAL, "status": RunStatus.RUNNING, **columns}
     with lease.transaction():
-        if original := columns.get("replay_of"):
-            database.run("update runs set last_replay_at = ? where id = ?", now, original)
         sql = f"insert into runs ({', '.join(row)}) values ({marks(row)}) returning id"
         return int(database.rows(sql, *row.values())[0]["id"])
 
@@ -133,7 +134,7 @@ def get(ledger: Ledger, run: int) -> StoredRun:
 
 def get_many(ledger: Ledger, runs: Sequence[int]) -> list[StoredRun]:
     """Oldest first."""
-    return where(ledger, f"id in ({_listed(runs)}) order by id") if runs else []
+    return where(ledger, f"id in ({listed(runs)}) order by id") if runs else []
 
 
 def where(ledger: Ledger, condition: str, *parameters: object) -> list[StoredRun]:
@@ -142,8 +143,16 @@ def where(ledger: Ledger, condition: str, *parameters: object) -> list[StoredRun
     ]
 
 
-def running(ledger: Ledger) -> list[StoredRun]:
-    return where(ledger, "status = 'running'")
+def running(lease: Lease) -> list[StoredRun]:
+    return where(lease.ledger, "status = 'running' and integration = ? order by id", lease.integration)
+
+
+def busy(ledger: Ledger) -> list[str]:
+    """The integrations that have a running run."""
+    return [
+        row["integration"]
+        for row in ledger.database.rows("select distinct integration from runs where status = 'running'")
+    ]
 
 
 def overdue(ledger: Ledger) -> list[StoredRun]:
@@ -153,10 +162,22 @@ def overdue(ledger: Ledger) -> list[StoredRun]:
     return where(ledger, condition, ledger.clock())
 
 
-def replays_of(ledger: Ledger, run: int) -> list[int]:
-    return [
-        row["id"] for row in ledger.database.rows("select id from runs where replay_of = ? order by id", run)
-    ]
+def replays_of(ledger: Ledger, originals: Iterable[int]) -> dict[int, list[int]]:
+    replays: dict[int, list[int]] = {run: [] for run in originals}
+    for row in ledger.database.rows(
+        f"select id, replay_of from runs where replay_of in ({listed(replays)}) order by id"
+    ):
+        replays[row["replay_of"]].append(row["id"])
+    return replays
+
+
+def integrations(ledger: Ledger, chosen: RunFilter) -> list[str]:
+    """Those that have a chosen run with a snapshot."""
+    condition, parameters = _conditions(chosen)
+    sql = (
+        f"select distinct run.integration from {_WITH_ORIGINALS} where {condition} and run.state is not null"
+    )
+    return sorted(row["integration"] for row in ledger.database.rows(sql, *parameters))
 
 
 def find(ledger: Ledger, chosen: RunFilter, *, newest_first: bool = False) -> Iterator[StoredRun]:
@@ -166,8 +187,8 @@ def find(ledger: Ledger, chosen: RunFilter, *, newest_first: bool = False) -> It
     condition, parameters = _conditions(chosen)
     past, order, last = ("<", "desc", LARGEST_NUMBER + 1) if newest_first else (">", "asc", 0)
     sql = (
-        "select run.* from runs run join runs original on original.id = coalesce(run.replay_of, run.id)"
-        f" where {condition} and run.id {past} ? order by run.id {order} limit {_PAGE}"
+        f"select run.* from {_WITH_ORIGINALS} where {condition} and run.id {past} ?"
+        f" order by run.id {order} limit {_PAGE}"
     )
     while rows := ledger.database.rows(sql, *parameters, last):
         yield from map(_stored_run, rows)
@@ -187,26 +208,21 @@ def _conditions(chosen: RunFilter) -> tuple[str, list[object]]:
         "replace(run.apps, ?, '') <> run.apps": [chosen.app and f"|{chosen.app}|"],
     }
     given = {sql: list(values) for sql, values in conditions.items() if any(values)}
-    ids = f"run.id in ({_listed(chosen.ids)})" if chosen.ids else "true"
+    ids = f"run.id in ({listed(chosen.ids)})" if chosen.ids else "true"
     return " and ".join([ids, *given]), [value for values in given.values() for value in values]
 
 
-def _listed(runs: Iterable[int]) -> str:
-    """Written out, because there is no limit on their number as there is on parameters."""
-    return ", ".join(str(int(run)) for run in runs)
-
-
 _DECODERS: dict[str, Callable[[Any], object]] = {
-    **dict.fromkeys(("notes", "passed_over", "counts", "snapshot_counts"), json.loads),
+    **dict.fromkeys(("notes", "passed_over", "counts", "snapshot_counts"), msgspec.json.decode),
     **dict.fromkeys(
         ("again", "in_doubt", "from_start", "cancelling", "background", "holds_notice", "saved"), bool
     ),
     **dict.fromkeys(
         ("started_at", "finished_at", "due_at", "retry_at", "expires_at", "last_replay_at"), as_time
     ),
-    "kind": RunKind,
-    "status": RunStatus,
-    "state": SnapshotState,
+    "kind": cache(RunKind),
+    "status": cache(RunStatus),
+    "state": cache(SnapshotState),
 }
 _COLUMNS = [(field.name, _DECODERS.get(field.name)) for field in fields(StoredRun)]
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import msgspec
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.ledger import edits
-from redrive.ledger.database import Row
+from redrive.ledger.database import Row, listed
 from redrive.ledger.edits import StoredEdit
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pieces import FAULT_COLUMNS, file_name
@@ -48,35 +48,40 @@ class Snapshot:
     object: str
     source_kind: str
     fields: tuple[Field, ...]
+    labels: dict[Ref, str | None] = field(default_factory=dict, compare=False)
+    """Of each piece, in order."""
 
     @classmethod
     def of_run(cls, ledger: Ledger, run: int) -> dict[str, Snapshot]:
         """By object, in the order of their capture."""
-        rows = ledger.database.rows(
-            "select objects.*, integration from objects join runs on id = origin where origin = ?"
-            " order by position",
-            run,
-        )
-        return {
-            row["object"]: cls(
-                *(ledger, row["integration"], run, row["object"], row["source_kind"]),
-                fields=_fields(row["fields"]),
-            )
-            for row in rows
-        }
+        return cls.of_runs(ledger, [run])[run]
 
-    @cached_property
-    def labels(self) -> dict[Ref, str | None]:
-        """Of each piece, in order."""
-        rows = self._rows("select piece, label from pieces where origin = ? and object = ? order by piece")
-        return {Ref(self.run, self.object, row["piece"]): row["label"] for row in rows}
+    @classmethod
+    def of_runs(cls, ledger: Ledger, runs: Iterable[int]) -> dict[int, dict[str, Snapshot]]:
+        snapshots: dict[int, dict[str, Snapshot]] = {run: {} for run in runs}
+        for row in ledger.database.rows(
+            "select objects.*, integration, piece, label from objects join runs on id = origin"
+            f" left join pieces using (origin, object) where origin in ({listed(snapshots)})"
+            " order by position, piece"
+        ):
+            run, object = row["origin"], row["object"]
+            if object not in snapshots[run]:
+                fields = _fields(row["fields"])
+                snapshots[run][object] = cls(
+                    ledger, row["integration"], run, object, row["source_kind"], fields
+                )
+            if row["piece"]:
+                snapshots[run][object].labels[Ref(run, object, row["piece"])] = row["label"]
+        return snapshots
 
     def with_known_fields(self) -> Snapshot:
         """If it read nothing, it borrows the fields of the object's latest run that did."""
         row = self.ledger.database.row(
             "select fields from objects join runs on id = origin where integration = ? and object = ?"
             " and origin <= ? and fields <> '[]' order by origin desc limit 1",
-            *(self.integration, self.object, self.run),
+            self.integration,
+            self.object,
+            self.run,
         )
         return replace(self, fields=_fields(row["fields"])) if row else self
 
@@ -94,7 +99,7 @@ class Snapshot:
         if len(part.numbers) < row["records"]:
             stored = stored.take(pc.subtract(as_array(part.numbers), part.piece.number))
         captured = self._named(stored, row["file"], names)
-        edited = edits.of_part(self.ledger, part)
+        edited = edits.of_part(self.ledger, part) if row["edited"] else {}
         unreadable = {at: fault for at, fault in _faults(stored) if at not in edited}
         return Saved(captured, edits.apply(captured, edited), row["file"], stored["line"], unreadable, edited)
 
@@ -109,7 +114,10 @@ class Snapshot:
         row = self.ledger.database.row(
             "select decision from decisions where integration = ? and object = ? and topic = ?"
             " and origin <= ? order by origin desc limit 1",
-            *(self.integration, self.object, topic, self.run),
+            self.integration,
+            self.object,
+            topic,
+            self.run,
         )
         return row["decision"] if row else None
 
@@ -117,29 +125,37 @@ class Snapshot:
         self.ledger.database.run(
             "insert into decisions values (?, ?, ?, ?, ?)"
             " on conflict (integration, object, topic, origin) do update set decision = excluded.decision",
-            *(self.integration, self.object, topic, self.run, decision),
+            self.integration,
+            self.object,
+            topic,
+            self.run,
+            decision,
         )
 
     def _rows(self, sql: str, *parameters: int) -> list[Row]:
         return self.ledger.database.rows(sql, self.run, self.object, *parameters)
 
     def _load(self, piece: Ref, names: Sequence[str] | None) -> tuple[Row, pa.Table]:
-        rows = self._rows("select * from pieces where origin = ? and object = ? and piece = ?", piece.number)
+        rows = self._rows(
+            "select *, exists (select 1 from edits where origin = pieces.origin) as edited from pieces"
+            " where origin = ? and object = ? and piece = ?",
+            piece.number,
+        )
         if not rows:
             raise IntegrationError(f"The snapshot of run {self.run} has just been erased.")
-        places = [str(at) for at, field in enumerate(self.fields) if names is None or field.name in names]
+        places = [str(at) for at, each in enumerate(self.fields) if names is None or each.name in names]
         columns = [*places, "line", *FAULT_COLUMNS]
         return rows[0], self.ledger.store.get(file_name(piece), rows[0]["content"], columns)
 
     def _named(self, stored: pa.Table, file: str | None, names: Sequence[str] | None) -> pa.Table:
-        present, count = set(stored.column_names), stored.num_rows
+        present, count = dict(zip(stored.column_names, stored.columns, strict=True)), stored.num_rows
         columns = {
-            field.name: stored[str(at)] if str(at) in present else pa.nulls(count, pa.string())
-            for at, field in enumerate(self.fields)
-            if names is None or field.name in names
+            each.name: present[str(at)] if str(at) in present else pa.nulls(count, pa.string())
+            for at, each in enumerate(self.fields)
+            if names is None or each.name in names
         }
         if FILE_FIELD not in columns:
-            columns[FILE_FIELD] = pa.repeat(pa.scalar(file, pa.string()), count)
+            columns[FILE_FIELD] = pa.repeat(file, count) if file else pa.nulls(count, pa.string())
         return pa.table(columns)
 
 

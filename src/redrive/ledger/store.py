@@ -46,7 +46,8 @@ class Store:
         """Of `columns`, those that the table has."""
         if content:
             table = pa.ipc.open_stream(content).read_all()
-            return table.select([name for name in table.column_names if columns is None or name in columns])
+            unwanted = () if columns is None else set(table.column_names).difference(columns)
+            return table.drop_columns(list(unwanted)) if unwanted else table
         path = self.folder / name
         if self.base and not path.exists():
             path = self.base / name

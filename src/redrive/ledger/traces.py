@@ -93,7 +93,9 @@ def succeeded(ledger: Ledger, part: Part) -> list[Row]:
     rows = ledger.database.rows(
         "select number, step, item, type from traces"
         " where origin = ? and number between ? and ? and status = 'succeeded'",
-        *(part.piece.run, part.numbers.min(), part.numbers.max()),
+        part.piece.run,
+        part.numbers.min(),
+        part.numbers.max(),
     )
     return [row for row in rows if row["number"] in part.numbers]
 

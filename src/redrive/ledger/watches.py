@@ -38,7 +38,9 @@ def keep(ledger: Ledger, integration: str, watch: Watch) -> None:
     ledger.database.run(
         "insert into watches values (?, ?, ?)"
         " on conflict (integration) do update set counts_from = excluded.counts_from",
-        *(integration, watch.since, watch.counts_from),
+        integration,
+        watch.since,
+        watch.counts_from,
     )
 
 

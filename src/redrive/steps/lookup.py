@@ -45,7 +45,9 @@ class Lookup:
         match = self.section.at("match")
         columns = {name: column_of(shape, self.target, name, match, name) for name in self.settings.match}
         return LookupRule(
-            *(self, column_of(shape, self.target, self.settings.returns, self.section, "return"), early),
+            self,
+            column_of(shape, self.target, self.settings.returns, self.section, "return"),
+            early,
             match=[
                 Assignment(each, build_rule(match, name, reader, each.type)) for name, each in columns.items()
             ],

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from redrive.definitions.section import Section
 from redrive.model.errors import suggest
 from redrive.model.target import Operation, Shape
-from redrive.model.types import Column, Field, plain_name
+from redrive.model.types import Column, Field, Form, plain_name
 from redrive.steps.rules import FieldRule, Rule, build_rule
 from redrive.values.reader import FILE, Reader
 
@@ -108,7 +108,9 @@ def _is_for(
 
 
 def _only(fields: Sequence[Field], column: str, rules: Section) -> Field:
-    names = _closest(column, [field.name for field in fields])
+    names = [field.name for field in fields]
+    # Records may spell a JSON key in several ways, and to pick one would drop the others' values.
+    names = names if fields[0].form is Form.JSON else _closest(column, names)
     if len(names) > 1:
         raise rules.error(
             f'the source\'s {_listed(names)} each match the column "{column}". '

@@ -64,7 +64,12 @@ def request_effect(name: str, section: Section, target: SpelledTarget, reader: R
         operation, columns = Operation.UPDATE, tuple(map(Column, sets))
     digests = Digests(f"{name}:digests", rows.name, key)
     writer = Writer(
-        *(f"{name}:write", target, operation, columns, rows.name, tuple(rows.key)),
+        f"{name}:write",
+        target,
+        operation,
+        columns,
+        rows.name,
+        tuple(rows.key),
         returning=tuple(spelled.ANSWER),
         digests=digests.name if key else None,
     )

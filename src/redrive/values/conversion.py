@@ -82,7 +82,7 @@ def attempt(values: Values, type: ValueType) -> Converted:
         if type.kind is Kind.JSON and (kind is not Kind.TEXT or values.from_json):
             text = as_json(text, kind)
         elif type.kind in NUMBERS and kind is Kind.BOOLEAN:
-            text = pc.if_else(pc.equal(text, "true"), "1", "0")
+            text = pc.if_else(pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text))
         notation = values.notation if kind is Kind.TEXT else values.notation.canonical()
         positions.append(places)
         parts.append(_CONVERTERS[type.kind](text, type, notation))

@@ -72,6 +72,11 @@ class Reader:
             return [self._exact[name]]
         return self._alike.get(plain_name(name), []) if plain_name(name) else []
 
+    def spellings(self, name: str) -> list[Field]:
+        """The candidates, and with a JSON key its other spellings, which other records may use."""
+        found = self.candidates(name)
+        return self._alike.get(plain_name(name), found) if found and found[0].form is Form.JSON else found
+
     def field(self, name: str, where: str) -> Field:
         """The one field that a name at this place in a definition means. Raises IntegrationError."""
         found = self.candidates(name)

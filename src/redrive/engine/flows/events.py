@@ -53,7 +53,7 @@ class EventRoute(Route):
         flow, section = definition.settings, definition.section
         assert isinstance(flow, Flow)
         self._name = definition.name
-        self._site = connections._site(definition.name)
+        self._site = connections.site(definition.name)
         self._reading = section.split(Reading.model_fields)[0]
         self._reading.parse(Reading)
         self._is_scheduled = flow.recurrence() is not None
@@ -117,9 +117,11 @@ class EventRoute(Route):
         self._plan  # noqa: B018
         return [note for step in self._steps.values() for note in step.notes()]
 
-    def has_changed_for(self, snapshot: Snapshot, part: Part) -> BitMap:
+    def has_changed_for(self, snapshot: Snapshot, part: Part, *, afresh: bool) -> BitMap:
         if snapshot.source_kind not in (self.source_kind, self._trigger):
             return part.numbers
+        if afresh:
+            return BitMap()
         return BitMap(
             row["number"]
             for row in traces.succeeded(snapshot.ledger, part)
@@ -150,7 +152,8 @@ class EventRoute(Route):
             earlier.append(name)
         mentions = {each: where for step in self._steps.values() for each, where in step.mentions.items()}
         return Plan(
-            *(EVENTS, (Absence(mentions, self._compose), *stages, End())),
+            EVENTS,
+            (Absence(mentions, self._compose), *stages, End()),
             notes=self._dry_run_notes() if self._site.dry_run else (),
             reads_own_writes=True,
             one_at_a_time=any(each.clue is None for each in clashes),

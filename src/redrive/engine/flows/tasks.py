@@ -62,8 +62,15 @@ class Task:
     def trace(self, hider: Hider) -> Trace:
         name, type, place = self.step
         return Trace(
-            *(*self.record, name, self.item, self.place or place, type, self.status or Status.PENDING),
-            *(self.digest or None, hider.hide(self.input), hider.hide(self.output)),
+            *self.record,
+            name,
+            self.item,
+            self.place or place,
+            type,
+            self.status or Status.PENDING,
+            self.digest or None,
+            hider.hide(self.input),
+            hider.hide(self.output),
             error=hider.redact(self.outcome.message) or None if self.outcome else None,
         )
 

@@ -9,6 +9,7 @@ from pyroaring import BitMap
 from redrive.engine.route import Intake
 from redrive.ledger import files, groups, runs
 from redrive.ledger.files import CapturedFile
+from redrive.ledger.groups import Group
 from redrive.model.refs import Ref, as_array
 from redrive.model.source import Capture, Piece, Source, SourceFile
 from redrive.model.statuses import UNRESOLVED, ErrorKind, SnapshotState, Status
@@ -20,6 +21,8 @@ _NAMED_IN_NOTES = 5
 class FileMemory:
     intake: Intake
     object: str
+    key: tuple[str, ...] = ()
+    """Of a task that overwrites rows."""
     _names: dict[str, str] = field(default_factory=dict)
     _passed: list[str] = field(default_factory=list)
     _left_out: dict[str, BitMap] = field(default_factory=dict)
@@ -63,18 +66,35 @@ class FileMemory:
             return True
         run = earlier.first.run
         waiting = groups.live(lease.ledger, run, UNRESOLVED | {Status.SCHEDULED}, self.object)
-        if runs.get(lease.ledger, run).state is SnapshotState.EXPIRED:
-            # Nothing is left to replay, so the file itself must bring what that run left out.
-            certain = (group.live for group in waiting if group.kind is not ErrorKind.IN_DOUBT)
-            if numbers := BitMap.union(BitMap(), *certain) & earlier.numbers:
-                self._left_out[file.digest] = BitMap(
-                    earlier.positions[n - earlier.first.number] for n in numbers
-                )
-                self._note(
-                    f"Run {run} captured {file.name}, so only the {len(numbers):,} it left out are read."
-                )
-                return True
-        elif any(group.live.intersect(earlier.numbers) for group in waiting):
+        waiting = [group for group in waiting if group.live.intersect(earlier.numbers)]
+        if waiting and runs.get(lease.ledger, run).state is not SnapshotState.EXPIRED:
             self.intake.passed_over.add(run)
+        elif numbers := self._to_read_again(file, earlier, waiting):
+            self._left_out[file.digest] = BitMap(earlier.positions[n - earlier.first.number] for n in numbers)
+            self._note(f"Run {run} captured {file.name}, so only the {len(numbers):,} it left out are read.")
+            return True
         self._passed.append(f"{file.name}, which run {run} captured")
         return False
+
+    def _to_read_again(self, file: SourceFile, earlier: CapturedFile, left_out: list[Group]) -> BitMap:
+        """Nothing is left to replay, so the file itself must bring what its run left out.
+
+        Read again, a record counts as new. So it is held back if a newer one may have written its key
+        unnoticed: in a later run, or in its own while its key could not be read.
+        """
+        numbers, held = BitMap(), 0
+        lease = self.intake.lease
+        newest = groups.newest_success(lease.ledger, lease.integration, self.object) if left_out else None
+        for group in (group for group in left_out if group.kind is not ErrorKind.IN_DOUBT):
+            own = group.live & earlier.numbers
+            keyless = group.status is Status.FAILED and (group.column in self.key or group.step is None)
+            if self.key and newest and (newest.run > earlier.first.run or keyless):
+                safe = BitMap(number for number in own if earlier.first._replace(number=number) > newest)
+                held, own = held + len(own) - len(safe), safe
+            numbers |= own
+        if held:
+            self._note(
+                f"{held:,} records of {file.name} never loaded, and might now overwrite newer ones. "
+                "Put those that still hold in a new file."
+            )
+        return numbers

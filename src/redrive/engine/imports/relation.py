@@ -49,7 +49,10 @@ class Relation:
         match = self.section.at("match")
         columns = {name: parent.match_column(name, match.where(name)) for name in self.settings.match}
         return RelationRule(
-            *(parent, self.returns(parent.shape, parent.writing.target), own, waits),
+            parent,
+            self.returns(parent.shape, parent.writing.target),
+            own,
+            waits,
             match=[
                 Assignment(each, build_rule(match, name, reader, each.type)) for name, each in columns.items()
             ],

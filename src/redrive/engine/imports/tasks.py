@@ -17,6 +17,7 @@ from redrive.engine.imports.links import Links
 from redrive.engine.plan import Plan
 from redrive.engine.route import Intake, Route, Routes
 from redrive.engine.writing import Writing
+from redrive.ledger import files
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.source import Piece, tracking_of
 from redrive.model.target import Operation, Target
@@ -65,9 +66,12 @@ class TaskRoute(Route):
         if self.cursor_sides:
             return self._changes(intake)
         once = self.source.gathers or self._task.operation is Operation.INSERT
-        return FileMemory(intake, self.object).read(
-            self.source, once and not (intake.again or self.allows_repeats)
-        )
+        if "table" in self._task.target and not self.writing.shape:
+            files.forget(intake.lease, self.object)
+        overwrites = self._task.operation is not Operation.INSERT
+        key = self.writing.key(self.writing.shape) if overwrites and self.writing.shape else ()
+        memory = FileMemory(intake, self.object, key)
+        return memory.read(self.source, once and not (intake.again or self.allows_repeats))
 
     def _changes(self, intake: Intake) -> Iterator[Piece]:
         target, inserts = self.writing.target, self._task.operation is Operation.INSERT

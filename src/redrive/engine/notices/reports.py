@@ -50,7 +50,11 @@ def of_run(ledger: Ledger, run: int, site: str | None) -> Report:
     original = runs.get(ledger, stored.origin) if stored.replay_of else stored
     causes = (
         Reason(
-            *(group.cause, group.piece.object, public_name(group.step), group.column, group.kind),
+            group.cause,
+            group.piece.object,
+            public_name(group.step),
+            group.column,
+            group.kind,
             reason=reason_without_values(group.reason or ""),
             count=len(group.live),
         )
@@ -58,7 +62,11 @@ def of_run(ledger: Ledger, run: int, site: str | None) -> Report:
         if group.cause
     )
     return Report(
-        *(stored.integration, run, stored.kind, original.id, stored.status),
+        stored.integration,
+        run,
+        stored.kind,
+        original.id,
+        stored.status,
         error=stored.error and error_without_values(stored.error),
         counts=Counts.of(original.snapshot_counts.values()),
         causes=summed(causes),

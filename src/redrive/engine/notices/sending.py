@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import lru_cache
 
+from redrive.connectors import messages
 from redrive.engine.context import Context
-from redrive.engine.notices import courier, failure_flows, pacing, recipients, reports, warnings, wording
+from redrive.engine.notices import failure_flows, pacing, recipients, reports, warnings, wording
 from redrive.ledger import outbox
 from redrive.ledger.outbox import Destination, Notice, Topic
 from redrive.model.errors import DefinitionError
 
-CLAIM = timedelta(seconds=2 * courier.TIMEOUT_SECONDS)
+CLAIM = timedelta(seconds=2 * messages.TIMEOUT_SECONDS)
 """How long a sender that has died holds up its destination."""
 
 _WHILE_BROKEN = timedelta(minutes=1)
@@ -51,7 +52,7 @@ class _Round:
             log.warning("The notices of %s have to wait. %s", integration, error)
             return ledger.clock() + _WHILE_BROKEN
         returns = [
-            self._serve(integration, id, url, courier.label(url, position))
+            self._serve(integration, id, url, messages.label(url, position))
             for position, (id, url) in enumerate(urls.items(), 1)
         ]
         outbox.close(ledger, integration, urls.keys())
@@ -71,7 +72,7 @@ class _Round:
     def _send(self, to: Destination, waiting: Sequence[Notice], url: str, label: str) -> Destination:
         ledger = self.context.ledger
         done = pacing.next_message(to, waiting, ledger.clock())
-        if trouble := self.down.get(url) or courier.send(url, self._compose(done)):
+        if trouble := self.down.get(url) or _send(url, self._compose(done)):
             self.down[url] = trouble
             log.warning("A notice of %s could not be sent to %s: %s", to.integration, label, trouble)
             to = pacing.after_failure(to, ledger.clock())
@@ -96,3 +97,9 @@ class _Round:
 def _id_of(url: str, salt: str) -> str:
     """A slow hash, since the URL may hold a password that could be guessed."""
     return hashlib.pbkdf2_hmac("sha256", url.encode(errors="replace"), salt.encode(), 50_000, 12).hex()
+
+
+def _send(url: str, message: wording.Message) -> str | None:
+    """Returns why it failed."""
+    unsent = messages.send(url, message.title, message.body, alarming=True)
+    return unsent.why if unsent else None

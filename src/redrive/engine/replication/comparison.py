@@ -67,7 +67,10 @@ def _mirror(mapping: Mapping, key: Key, stored: PieceSpool) -> Mapping:
     """Takes the replica's own rows to the same columns."""
     nothing = Section({})
     return Mapping(
-        *(mapping.name, nothing, Reader(stored, nothing), Shape(mapping.columns)),
+        mapping.name,
+        nothing,
+        Reader(stored, nothing),
+        Shape(mapping.columns),
         target="the replica",
         operation=Operation.UPSERT,
         key=key,

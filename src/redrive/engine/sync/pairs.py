@@ -138,8 +138,8 @@ class PairRoute(Route):
             notes += end.shape.notes
         return [f"{self.object}: {note}" for note in notes]
 
-    def has_changed_for(self, snapshot: Snapshot, part: Part) -> BitMap:
-        if changed := super().has_changed_for(snapshot, part):
+    def has_changed_for(self, snapshot: Snapshot, part: Part, *, afresh: bool) -> BitMap:
+        if changed := super().has_changed_for(snapshot, part, afresh=afresh):
             return changed
         return part.numbers if self.forbids(Label.parse(snapshot.labels[part.piece])) else BitMap()
 

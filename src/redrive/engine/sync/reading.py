@@ -137,7 +137,8 @@ class Reading:
             yield records.as_piece(
                 Label(side.name, self._number, deletes=True),
                 [Operation.DELETE] * len(some),
-                *((side, side.id_texts(ours)), (other, other.id_texts(theirs))),
+                (side, side.id_texts(ours)),
+                (other, other.id_texts(theirs)),
             )
         self._pairings[side.name].replace(self._lease, [ids for ids in gone if ids[1] is None], [])
 

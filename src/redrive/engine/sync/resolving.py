@@ -29,11 +29,7 @@ def resolve(context: Context, selection: Selection, keep: str) -> Replay:
         for name in _syncs_in(context, selection):
             with take_turn(context, name) as turn:
                 choices.append(choice := _choose(turn, selection, keep))
-                with turn.lease.transaction():
-                    own = [
-                        proceeding.start_replay(turn.lease, context.actor, origin, parts)
-                        for origin, parts in sorted(choice.parts.items())
-                    ]
+                own = proceeding.start_replays(turn.lease, context.actor, dict(sorted(choice.parts.items())))
                 started += own
                 replay.carry_out(turn, own)
     except KeyboardInterrupt:

@@ -23,5 +23,7 @@ def connect(settings: Section, site: Site) -> Connection:
     if path in ("", ":memory:") or "?" in path:
         raise settings.error("url must name a file: sqlite:///relative.db or sqlite:////absolute.db.", "url")
     file = (site.root / Path(path).expanduser()).resolve()
+    if file.is_relative_to((site.root / ".redrive").resolve()):
+        raise settings.error("the folder .redrive is Redrive's own. Keep the database elsewhere.", "url")
     scanner = partial(SqliteScanner, file, parsed.lock_timeout, dry_run=False)
     return SqlConnection(SqliteSession(file, parsed.lock_timeout, site.dry_run), DIALECT, scanner)
