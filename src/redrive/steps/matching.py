@@ -72,7 +72,7 @@ def assign(
 
 
 def _namesakes(column: Column, reader: Reader) -> list[Field]:
-    return reader.candidates(column.name) if reader.columns else []
+    return reader.spellings(column.name) if reader.columns else []
 
 
 def _mapped_columns(rules: Section, shape: Shape, target: str) -> dict[str, str]:
