@@ -92,6 +92,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # The process is ours, and Python's last search for garbage would add a fifth to a short command.
         atexit.register(gc.freeze)
+        gc.set_threshold(50_000)  # Records make many objects and few cycles.
     previous = signal.signal(signal.SIGTERM, _as_ctrl_c)
     try:
         typer.main.get_command(build()).main(arguments, prog_name="redrive")

@@ -59,6 +59,14 @@ def pieces_of_lines(
         )
 
 
+def keys_of(record: bytes) -> list[str] | None:
+    """None unless it is a sound record, with nothing that `pieces_of` would refuse or fail."""
+    _check_text(record, "The record")
+    (row,), unreadable = _rows([record])
+    is_sound = not unreadable and len(row) <= MAX_COLUMNS and repeated_key(record) is None
+    return list(row) if is_sound else None
+
+
 def _groups(
     records: Iterable[tuple[int | None, Record]], origin: str
 ) -> Iterator[tuple[list[int | None], list[Record]]]:
@@ -149,9 +157,6 @@ def _columns(rows: list[_Row], known: set[str], origin: str) -> dict[str, bytes]
 def _table(columns: dict[str, bytes], length: int) -> pa.Table:
     if not columns:
         return pa.table({"": pa.nulls(length)}).select([])
-    if length == 1:  # An event. Each call of Arrow costs more than all of its values do.
-        row = pa.array([None if text == b"null" else text for text in columns.values()], pa.string())
-        return pa.table([row.slice(at, 1) for at in range(len(row))], names=list(columns))
     arrays = {}
     for name, joined in columns.items():
         texts = pc.split_pattern(pa.array([joined], pa.binary()), b"\0").values.view(pa.string())

@@ -9,12 +9,12 @@ from redrive.definitions.options import Options
 from redrive.definitions.schedule import Schedule
 from redrive.definitions.section import Delegated, Settings
 from redrive.definitions.writing import WriteSettings
+from redrive.model.events import EVENT
 from redrive.model.types import plain_name
 
 TRIGGERS = ("webhook", "poll", "schedule", "failure")
 STEP_TYPES = ("filter", "set", "lookup", "write", "http", "notify", "python", "delay")
-
-EVENT, ITEM = "event", "item"
+ITEM = "item"
 
 POLL_INTERVAL = timedelta(minutes=5)
 

@@ -14,6 +14,7 @@ from redrive.ledger import pieces
 from redrive.ledger.changes import Change
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.batch import Batch
+from redrive.model.events import EVENT
 from redrive.model.outcomes import Outcome, Outcomes
 from redrive.model.refs import Part, Parts, Ref
 from redrive.model.source import PIECE_BYTES
@@ -97,6 +98,9 @@ class _Loaded(NamedTuple):
 
 def _load(plan: Plan, work: Work) -> Iterator[_Loaded]:
     for snapshot, (piece, numbers) in work:
+        if plan.compose and (event := snapshot.event(piece)):  # It is what composing would make of it.
+            yield _Loaded(Part(piece, numbers), pa.table([pa.array([event], pa.string())], names=[EVENT]), {})
+            continue
         saved = snapshot.read(Part(piece, numbers), plan.reads)
         faults = {numbers[at]: Outcome(each.reason, each.message) for at, each in saved.unreadable.items()}
         values = saved.values

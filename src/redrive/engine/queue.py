@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 
-from redrive.connectors.json_records import pieces_of
+from redrive.connectors.json_records import keys_of, pieces_of
 from redrive.definitions import document
 from redrive.definitions.options import Replays
 from redrive.definitions.section import Section
@@ -39,23 +39,31 @@ def receive(context: Context, name: str, events: Sequence[Event], trigger: str =
     replays = definition.settings.replays if definition else Replays()
     if definition:
         trigger = next(iter(definition.section.values.get("trigger", ())), trigger)
-    pieces = [next(pieces_of([event.body], "The event")) for event in events]
+    keys = [keys_of(event.body) for event in events]
     ids = []
     recorders: dict[int, Recorder] = {}
     with lease.transaction():
-        for event, piece in zip(events, pieces, strict=True):
+        for event, own in zip(events, keys, strict=True):
             delivery = _digest(event.delivery) if event.delivery else None
             if not (run := queue.delivered_as(ledger, name, delivery) if delivery else None):
                 run = runs.start(lease, context.actor, delivery=delivery, **queued(context))
-                with Recorder(lease, run) as recorders[run]:
-                    recorders[run].open(EVENTS, trigger)
-                    recorders[run].add(EVENTS, piece)
+                recorders[run] = _recorded(Recorder(lease, run), trigger, event.body, own)
             ids.append(run)
         Recorder.flush(lease, list(recorders.values()))
         Recorder.commit(lease, list(recorders.values()), ledger.clock() + replays.retention, replays.enabled)
         if definition:
             runs.describe(lease, recorders, definition.text, definition.settings.owner, definition.folder, ())
     return ids
+
+
+def _recorded(recorder: Recorder, trigger: str, event: bytes, keys: list[str] | None) -> Recorder:
+    with recorder:
+        recorder.open(EVENTS, trigger)
+        if keys is None:  # It becomes a failed record, which says what is wrong with it.
+            recorder.add(EVENTS, next(pieces_of([event], "The event")))
+        else:
+            recorder.add_event(EVENTS, event.decode().strip(), keys)
+    return recorder
 
 
 def last_definition(context: Context, name: str) -> Section | None:

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import msgspec
 import pyarrow as pa
@@ -29,7 +30,7 @@ from redrive.model.refs import Part, Ref
 from redrive.model.selection import LARGEST_NUMBER
 from redrive.model.source import MAX_COLUMNS, Piece
 from redrive.model.statuses import SnapshotState, Status
-from redrive.model.types import Field
+from redrive.model.types import Field, Form
 
 PIECE_RECORDS = 100_000
 """The most in a piece, and so in a batch."""
@@ -60,15 +61,19 @@ class Recorder:
         self._lease = lease
         self._run = run
         self._objects: dict[str, _Object] = {}
-        self._writers = ThreadPoolExecutor(_IN_FLIGHT, thread_name_prefix="snapshot")
         self._writing: deque[Future[Row]] = deque()
         self._written: list[Row] = []
+
+    @cached_property
+    def _writers(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(_IN_FLIGHT, thread_name_prefix="snapshot")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
-        self._writers.shutdown(cancel_futures=kind is not None)
+        if "_writers" in vars(self):
+            self._writers.shutdown(cancel_futures=kind is not None)
 
     def open(self, object: str, source_kind: str) -> None:
         self._objects[object] = _Object(source_kind)
@@ -92,6 +97,13 @@ class Recorder:
                 self._written.append(self._write(first, rows, piece))
             else:
                 self._writing.append(self._writers.submit(self._write, first, rows, piece))
+
+    def add_event(self, object: str, event: str, keys: Sequence[str]) -> None:
+        """The object's one record: a JSON object, kept as it came, since a table costs more than it does."""
+        captured, first = self._objects[object], Ref(self._run, object, 1)
+        captured.fields = {key: Field(key, Form.JSON) for key in keys}
+        captured.records, captured.parts = 1, [Part(first, BitMap([1]))]
+        self._written.append(_row(first, 1) | {"event": event})
 
     def parts(self, object: str) -> list[Part]:
         return self._objects[object].parts
@@ -142,15 +154,26 @@ class Recorder:
             self._written.clear()
 
     def _write(self, first: Ref, rows: pa.Table, of: Piece) -> Row:
-        return {
-            "origin": first.run,
-            "object": first.object,
-            "piece": first.number,
-            "records": rows.num_rows,
+        content = self._lease.ledger.store.put(file_name(first), rows)
+        return _row(first, rows.num_rows) | {
             "file": of.file and of.file.name,
             "label": of.label,
-            "content": self._lease.ledger.store.put(file_name(first), rows),
+            "content": content,
         }
+
+
+def event_table(event: str) -> pa.Table:
+    """What the piece of an event would be as a table."""
+    texts = (bytes(value) for value in msgspec.json.decode(event, type=dict[str, msgspec.Raw]).values())
+    columns = {
+        str(at): pa.array([None if text == b"null" else text], pa.string()) for at, text in enumerate(texts)
+    }
+    return pa.table(columns | {"line": pa.nulls(1, pa.int64())})
+
+
+def _row(first: Ref, records: int) -> dict[str, Any]:
+    place = {"origin": first.run, "object": first.object, "piece": first.number, "records": records}
+    return place | dict.fromkeys(("file", "label", "event", "content"))
 
 
 def _table(piece: Piece, places: dict[str, str]) -> pa.Table:

@@ -15,7 +15,7 @@ from redrive.ledger import edits
 from redrive.ledger.database import Row, listed
 from redrive.ledger.edits import StoredEdit
 from redrive.ledger.ledger import Ledger
-from redrive.ledger.pieces import FAULT_COLUMNS, file_name
+from redrive.ledger.pieces import FAULT_COLUMNS, event_table, file_name
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part, Ref, as_array
 from redrive.model.source import Unreadable
@@ -103,6 +103,12 @@ class Snapshot:
         unreadable = {at: fault for at, fault in _faults(stored) if at not in edited}
         return Saved(captured, edits.apply(captured, edited), row["file"], stored["line"], unreadable, edited)
 
+    def event(self, piece: Ref) -> str | None:
+        """The piece's JSON object as it came, if that is what it is and nobody has edited it."""
+        unedited = "not exists (select 1 from edits where origin = pieces.origin)"
+        sql = f"select event from pieces where origin = ? and object = ? and piece = ? and {unedited}"
+        return next((row["event"] for row in self._rows(sql, piece.number)), None)
+
     def scan(self, names: Sequence[str]) -> Iterator[pa.Table]:
         for part in self.parts():
             row, stored = self._load(part.piece, names)
@@ -143,6 +149,8 @@ class Snapshot:
         )
         if not rows:
             raise IntegrationError(f"The snapshot of run {self.run} has just been erased.")
+        if rows[0]["event"]:
+            return rows[0], event_table(rows[0]["event"])
         places = [str(at) for at, each in enumerate(self.fields) if names is None or each.name in names]
         columns = [*places, "line", *FAULT_COLUMNS]
         return rows[0], self.ledger.store.get(file_name(piece), rows[0]["content"], columns)

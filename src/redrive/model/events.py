@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 EVENTS = "events"
 """The name of a flow's one object."""
+EVENT = "event"
+"""How its expressions call a record."""
 
 
 class Event(NamedTuple):

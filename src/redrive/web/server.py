@@ -43,7 +43,6 @@ def serving(listener: socket.socket, worker: Worker) -> Iterator[None]:
     """Serves meanwhile. At the end it takes no more calls, and answers those that it has."""
     config = uvicorn.Config(
         app.build(worker),
-        loop="asyncio",
         http=BoundedProtocol,
         ws="none",
         lifespan="off",

@@ -10,7 +10,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from redrive.definitions.flow import EVENT
 from redrive.engine.flight import Flight
 from redrive.engine.flows.names import Mention
 from redrive.engine.plan import Stage
@@ -19,7 +18,7 @@ from redrive.ledger import runs
 from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import RedriveError
-from redrive.model.events import EVENTS
+from redrive.model.events import EVENT, EVENTS
 from redrive.model.outcomes import Outcomes
 from redrive.model.selection import RunFilter
 from redrive.model.statuses import SnapshotState

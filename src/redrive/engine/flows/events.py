@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyroaring import BitMap
 
 from redrive.connectors.json_records import pieces_of
-from redrive.definitions.flow import EVENT, Flow
+from redrive.definitions.flow import Flow
 from redrive.definitions.integration import Definition
 from redrive.definitions.reading import Reading
 from redrive.definitions.section import Settings
@@ -28,7 +28,7 @@ from redrive.engine.route import Intake, Route, Routes
 from redrive.ledger import traces
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import UsageError
-from redrive.model.events import EVENTS
+from redrive.model.events import EVENT, EVENTS
 from redrive.model.outcomes import Outcomes
 from redrive.model.refs import Part
 from redrive.model.source import Piece

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from redrive.definitions.flow import EVENT, ITEM
+from redrive.definitions.flow import ITEM
 from redrive.definitions.section import Section
 from redrive.model.batch import Snapshot
 from redrive.model.errors import DefinitionError, suggest
+from redrive.model.events import EVENT
 from redrive.model.types import Field, Form
 from redrive.values import documents
 from redrive.values.converted import whole

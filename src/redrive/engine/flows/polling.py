@@ -7,7 +7,6 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.definitions.flow import EVENT
 from redrive.definitions.reading import Reading
 from redrive.definitions.section import Names, Section, Settings
 from redrive.engine.connections import Connections
@@ -18,7 +17,7 @@ from redrive.engine.route import Intake
 from redrive.ledger import polled
 from redrive.ledger.snapshots import FILE_FIELD, Snapshot
 from redrive.model.errors import IntegrationError, suggest
-from redrive.model.events import EVENTS
+from redrive.model.events import EVENT, EVENTS
 from redrive.model.outcomes import Outcomes
 from redrive.model.source import Piece, tracking_of
 from redrive.model.types import Kind, ValueType

@@ -9,7 +9,7 @@ from redrive.connectors.connection import Site
 from redrive.connectors.http.connection import HttpConnection
 from redrive.connectors.http.spelled import SpelledTarget
 from redrive.connectors.http.target import HttpTarget
-from redrive.definitions.flow import EVENT, ITEM, FlowStep
+from redrive.definitions.flow import ITEM, FlowStep
 from redrive.definitions.section import Section
 from redrive.engine.connections import Connections
 from redrive.engine.flows import pacing
@@ -21,6 +21,7 @@ from redrive.engine.flows.pacing import Touch
 from redrive.engine.flows.stage import Action, FlowStage
 from redrive.engine.flows.tasks import Heading
 from redrive.engine.flows.writes import WriteStep
+from redrive.model.events import EVENT
 from redrive.model.target import Target
 from redrive.steps.calls import Calls
 from redrive.steps.delay import Delay

@@ -85,6 +85,7 @@ create table pieces (
     records bigint not null,
     file text,
     label text,
+    event text,  -- A JSON object as it came, in place of a table.
     content {bytes},
     primary key (origin, object, piece)
 );
