@@ -4,11 +4,10 @@ from redrive.model.errors import DefinitionError
 from tests.support.projects import tally
 
 
-def test_all_tables_are_copied_but_those_without_a_key_and_our_own(copying):
+def test_all_tables_are_copied_but_the_excluded_and_our_own(copying):
     copying.source.run(
         "create table a (id integer primary key)",
         'create table "b.c" (code varchar(9) not null unique)',
-        "create table log (line text)",
         "create table tmp_1 (id integer primary key)",
         "create table _redrive_receipts (id integer primary key)",
         "create view v as select * from a",
@@ -18,10 +17,32 @@ def test_all_tables_are_copied_but_those_without_a_key_and_our_own(copying):
     copying.define(exclude=["tmp_*"])
 
     assert copying.run() == {"succeeded": 2}
-    assert list(copying.last.objects) == ["a", "b.c", "log"]
-    assert [note.partition(",")[0] for note in copying.last.notes] == ["log has no key"]
+    assert list(copying.last.objects) == ["a", "b.c"]
     assert copying.target.run('select * from a, "b.c"') == [(1, "x")]
     assert copying.differences() == [(0, 0, 0)] * 2
+
+
+def test_tables_without_a_key_stop_the_run_until_they_are_excluded(local):
+    local.prices((1, 10, "08:00:00"))
+    local.source.run("create table log (line text)", "create table tags (tag text)")
+    local.define(exclude=["tmp_*"])
+
+    run = local.project.run("r")
+    assert (run.status, run.counts.total) == ("failed", 0)
+    assert run.error.endswith('exclude: ["tmp_*", "log", "tags"]')
+    assert not local.project.check("r")[0].ok
+
+    local.define(exclude=["tmp_*", "log", "tags"])
+    assert local.run() == {"succeeded": 1}
+
+
+def test_two_objects_cannot_share_a_table(between):
+    copying = between("postgresql", "sqlite")
+    copying.source.run('create table "Foo" (id int primary key)', "create table foo (id int primary key)")
+    for objects in ([], [{"table": '"Foo"', "name": "other", "target_table": "foo"}, "foo"]):
+        copying.define(*objects, deletes="remove")
+        with pytest.raises(DefinitionError, match="would share the table foo"):
+            copying.project.run("r")
 
 
 def test_a_replay_needs_neither_the_source_nor_the_table_it_created(local):

@@ -24,9 +24,6 @@ def differs(compared: "Compared") -> bool:
 
 
 def comparison(objects: Sequence["Compared"]) -> None:
-    if not objects:
-        screen.say("Nothing was compared: no object has a key.")
-        return
     counts = [Column(title, "number") for title in ("Missing", "Extra", "Different")]
     layout.table(
         [Column("Object"), *counts, Column("For example", "prose")],

@@ -131,7 +131,7 @@ def reconcile(context: Context, name: str, repair: bool) -> Reconciliation:
         original.require_runnable(context, name, None)
     with take_turn(context, name) as turn:
         routes = [route for route in turn.routes.all() if isinstance(route, TableRoute)]
-        found = {route: compared for route in routes if (compared := _compared(turn, route))}
+        found = {route: _compared(turn, route) for route in routes}
         broken = [
             Repair(route)
             for route, each in found.items()
@@ -145,10 +145,9 @@ def reconcile(context: Context, name: str, repair: bool) -> Reconciliation:
     return Reconciliation(list(found.values()), run_views.get(context.ledger, intake.run))
 
 
-def _compared(turn: Turn, route: TableRoute) -> Compared | None:
+def _compared(turn: Turn, route: TableRoute) -> Compared:
     try:
-        if not (key := route.source_key()):
-            return None
+        key = route.source_key()
         with PieceSpool(turn.lease.ledger.folder) as source:
             for piece in route.source.read(Capture()):
                 source.add(piece)

@@ -26,22 +26,23 @@ _KEY = "key"
 class TableRoute(Route):
     cursor_sides = ("",)
 
-    def __init__(self, object: str, source: Source, replica: Replica, key: Key, needs_key: bool) -> None:
-        """Without `needs_key`, a source that has none is left out with a note."""
+    def __init__(self, object: str, source: Source, replica: Replica, key: Key) -> None:
         self.object = object
         self.source = source
         self.source_kind = source.kind
         self.replica = replica
         self._given_key = key
-        self._needs_key = needs_key
         self._layouts: dict[int, Hashable] = {}
 
+    def find_key(self) -> Key:
+        """It may ask the source and the target. Empty if neither has one."""
+        key = self._given_key or (self.source.key() if isinstance(self.source, Keyed) else ())
+        return key or (self.replica.shape or Shape()).primary_key
+
     def source_key(self) -> Key:
-        """It may ask the source. Empty for an object that is left out."""
-        source, shape = self.source, self.replica.shape
-        key = self._given_key or (source.key() if isinstance(source, Keyed) else ())
-        key = key or (shape.primary_key if shape else ())
-        if not key and self._needs_key:
+        """In the source's own names."""
+        source = self.source
+        if not (key := self.find_key()):
             raise IntegrationError(
                 f'{self.replica.where}: {self.object} has no primary key. Name its columns under "key". '
                 "If rows are only ever added, an import with a cursor can copy them without one."
@@ -51,9 +52,7 @@ class TableRoute(Route):
     def read(self, intake: Intake) -> Iterator[Piece]:
         with PieceSpool(intake.lease.ledger.folder) as present:
             with self.source.frozen() if isinstance(self.source, Tabular) else nullcontext():
-                if not (key := self.source_key()):
-                    intake.notes.append(self._left_out)
-                    return
+                key = self.source_key()
                 snapshot = Snapshot(
                     intake.lease.ledger, intake.lease.integration, intake.run, self.object, "", ()
                 )
@@ -106,10 +105,6 @@ class TableRoute(Route):
     @property
     def _deletes(self) -> bool:
         return self.replica.deletes != "ignore" and self.replica.shape is not None
-
-    @property
-    def _left_out(self) -> str:
-        return f'{self.object} has no key, so it was left out. Give it one under "objects", or exclude it.'
 
     def _has_lost_rows(self, scan: Scan) -> bool:
         if not self.replica.shape:

@@ -1,6 +1,7 @@
 """A replication's objects: those that its file lists, or else all of its source's tables."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -32,7 +33,21 @@ def routes(definition: Definition, connections: Connections) -> Routes:
         route = _route(file, settings, entry, connections)
         if listed.setdefault(route.object, route) is not route:
             raise entry.error(f'two objects are called "{route.object}". Give each its own "target_table".')
+    _require_own_tables(listed.values(), file)
     return Routes(listed.values())
+
+
+def _require_own_tables(routes: Iterable[TableRoute], file: Section) -> None:
+    """In one table, each object would overwrite and delete the other's rows. A database may ignore case."""
+    owners: dict[str, TableRoute] = {}
+    for route in routes:
+        table = str(table_name(route.replica.table, file))
+        if (first := owners.setdefault(table.lower(), route)) is not route:
+            raise file.error(
+                f'"{first.object}" and "{route.object}" would share the table {table}. '
+                'Give each its own "target_table" under "objects".',
+                "target",
+            )
 
 
 class _AllTables(Routes):
@@ -52,9 +67,18 @@ class _AllTables(Routes):
                 'this source has no tables, so list what to read under "objects".', "source"
             )
         names = [table_name(table, self._file).name for table in tables]
-        if not (routes := list(filter(None, map(self.get, names)))):
-            raise IntegrationError(f"{self._file.where('source')}: the source has no tables to replicate.")
-        return routes
+        routes = [route for route in map(self.get, names) if isinstance(route, TableRoute)]
+        where = self._file.where("source")
+        if not routes:
+            raise IntegrationError(f"{where}: the source has no tables to replicate.")
+        _require_own_tables(routes, self._file)
+        if keyless := [route.object for route in routes if not route.find_key()]:
+            raise IntegrationError(
+                f"{where}: there is no key in {', '.join(keyless)}, so an update cannot be told from a new "
+                'row. List the tables under "objects", with a "key" for these, or go on without them: '
+                f"exclude: {json.dumps([*self._settings.exclude, *keyless], ensure_ascii=False)}"
+            )
+        return [*routes]
 
     def get(self, object: str) -> Route | None:
         if any(fnmatchcase(object, pattern) for pattern in self._settings.exclude):
@@ -87,7 +111,7 @@ def _route(file: Section, replication: Replication, entry: Section, connections:
     if "table" in section.values and tracking_of(source).identity == tracking_of(replica.contents).identity:
         raise file.error(f'{table} would be copied onto itself. Give it a "target_table".', "target")
     object = settings.name or table_name(table, entry).name
-    return TableRoute(object, source, replica, settings.key, needs_key=replication.objects is not None)
+    return TableRoute(object, source, replica, settings.key)
 
 
 def _with_defaults(entry: Section, shared: Section) -> Section:
