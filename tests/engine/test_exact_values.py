@@ -96,6 +96,15 @@ def test_json_keys_that_differ_in_case_are_not_chosen_between(bench, lite):
         bench.project.run("t")
 
 
+def test_a_json_key_that_no_record_has_is_null_once_it_is_declared(bench, lite):
+    lite.run("create table t (v text)")
+    bench.write("t.jsonl", '{"v": "a"}\n')
+    bench.imports(source={"file": "t.jsonl"}, where="gone is null")
+    assert "list it under the source's types" in bench.project.run("t").error
+    bench.imports(source={"file": "t.jsonl", "types": {"gone": "date"}}, where="gone is null")
+    assert tally(bench.project.run("t").counts) == {"succeeded": 1}
+
+
 def test_a_boolean_column_that_holds_another_number_keeps_it(bench, lite):
     lite.run(
         "create table flags (v boolean)",

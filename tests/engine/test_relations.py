@@ -141,6 +141,12 @@ def test_a_relation_works_between_tables_that_the_run_creates(bench, lite):
     assert lite.run("select * from b") == [("x", 7)]
 
 
+def test_a_child_waits_for_a_parent_that_its_table_would_take_for_the_same(bench, lite):
+    lite.run("create table t (id integer primary key, code text collate nocase, n integer, boss_id integer)")
+    bench.imports(mapping=relation("t", "boss"))
+    assert bench.statuses(bench.load("code,n,boss\na,x,\nb,1,A\n").id) == ["failed", "skipped"]
+
+
 def test_a_relation_to_no_task_is_a_definition_error(bench, lite):
     bench.imports(mapping=relation("tt", "boss"))
     with pytest.raises(DefinitionError, match=r'no task "tt"\. Did you mean "t"'):

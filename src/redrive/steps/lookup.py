@@ -16,13 +16,12 @@ from redrive.model.errors import IntegrationError, suggest
 from redrive.model.outcomes import Outcome, quote
 from redrive.model.target import Shape, Target
 from redrive.model.types import Column, Kind, ValueType
-from redrive.steps.digests import SEPARATOR
+from redrive.steps.digests import SEPARATOR, comparable
 from redrive.steps.matching import Assignment, alike
 from redrive.steps.rules import build_rule, check_rule
 from redrive.values.conversion import Failures, Values, convert
 from redrive.values.converted import blank, mask_of, whole
 from redrive.values.reader import Reader
-from redrive.values.text import canonical_text
 
 
 class Lookup:
@@ -161,7 +160,7 @@ def search_rows(target: Target, columns: Mapping[Column, pa.Array], returning: S
 
 def joined(columns: Mapping[Column, pa.Array]) -> pa.Array:
     """One text for each record, NULL where any of its values is."""
-    texts = (canonical_text(values, column.type) for column, values in columns.items())
+    texts = (comparable(values, column) for column, values in columns.items())
     return pc.binary_join_element_wise(*texts, SEPARATOR)
 
 

@@ -51,6 +51,10 @@ class Reader:
         self._alike: dict[str, list[Field]] = {}
         for field in self.fields:
             self._alike.setdefault(plain_name(field.name), []).append(field)
+        self._is_json = any(field.form is Form.JSON for field in self.fields)
+        for name in self.options.types if self._is_json else ():
+            if not self.candidates(name):  # JSON leaves out keys that have no value, perhaps in every record.
+                self._exact[name] = Field(name, Form.JSON)
         self._types = self._by_field("types", self.options.types)
         self._decimals = self._by_field("decimal", self.options.decimal)
         self._date_formats = self._by_field("date_format", self.options.date_format)
@@ -90,6 +94,8 @@ class Reader:
         if not self.fields:
             return Field(name)  # A source with no records may not know its fields, and none will be read.
         hint = suggest(name, (field.name for field in self.fields))
+        if self._is_json:
+            hint += " If it is a key that all records may lack, list it under the source's types."
         raise IntegrationError(f'{where}: the source has no column "{name}".{hint}')
 
     def mention(self, field: Field, path: documents.Path, where: str) -> None:
@@ -169,6 +175,8 @@ class Reader:
         }
 
     def _saved(self, field: Field, table: pa.Table) -> pa.Array:
+        if field.name not in table.column_names:
+            return pa.nulls(table.num_rows, pa.string())
         text = whole(table[field.name])
         return text if text.type == pa.string() else text.cast(pa.string())
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pyarrow as pa
@@ -17,7 +17,7 @@ from redrive.ledger.snapshots import Snapshot
 from redrive.model.refs import Part, as_array
 from redrive.model.statuses import Status
 from redrive.model.target import Operation, Shape
-from redrive.model.types import TEXT, Column
+from redrive.model.types import Column
 from redrive.steps.lookup import Sought, joined, search
 from redrive.steps.matching import Assignment, assign, assign_open
 from redrive.steps.rules import FieldRule, as_batch, links_among
@@ -44,10 +44,9 @@ class Parent:
     def match_column(self, name: str, where: str) -> Column:
         """A field of the parent's source, with the type in which it is compared, so that `7.0` is `7`."""
         field = self.reader.field(name, where)
-        written_as = (
-            each.column.type for each in self._assignments if each.rule == FieldRule(field, self.reader)
-        )
-        return Column(field.name, self.reader.type_of(field) or next(written_as, TEXT))
+        own = FieldRule(field, self.reader)
+        column = next((each.column for each in self._assignments if each.rule == own), Column(name))
+        return replace(column, name=field.name, type=self.reader.type_of(field) or column.type)
 
     def ids(
         self, sought: Mapping[Column, pa.Array], returns: str, waits: bool
