@@ -42,6 +42,15 @@ def test_parameters_go_with_every_page(api, read):
     assert len(read(records="results", params={"kind": "a&b"}, paginate="page")) == 3
 
 
+def test_a_list_repeats_its_parameter_on_every_page(api, read):
+    api.misbehave(Reply(200, [{"id": 1}]), times=1)
+    api.misbehave(Reply(200, []))
+    read(params={"f": ["a", 2, True], "none": []}, paginate="page")
+    assert [call.target.partition("?")[2] for call in api.calls] == [
+        f"f=a&f=2&f=true&page={page}" for page in (1, 2)
+    ]
+
+
 def test_a_relative_link_is_followed_as_written_and_keeps_the_key(api, connection, read):
     api.misbehave(Reply(200, {"results": [], "next": "more?sig=a%2Fb"}), times=1)
     read(records="results", paginate={"next_url": "next"})

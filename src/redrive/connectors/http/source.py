@@ -49,7 +49,7 @@ class CursorSettings(Settings):
 
 class SourceSettings(Settings):
     path: Path = NO_PATH
-    params: dict[str, bool | str] = Field(default_factory=dict)
+    params: dict[str, bool | str | list[bool | str]] = Field(default_factory=dict)
     records: str | None = None
     paginate: Paging | None = None
     cursor: Annotated[CursorSettings, BeforeValidator(_named)] | None = None
@@ -77,9 +77,9 @@ class HttpSource:
 
     def read(self, capture: Capture) -> Iterator[Piece]:
         settings = self._settings
-        params = {key: str(v).lower() if isinstance(v, bool) else v for key, v in settings.params.items()}
+        params = {key: _as_texts(given) for key, given in settings.params.items()}
         if settings.cursor and settings.cursor.param and capture.since is not None:
-            params[settings.cursor.param] = _as_parameter(capture.since)
+            params[settings.cursor.param] = [_as_parameter(capture.since)]
         url = self._client.url(settings.path.fill({})).extend_query(params)
         return pieces_of(self._records(url, capture), self._name)
 
@@ -140,6 +140,11 @@ class HttpSource:
 def _is_set(response: Response, path: str) -> bool:
     value = value_at(response.body, path)
     return value is not None and bytes(value) not in (b"false", b"0", b'""')
+
+
+def _as_texts(given: bool | str | list[bool | str]) -> list[str]:
+    values = given if isinstance(given, list) else [given]
+    return [str(each).lower() if isinstance(each, bool) else each for each in values]
 
 
 def _as_parameter(since: str) -> str:
