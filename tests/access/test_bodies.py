@@ -65,6 +65,7 @@ BAD = {
     "too deep": (nested(101), JSON, 400, "more than 100 deep"),
     "far too deep": (b"[" * 10**6, JSON, 400, "more than 100 deep"),
     "too many fields": (b"a&" * 10**6, FORM, 400, "2,000 fields"),
+    "too many keys": (json.dumps(dict.fromkeys(range(2_001))).encode(), JSON, 400, "2,000 fields"),
     "half a form": (part('name="a"', "1"), MULTIPART, 400, "not a whole"),
     "a file": (part('name="a"; filename="a.pdf"', "1") + b"--x--", MULTIPART, 415, "no files"),
     "XML": (b"<order/>", "text/xml", 415, "neither JSON nor a form"),

@@ -12,11 +12,12 @@ import msgspec
 
 from redrive.access.calls import Call, Refused
 from redrive.connectors.json_text import depth_of
-from redrive.model.source import MAX_JSON_DEPTH
+from redrive.model.source import MAX_COLUMNS, MAX_JSON_DEPTH
 
-MOST_FIELDS = 2_000
+MOST_FIELDS = MAX_COLUMNS
 
 _ANY_JSON = msgspec.json.Decoder(msgspec.Raw)
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def as_object(call: Call, json_field: str | None = None) -> bytes:
@@ -56,6 +57,8 @@ def from_json(body: bytes) -> bytes:
         raise _bad("must be a JSON object or array, not a single value.")
     if text.count(b"{") + text.count(b"[") > MAX_JSON_DEPTH and depth_of(text) > MAX_JSON_DEPTH:
         raise _too_deep()
+    if text.count(b":") > MOST_FIELDS and len(_FIELDS.decode(text)) > MOST_FIELDS:
+        raise _too_many_fields()
     return text
 
 
