@@ -33,6 +33,15 @@ def test_an_exception_fails_its_event_and_an_edit_is_picked_up(bench, shop):
     assert shop.views(runs[0])["quote"].output == 2
 
 
+def test_what_a_function_prints_stays_out_of_the_result(bench, shop, capsys):
+    bench.write("pricing.py", "print('loaded')\n\ndef quote(event):\n    print('called')")
+    shop.steps(QUOTE)
+
+    print(shop.send({}).status)
+
+    assert capsys.readouterr() == ("succeeded\n", "loaded\ncalled\n")
+
+
 def test_a_crash_leaves_only_the_call_in_flight_in_doubt(bench, shop):
     calls = bench.write("calls.txt", "")
     bench.write("pricing.py", f"def quote(event):\n    print(event['n'], file=open({str(calls)!r}, 'a'))")

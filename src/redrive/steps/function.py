@@ -23,7 +23,7 @@ from redrive.model.outcomes import Outcome, Outcomes
 from redrive.model.statuses import ErrorKind
 from redrive.model.target import Operation
 from redrive.model.types import Kind
-from redrive.steps import modules
+from redrive.steps import modules, printing
 from redrive.steps.calls import Calls
 from redrive.steps.document import OUTPUT
 from redrive.steps.effect import Effect
@@ -49,7 +49,8 @@ class Function(Calls):
         """As its file has it now. Raises DefinitionError."""
         name, _, attribute = self.name.partition(":")
         try:
-            module = modules.load(self._root, name)
+            with printing.to_stderr():
+                module = modules.load(self._root, name)
         except modules.NotInProjectError as error:
             raise self.section.error(str(error), "python") from None
         except (Exception, SystemExit) as error:
@@ -64,11 +65,12 @@ class Function(Calls):
 
     def call(self, row: Mapping[str, Any], memo: str | None) -> str | Outcome | None:
         try:
-            result = self.function(**_DECODER.decode(row[OUTPUT]))
-            if inspect.iscoroutine(result):
-                import asyncio
+            with printing.to_stderr():
+                result = self.function(**_DECODER.decode(row[OUTPUT]))
+                if inspect.iscoroutine(result):
+                    import asyncio
 
-                result = asyncio.run(result)
+                    result = asyncio.run(result)
         except (Exception, SystemExit) as error:
             kind = (
                 ErrorKind.TEMPORARY if isinstance(error, ConnectionError | TimeoutError) else ErrorKind.DATA
