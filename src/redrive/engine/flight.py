@@ -1,9 +1,10 @@
 """One batch on its way through a plan, shedding the records that do not pass."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from time import monotonic
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -18,6 +19,9 @@ from redrive.model.events import EVENT
 from redrive.model.outcomes import Outcome, Outcomes
 from redrive.model.refs import Part, Parts, Ref
 from redrive.model.source import PIECE_BYTES
+
+BATCH_SECONDS = 3
+"""About how long a slow target should take over a batch. Progress, `cancel` and a shutdown wait for that."""
 
 Work = Sequence[tuple[Snapshot, Part]]
 """Records of one object, oldest first."""
@@ -72,21 +76,35 @@ class Flight:
 
 def flights(plan: Plan, work: Work) -> Generator[Flight, None, None]:
     """Batches that have been through the steps before the first effect. Small parts travel together."""
+    limits = _limits(plan)
     loaded: list[_Loaded] = []
-    records = size = 0
-    for each in _load(plan, work):
-        full = (
-            plan.one_at_a_time
-            or size > PIECE_BYTES / 2
-            or records + each.values.num_rows > pieces.PIECE_RECORDS
-        )
-        if loaded and full:
-            yield _prepared(plan, loaded)
-            loaded, records, size = [], 0, 0
-        loaded.append(each)
-        records, size = records + each.values.num_rows, size + each.values.nbytes
+    records, size, limit = 0, 0, next(limits)
+    for rest in _load(plan, work):
+        while True:
+            full = plan.one_at_a_time or size > PIECE_BYTES / 2 or records + rest.values.num_rows > limit
+            if loaded and full:
+                yield _prepared(plan, loaded)
+                loaded, records, size, limit = [], 0, 0, limits.send(records)
+            if not plan.smallest_batch or rest.values.num_rows <= limit:
+                break
+            loaded, records, rest = [rest.slice(0, limit)], limit, rest.slice(limit, rest.values.num_rows)
+        loaded.append(rest)
+        records, size = records + rest.values.num_rows, size + rest.values.nbytes
     if loaded:
         yield _prepared(plan, loaded)
+
+
+def _limits(plan: Plan) -> Generator[int, int, None]:
+    """The most records for each batch in turn. It is sent how many the one before had."""
+    limit = plan.smallest_batch or pieces.PIECE_RECORDS
+    # Where batches are prepared one ahead, the time that has passed is that of the last but one.
+    under_way = deque([] if plan.reads_own_writes else [0])
+    while True:
+        began = monotonic()
+        under_way.append((yield min(limit, pieces.PIECE_RECORDS)))
+        rate = under_way.popleft() / max(monotonic() - began, 0.001)
+        if plan.smallest_batch:
+            limit = max(plan.smallest_batch, int(rate * BATCH_SECONDS))
 
 
 class _Loaded(NamedTuple):
@@ -94,6 +112,11 @@ class _Loaded(NamedTuple):
     values: pa.Table
     unreadable: dict[int, Outcome]
     """By number."""
+
+    def slice(self, start: int, end: int) -> "_Loaded":
+        numbers = self.part.numbers[start:end]
+        own = {number: fault for number, fault in self.unreadable.items() if number in numbers}
+        return _Loaded(Part(self.part.piece, numbers), self.values.slice(start, end - start), own)
 
 
 def _load(plan: Plan, work: Work) -> Iterator[_Loaded]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import pyarrow as pa
 
@@ -37,6 +37,18 @@ class Cut:
     """The positions, past 0, at which a new batch starts."""
 
 
+@runtime_checkable
+class Slow(Protocol):
+    """A target that makes a call for each record."""
+
+    smallest_batch: int
+    """The fewest records that keep it busy."""
+
+
+def smallest_batch(targets: Iterable[object]) -> int | None:
+    return max((each.smallest_batch for each in targets if isinstance(each, Slow)), default=None)
+
+
 @dataclass(frozen=True)
 class Plan:
     object: str
@@ -51,6 +63,8 @@ class Plan:
     """Each record must see all that the one before it wrote."""
     compose: Callable[[Snapshot, pa.Table], Outcomes] | None = None
     """Its output takes the place of saved values, so that snapshots with other fields can share a batch."""
+    smallest_batch: int | None = None
+    """For slow targets. Batches start at this size, and then hold what takes a few seconds."""
 
     @property
     def writers(self) -> list[Writer]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from redrive.definitions.section import Section
 from redrive.definitions.writing import WriteSettings
 from redrive.engine.connections import Connections
-from redrive.engine.plan import Plan
+from redrive.engine.plan import Plan, smallest_batch
 from redrive.model.errors import IntegrationError, suggest
 from redrive.model.target import Operation, Shape
 from redrive.model.types import Column
@@ -113,7 +113,8 @@ class Writing:
         writer = self._writer(mapping, key, digests, returning)
         steps = (mapping, digests, writer) if writer.digests else (mapping, writer)
         notes = tuple(f"{object}: {note}" for note in (*mapping.notes, *shape.notes))
-        return Plan(object, steps, (*mapping.reads, *digests.row), notes)
+        reads = (*mapping.reads, *digests.row)
+        return Plan(object, steps, reads, notes, smallest_batch=smallest_batch([self.target]))
 
     def key_plan(self, object: str, reader: Reader, rules: Section) -> Plan | None:
         if not self.shape:

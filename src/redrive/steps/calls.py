@@ -26,6 +26,8 @@ class Calls(Target):
     So a crash leaves at most one in doubt. Results are logged in the shape of an HTTP journal's.
     """
 
+    smallest_batch = 16
+
     def __init__(self, name: str, dry_run: bool) -> None:
         self.name = name
         self._dry_run = dry_run

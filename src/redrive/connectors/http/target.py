@@ -36,6 +36,7 @@ class HttpTarget(Target):
         self._written: dict[str, Outcomes] = {}
         main = settings.create or settings.update or settings.delete or settings.find or settings
         self.name = f"{client.host} {main.path.label}"
+        self.smallest_batch = 4 * client.concurrency
 
     def identity(self) -> str:
         return f"{self._client.base.scheme}://{self._client.host}"

@@ -23,7 +23,7 @@ from redrive.engine.flows.names import Names
 from redrive.engine.flows.polling import Poll
 from redrive.engine.flows.stage import End
 from redrive.engine.flows.steps import WITHOUT_EFFECTS, DefinedStep
-from redrive.engine.plan import Cut, Plan, Stage
+from redrive.engine.plan import Cut, Plan, Stage, smallest_batch
 from redrive.engine.route import Intake, Route, Routes
 from redrive.ledger import traces
 from redrive.ledger.snapshots import Snapshot
@@ -158,7 +158,14 @@ class EventRoute(Route):
             reads_own_writes=True,
             one_at_a_time=any(each.clue is None for each in clashes),
             compose=self._compose,
+            smallest_batch=self._smallest_batch(),
         )
+
+    def _smallest_batch(self) -> int | None:
+        steps = self._steps.values()
+        if any(step.wants_whole_batches() for step in steps):
+            return None
+        return smallest_batch(step.target for step in steps)
 
     def _dry_run_notes(self) -> tuple[str, ...]:
         unsent = ", ".join(name for name, step in self._steps.items() if step.is_left_out_of_dry_runs())

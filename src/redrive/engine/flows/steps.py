@@ -70,6 +70,11 @@ class DefinedStep:
         """A database can try a write and undo it. An API or a function cannot."""
         return isinstance(self.target, HttpTarget | Calls)
 
+    def wants_whole_batches(self) -> bool:
+        """Each batch makes a file, or the first decides the types of a new table."""
+        writing = self._part.writing if isinstance(self._part, WriteStep) else None
+        return writing is not None and (writing.target.publishes or writing.shape is None)
+
     def touches(self) -> list[Touch]:
         """Where it reads and writes."""
         if isinstance(self._part, WriteStep):
