@@ -1,15 +1,21 @@
 """All the unattended work that is due, done once."""
 
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
 
+from redrive.definitions.folder import Folder
 from redrive.engine import chores, schedules, working
 from redrive.engine.context import Context
 from redrive.engine.notices import sending
 from redrive.history import runs as run_views
 from redrive.ledger import queue
 from redrive.model.views import Tick
+
+AT_ONCE = 16
+"""How many integrations one tick works on at a time."""
 
 
 def tick(context: Context) -> Tick:
@@ -42,8 +48,26 @@ def notifying(context: Context, integration: str | None) -> Iterator[None]:
 
 
 def _work_off(context: Context) -> list[int]:
+    """Each integration has a thread, so that a slow one holds up no other."""
+    names, stop = queue.due_integrations(context.ledger), threading.Event()
+    if len(names) == 1:
+        return _drain(context, names[0])
+    with ThreadPoolExecutor(AT_ONCE, thread_name_prefix="tick") as threads:
+        try:
+            jobs = [threads.submit(_drain, _apart(context, stop), name) for name in names]
+            wait(jobs)
+        finally:
+            stop.set()  # After Ctrl-C, each leaves its runs to the next tick once its batch has ended.
+    return [run for job in jobs for run in job.result()]
+
+
+def _apart(context: Context, stop: threading.Event) -> Context:
+    """A folder gathers the secrets to redact as it goes, so threads cannot share one."""
+    return replace(context, folder=Folder(context.folder.root), stopping=stop.is_set)
+
+
+def _drain(context: Context, name: str) -> list[int]:
     worked: list[int] = []
-    for name in queue.due_integrations(context.ledger):
-        while runs := working.work(context, name):
-            worked += runs
+    while not context.stopping() and (runs := working.work(context, name)):
+        worked += runs
     return worked
