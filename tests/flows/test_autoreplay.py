@@ -113,6 +113,26 @@ def test_an_event_that_was_stopped_on_purpose_never_starts_it(bench, shop, lite,
     assert (later(days=1), bench.standing(run)) == ([], {status: 1})
 
 
+@pytest.mark.parametrize(
+    ("failures", "standing", "notices"), [(2, {"succeeded": 2}, 0), (4, {"succeeded": 1, "failed": 1}, 1)]
+)
+def test_it_does_not_wait_for_the_delay_of_another_event(
+    bench, shop, api, mail, later, failures, standing, notices
+):
+    busy = Reply(503, headers={"Retry-After": "0"})
+    api.misbehave(busy, when=lambda call: call.json == {"n": "1"}, times=failures)
+    steps = post("first", json={"n": "event.n"}), step("wait", delay="7d")
+    shop.steps(*steps, trigger={"poll": {"file": "shop.csv"}}, autoreplay={"schedule": ["5m"]})
+    run = bench.load("n\n1\n2\n", "shop").id
+    assert bench.standing(run) == {"scheduled": 1, "pending": 1}
+
+    assert "autoreplay" in [each.kind for each in later(minutes=5)]
+    assert len(mail.received) == notices
+    later(days=7)
+
+    assert (bench.standing(run), len(mail.received)) == (standing, notices)
+
+
 def test_a_conflict_never_starts_it(bench, shop, lite, later):
     lite.run("create table t (id integer primary key, n integer, name text)")
     row = {"id": "event.id", "n": "event.n"}

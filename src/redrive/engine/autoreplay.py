@@ -97,6 +97,8 @@ def notify(lease: Lease, run: int) -> None:
             outbox.add(lease, run)
         return
     left = Counts.of(original.snapshot_counts.values())
+    if ended.status is RunStatus.PARTIAL and not (ended.own.failed or ended.own.skipped):
+        went_wrong = False  # Autoreplay took all of its errors, and may have told of them during a delay.
     if left.scheduled:
         runs.update(lease, [original.id], holds_notice=True)
     elif went_wrong or (original.holds_notice and left.unresolved):

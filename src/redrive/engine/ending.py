@@ -51,7 +51,7 @@ def end(turn: Turn, ending: Sequence[StoredRun], stop: Stop | None, hooks: Hooks
         )
         for run in ending:
             if until := delayed.get(run.id):
-                queue.park(lease, run.id, until)
+                _park(turn, run, until)
             elif stop or run.own.unresolved or run.own.pending:
                 _close(turn, run, stop)
             elif run.kind is RunKind.AUTOREPLAY:
@@ -65,6 +65,14 @@ def hand_over(turn: Turn, run: StoredRun) -> None:
     if not run.has_records:
         erasure.discard_capture(turn.lease, run.id)
     queue.park(turn.lease, run.id, turn.lease.ledger.clock())
+
+
+def _park(turn: Turn, run: StoredRun, until: datetime) -> None:
+    """Its failed records do not wait for the others' delay, which may last for weeks."""
+    queue.park(turn.lease, run.id, until)
+    if run.own.failed:
+        autoreplay.schedule(turn, run, None)
+        autoreplay.notify(turn.lease, run.id)
 
 
 def _close(turn: Turn, run: StoredRun, stop: Stop | None) -> None:
