@@ -18,11 +18,11 @@ from redrive.engine import (
     chores,
     dismissing,
     editing,
-    original,
     queue,
     rehearsal,
     reimport,
     replay,
+    running,
     ticking,
     working,
 )
@@ -151,19 +151,10 @@ class Project:
         `again` loads what was loaded before. `event` is a JSON object for a flow, in place of its trigger.
         """
         context = self._context(watch)
-        if dry_run:
-            return rehearsal.run(context, name, again, event)
-        if background:
-            original.require_runnable(context, name, event)
-            context.folder.definition(name)
-            id = (
-                queue.enqueue(context, name, again)
-                if event is None
-                else self.receive(name, [Event(event)])[0]
-            )
-            return self.show(id)
+        if dry_run or background:
+            return (rehearsal.run if dry_run else running.enqueue)(context, name, again, event)
         with ticking.notifying(context, name):
-            return original.run(context, name, again, event)
+            return running.run(context, name, again, event)
 
     def runs(
         self, *, status: Words | None = None, limit: int | None = None, **filters: Unpack[HistoryFilters]

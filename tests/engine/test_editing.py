@@ -1,5 +1,6 @@
 import csv
 import io
+from decimal import Decimal
 
 import pytest
 
@@ -105,6 +106,20 @@ def test_fields_named_like_the_exports_own_columns_come_back(bench, lite):
     bench.project.export(file, run)
     bench.project.edit_from(run, bench.write("fixed.csv", file.getvalue().replace(",x,a,b", ",1,c,d")))
     assert next(bench.project.records(run)).values == {"n": "1", "_status": "c", "line": "d"}
+
+
+def test_a_member_of_a_json_field_is_edited_by_its_path(bench, lite):
+    lite.run("create table u (n integer)")
+    bench.imports("u", source={"file": "u.jsonl"}, mapping={"n": "a.b.n"})
+    bench.write("u.jsonl", '{"a": {"b": {"n": 1.5}, "zip": "1", "id": 0.12345678901234567891}}\n')
+    run = bench.project.run("u").id
+
+    bench.project.edit(run, "u:1", {"a.b.n": "2", "a.zip": "007"})
+
+    (record,) = bench.project.records(run)
+    assert record.values == {"a": {"b": {"n": 2}, "zip": "007", "id": Decimal("0.12345678901234567891")}}
+    with pytest.raises(UsageError, match="not an object"):
+        bench.project.edit(run, "u:1", {"a.zip.code": "1"})
 
 
 def test_dismissed_records_resolve_the_snapshot_and_keep_their_errors(bench, run):

@@ -46,7 +46,7 @@ def schedule(turn: Turn, run: StoredRun, stop: Stop | None) -> None:
     outage = bool(stop and stop.temporary)
     if run.origin == run.id and run.state is None:
         # Runs that fail one after another, as a schedule's do in an outage, share one series of attempts.
-        if outage and due and _has_a_source(turn) and not queue.with_retry(lease):
+        if outage and due and not queue.with_retry(lease):
             runs.update(lease, [run.id], retry_at=due)
         return
     kinds = {ErrorKind.TEMPORARY, ErrorKind.DATA} if rules.errors == "all" else {ErrorKind.TEMPORARY}
@@ -105,14 +105,6 @@ def notify(lease: Lease, run: int) -> None:
         outbox.add(lease, run)
     if original.holds_notice and not left.scheduled:
         runs.update(lease, [original.id], holds_notice=False)
-
-
-def _has_a_source(turn: Turn) -> bool:
-    """A flow that is only ever handed its events has nothing to read when it is run again."""
-    with suppress(RedriveError):
-        settings = turn.definition.settings
-        return settings.kind != "flow" or settings.recurrence() is not None
-    return True
 
 
 def _setting(turn: Turn) -> bool | Autoreplay | None:

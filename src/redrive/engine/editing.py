@@ -73,16 +73,19 @@ def _differences(
     earlier = saved.edits.get(position)
     seen = {**captured, **(earlier.as_of(correction.exported_after) if earlier else {})}
     now = {**captured, **(earlier.values if earlier else {})}
-    changed = {}
+    changed: dict[str, str | None] = {}
     for name, value in correction.values.items():
         text = _typed(name, value)
         if name == TEXT_FIELD and name not in captured:
             if text and position in saved.unreadable and text != saved.unreadable[position].text:
                 raise UsageError(f"{TEXT_FIELD} only shows the line as it was. Correct the record's fields.")
             continue
-        field = _field(snapshot, name)
+        field, path = _place(snapshot, name)
+        if path:
+            changed[field.name] = _with_member(changed.get(field.name, now[field.name]), path, text, name)
+            continue
         if text not in (as_cell(field, seen[field.name]), as_cell(field, now[field.name])):
-            changed[field.name] = _as_saved(field, text, now[field.name])
+            changed[field.name] = _as_json(text, now[field.name]) if field.form is Form.JSON else text or None
     return changed
 
 
@@ -93,17 +96,36 @@ def _typed(name: str, value: object) -> str:
         raise UsageError(f"The value of {name} must be UTF-8 text, a number or JSON.") from None
 
 
-def _field(snapshot: Snapshot, name: str) -> Field:
+def _place(snapshot: Snapshot, name: str) -> tuple[Field, list[str]]:
+    """A field, and for a name such as `customer.email` the keys that lead into its JSON."""
     fields = {field.name: field for field in snapshot.fields}
+    head, *path = name.split(".")
+    if name not in fields and path and head in fields and fields[head].form is Form.JSON:
+        return fields[head], path
     if len(found := alike(name, fields)) != 1:
         raise UsageError(f'{snapshot.object} has no field "{name}".{suggest(name, fields)}')
-    return fields[found[0]]
+    return fields[found[0]], []
 
 
-def _as_saved(field: Field, text: str, before: str | None) -> str | None:
-    """Nothing means NULL. A JSON string stays a string; any other JSON value may become any."""
-    if not text or field.form is not Form.JSON:
-        return text or None
+def _with_member(document: str | None, path: list[str], text: str, name: str) -> str | None:
+    """The other members keep their text, and so every digit."""
+    if not path:
+        return _as_json(text, document)
+    try:
+        members = msgspec.json.decode(document or "{}", type=dict[str, msgspec.Raw])
+    except msgspec.DecodeError:
+        raise UsageError(
+            f"{name} leads through a value that is not an object. Set that whole value."
+        ) from None
+    before = bytes(members.get(path[0], b"null")).decode()
+    after = _with_member(None if before == "null" else before, path[1:], text, name)
+    return msgspec.json.encode(members | {path[0]: msgspec.Raw(after or "null")}).decode()
+
+
+def _as_json(text: str, before: str | None) -> str | None:
+    """Nothing means NULL. A string stays a string; any other value may become any."""
+    if not text:
+        return None
     if not (before or "").startswith('"') or text.startswith('"'):
         with suppress(msgspec.DecodeError):
             msgspec.json.decode(text, type=msgspec.Raw)

@@ -3,39 +3,15 @@
 from collections.abc import Iterable, Sequence
 
 from redrive.engine import repeats
-from redrive.engine.chores import take_turn
-from redrive.engine.context import Context
 from redrive.engine.ending import conducting
 from redrive.engine.itinerary import Itinerary
 from redrive.engine.planner import Planner
 from redrive.engine.route import Intake, Route, in_delivery_order
 from redrive.engine.turn import Turn
-from redrive.history import runs as run_views
-from redrive.ledger import leases, queue, runs
+from redrive.ledger import queue, runs
 from redrive.ledger.pieces import Recorder
 from redrive.ledger.snapshots import Snapshot
-from redrive.model.errors import Interrupted, UsageError
 from redrive.model.progress import Progress
-from redrive.model.views import Run
-
-
-def run(context: Context, name: str, again: bool, event: bytes | None = None) -> Run:
-    require_runnable(context, name, event)
-    with take_turn(context, name) as turn:
-        intake = Intake(turn.lease, runs.start(turn.lease, context.actor, again=again), again, event)
-        try:
-            conduct(turn, intake)
-        except KeyboardInterrupt:
-            raise Interrupted(run_views.get(context.ledger, intake.run)) from None
-    return run_views.get(context.ledger, intake.run)
-
-
-def require_runnable(context: Context, name: str, event: bytes | None) -> None:
-    context.folder.require(name)
-    if not leases.is_enabled(context.ledger, name):
-        raise UsageError(f"{name} is off. Switch it on with: redrive on {name}")
-    if event is not None and context.folder.definition(name).settings.kind != "flow":
-        raise UsageError(f"Only a flow takes an event, and {name} is not one.")
 
 
 def conduct(turn: Turn, intake: Intake) -> None:

@@ -9,8 +9,8 @@ from functools import partial
 
 from pyroaring import BitMap
 
-from redrive.engine import original
 from redrive.engine import replay as replays
+from redrive.engine import running
 from redrive.engine.chores import scratch_folder
 from redrive.engine.context import Context
 from redrive.engine.refusals import Consent
@@ -35,7 +35,7 @@ SAMPLES = 5
 def run(context: Context, name: str, again: bool, event: bytes | None) -> Run:
     context.folder.require(name)
     with _rehearsing(context, [name]) as stage:
-        return stage.review(original.run(stage.context, name, again, event))
+        return stage.review(running.run(stage.context, name, again, event))
 
 
 def replay(context: Context, selection: Selection, consent: Consent) -> Replay:

@@ -34,8 +34,6 @@ class Intake:
     lease: Lease
     run: int
     again: bool = False
-    event: bytes | None = None
-    """A JSON object that a flow takes in place of what its trigger would give."""
     notes: list[str] = field(default_factory=list)
     passed_over: set[int] = field(default_factory=set)
     """Earlier runs that hold unresolved records of a file that was passed over."""

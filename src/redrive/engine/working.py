@@ -17,9 +17,9 @@ from redrive.model.refs import Part
 from redrive.model.statuses import RunKind, RunStatus, Status
 
 
-def work(context: Context, name: str, *, wait: bool = False) -> list[int]:
+def work(context: Context, name: str) -> list[int]:
     """One round of each kind of due work, so that the next sees the definition afresh. Returns its runs."""
-    with suppress(leases.BusyError), take_turn(context, name, wait=wait) as turn:
+    with suppress(leases.BusyError), take_turn(context, name, wait=False) as turn:
         return [*take_queued(turn), *_retry(turn), *_attempt(turn)]
     return []
 

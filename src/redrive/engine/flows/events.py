@@ -87,8 +87,6 @@ class EventRoute(Route):
         self._reading = replace(self._reading, values=general | dict(self._reading.values))
 
     def read(self, intake: Intake) -> Iterator[Piece]:
-        if intake.event is not None:
-            return pieces_of([intake.event], "the event")
         if self._poll:
             return self._poll.read(intake)
         if self._is_scheduled:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from redrive.engine import original
+from redrive.engine import original, running
 from redrive.engine.chores import take_turn
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
@@ -128,7 +128,7 @@ def reconcile(context: Context, name: str, repair: bool) -> Reconciliation:
     if context.folder.definition(name).settings.kind != "replication":
         raise UsageError(f"Only a replication can be reconciled, and {name} is not one.")
     if repair:
-        original.require_runnable(context, name, None)
+        running.require_runnable(context, name, None)
     with take_turn(context, name) as turn:
         routes = [route for route in turn.routes.all() if isinstance(route, TableRoute)]
         found = {route: _compared(turn, route) for route in routes}
