@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.engine.cursors.spool import PieceSpool, Spool
+from redrive.engine.cursors.spool import PieceSpool, Spool, paired
 from redrive.engine.replication.flagging import FLAG
 from redrive.engine.replication.replica import Key, Replica
 from redrive.ledger import groups, runs
@@ -39,6 +39,16 @@ def digest_all(mapping: Mapping, key: Key, pieces: PieceSpool, into: Spool) -> N
     for values in pieces.scan(mapping.only(key).reads):
         rows = pa.arange(into.rows, into.rows + len(values))
         into.add(pa.table({"digest": key_digests(mapping, key, values), "row": rows}))
+
+
+def repeats(replica: Replica, key: Key, pieces: PieceSpool) -> int:
+    """How many of the records have a key that the table takes for that of an earlier one."""
+    with Spool(pieces.folder) as digests, Spool(pieces.folder) as nothing:
+        digest_all(*replica.mapping(pieces, key), pieces, digests)
+        nothing.add(next(iter(digests)).slice(0, 0))
+        shares = (whole(share["digest"]) for share, _ in paired(digests, nothing))
+        keyed = (share.filter(pc.not_equal(share, NO_KEY)) for share in shares)
+        return sum(len(share) - len(pc.unique(share)) for share in keyed)
 
 
 def stored(replica: Replica, names: Sequence[str]) -> Iterator[Piece]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from redrive.engine.cursors.scan import Scan
 from redrive.engine.cursors.spool import PieceSpool
 from redrive.engine.plan import Plan
-from redrive.engine.replication import deletions
+from redrive.engine.replication import deletions, keys
 from redrive.engine.replication.replica import Key, Replica, beyond_arrow
 from redrive.engine.route import Intake, Route
 from redrive.ledger import cursors
@@ -73,7 +73,8 @@ class TableRoute(Route):
             present.add(Piece.empty(source.fields()))
             if self._deletes:
                 present.extend(source.read(Capture(), key))
-            yield from scan.read(source)
+            pieces = scan.read(source)
+            yield from pieces if self._is_unique(key) else self._noting_repeats(intake, key, pieces)
             return
 
         def read(capture: Capture) -> Iterator[Piece]:
@@ -87,6 +88,24 @@ class TableRoute(Route):
         earlier = snapshot.with_known_fields().fields
         yield Piece.empty([each for each in earlier if each.form is Form.JSON and alike(each.name, columns)])
         yield from replace(scan, in_full=replica.deletes != "ignore").sift(read, tracking_of(source))
+
+    def _is_unique(self, key: Key) -> bool:
+        """Whether the source enforces it, and the target tells apart all that the source does."""
+        columns = [each for each in (self.replica.shape or Shape()).columns if alike(each.name, key)]
+        folds = any(each.ignores_case or each.ignores_padding for each in columns)
+        own = self.source.key() if isinstance(self.source, Keyed) else ()
+        return bool(own) and set(own) <= set(key) and not folds
+
+    def _noting_repeats(self, intake: Intake, key: Key, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        with PieceSpool(intake.lease.ledger.folder) as captured:
+            for piece in pieces:
+                captured.add(piece)
+                yield piece
+            if captured.rows and (count := keys.repeats(self.replica, key, captured)):
+                intake.notes.append(
+                    f"{self.object}: {count:,} of its rows repeat another's {', '.join(key)}, as the target "
+                    'compares keys, and only the last of each is kept. Choose a "key" that is unique.'
+                )
 
     def _deletions(self, intake: Intake, key: Key, present: PieceSpool) -> Iterator[Piece]:
         """They are sifted like any records, so that one which failed is not captured again by every run."""
