@@ -57,3 +57,19 @@ def test_resolve_settles_a_conflict_for_the_side_that_is_kept(redrive, sides, tm
     assert redrive(f"resolve 2 --keep {side}").code == 0
     assert [each.run("select name from contacts where id = 1") for each in sides] == [[(side,)]] * 2
     assert redrive(f"resolve --keep {side}").out == "There is no conflict to resolve.\n"
+
+
+def test_after_a_conflict_the_next_command_is_resolve(redrive, sides, tmp_path):
+    define(tmp_path, "sync")
+    _, there = sides
+    there.run(CONTACTS, "insert into contacts values (1, 'uno', 10), (2, 'dos', 20)")
+    for command in (
+        "run copy",
+        "show 1",
+        "replay 1",
+        "show 2",
+        "resolve 1 --record contacts:1 --keep source",
+    ):
+        out = redrive(command).out
+        assert out.endswith("redrive resolve 1 --keep target\n")
+        assert "redrive replay" not in out

@@ -86,9 +86,10 @@ def _show_run(call: Call, project: "Project", number: int) -> None:
     if len(replays) > LAST_REPLAYS:
         screen.say((f"These are the last {LAST_REPLAYS} of {len(replays):,} replays.", "dim"))
     steps.table(taken)
-    if run.snapshot and not (run.replay_of or taken):
-        runs.top_causes(project.causes(run.id))
-    layout.next_steps(*runs.next_steps(call, run))
+    causes = project.causes(run.replay_of or run.id) if run.snapshot and not taken else []
+    if not run.replay_of:
+        runs.top_causes(causes)
+    layout.next_steps(*runs.next_steps(call, run, causes))
 
 
 def _show_record(call: Call, project: "Project", run: int, name: str) -> None:

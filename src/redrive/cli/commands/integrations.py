@@ -103,8 +103,9 @@ def run_and_report(
         options = [*["--again"] * again, *(["--event", event] if event else [])]
         layout.next_steps(("Nothing was changed. To run it", call.spell("run", name, *options)))
     else:
-        runs.result(result, project.causes(result.id) if result.id and result.counts.failed else ())
-        layout.next_steps(*runs.next_steps(call, result))
+        causes = project.causes(result.id) if result.id and result.counts.failed else []
+        runs.result(result, causes)
+        layout.next_steps(*runs.next_steps(call, result, causes))
     return exits.of_run(result)
 
 

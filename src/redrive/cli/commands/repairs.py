@@ -63,8 +63,9 @@ def replay(
             layout.next_steps(("Nothing was changed. To replay them", in_earnest))
         else:
             failing = [each.replay_of for each in result.runs if each.replay_of and each.counts.failed]
-            repairs.replay(result, project.causes(*failing) if failing else ())
-            layout.next_steps(*repairs.next_steps(call, result))
+            causes = project.causes(*failing) if failing else []
+            repairs.replay(result, causes)
+            layout.next_steps(*repairs.next_steps(call, result, causes))
     return exits.of_replay(result)
 
 

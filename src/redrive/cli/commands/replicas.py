@@ -84,12 +84,14 @@ def resolve(
         ):
             return ExitCode.REFUSED
         result = watched(lambda watch: project.resolve(*run or (), keep=keep.value, **choice.filters))
+        originals = [each.replay_of for each in result.runs if each.replay_of]
+        causes = project.causes(*originals) if originals else []
     repairs.cautions(result.refused, result.warnings)
     if call.json:
         screen.json(result)
     elif result.runs or result.refused:
-        repairs.replay(result)
-        layout.next_steps(*repairs.next_steps(call, result))
+        repairs.replay(result, causes)
+        layout.next_steps(*repairs.next_steps(call, result, causes))
     else:
         screen.say("There is no conflict to resolve.")
     return exits.of_replay(result)

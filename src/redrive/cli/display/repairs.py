@@ -46,9 +46,9 @@ def replay(result: Replay, causes: Sequence[Cause] = ()) -> None:
     runs.top_causes(causes)
 
 
-def next_steps(call: Call, result: Replay) -> list[tuple[str, str]]:
+def next_steps(call: Call, result: Replay, causes: Sequence[Cause] = ()) -> list[tuple[str, str]]:
     if len(result.runs) == 1:
-        return runs.next_steps(call, result.runs[0])
+        return runs.next_steps(call, result.runs[0], causes)
     if any(run.status == RunStatus.QUEUED for run in result.runs):
         return [("Follow them", call.spell("runs", "--status", "queued,running"))]
     return [("See what is left", call.spell("causes"))] if result.counts.unresolved else []

@@ -6,7 +6,7 @@ from redrive.cli import screen
 from redrive.cli.display import layout, records, words
 from redrive.cli.display.layout import Cell, Column
 from redrive.cli.options import Call
-from redrive.model.statuses import RunKind, RunStatus, SnapshotState, Status
+from redrive.model.statuses import ErrorKind, RunKind, RunStatus, SnapshotState, Status
 from redrive.model.views import Cause, Counts, Preview, Run, SnapshotView, Tick
 
 TOP_CAUSES = 5
@@ -96,7 +96,7 @@ def top_causes(causes: Sequence[Cause]) -> None:
         screen.say((f"and {words.count(len(causes) - TOP_CAUSES, 'smaller cause')}", "dim"))
 
 
-def next_steps(call: Call, run: Run) -> list[tuple[str, str]]:
+def next_steps(call: Call, run: Run, causes: Sequence[Cause] = ()) -> list[tuple[str, str]]:
     steps = []
     if run.status == RunStatus.QUEUED:
         steps += [("Follow it", call.spell("show", run.id)), ("If no worker runs", call.spell("tick"))]
@@ -106,13 +106,22 @@ def next_steps(call: Call, run: Run) -> list[tuple[str, str]]:
         if run.snapshot.counts.unresolved == run.snapshot.counts.scheduled:
             steps.append(("Take them back", call.spell("cancel", original)))
         elif run.snapshot.saved:
-            purpose = "After a fix" if run.snapshot.counts.failed else "Send the rest"
-            steps.append((purpose, call.spell("replay", original)))
+            conflicts = sum(cause.count for cause in causes if _is_resolvable(cause))
+            for side in ("source", "target") if conflicts else ():
+                steps.append((f"Keep the {side}'s", call.spell("resolve", original, "--keep", side)))
+            if conflicts < run.snapshot.counts.unresolved:
+                purpose = "After a fix" if run.snapshot.counts.failed > conflicts else "Send the rest"
+                steps.append((purpose, call.spell("replay", original)))
     elif run.status == RunStatus.FAILED and not run.snapshot:
         steps.append(("After a fix", call.spell("run", run.integration)))
     if run.passed_over:
         steps.append(("Send what is unresolved", call.spell("replay", *run.passed_over)))
     return steps
+
+
+def _is_resolvable(cause: Cause) -> bool:
+    """An import has conflicts too, between an old record and a newer one, but no side to keep."""
+    return cause.kind == ErrorKind.CONFLICT and "redrive resolve" in cause.example
 
 
 def _title(run: Run) -> list[screen.Part]:
