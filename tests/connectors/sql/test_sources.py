@@ -107,6 +107,12 @@ def test_null_stays_apart_from_any_text(database):
     assert read(database, table="t") == [(text,) for text in texts]
 
 
+@pytest.mark.parametrize("ending", ["", "; -- it's the end", " -- one; two\n;\n/* a; b */\n-- c\n"])
+def test_a_query_may_have_comments_after_its_semicolon(database, ending):
+    database.run("create table t (n integer)")
+    assert read(database, query=f"select 'a; -- b' as s{ending}") == [("a; -- b",)]
+
+
 def test_a_query_keeps_its_order_and_its_types(database):
     database.run(
         "create table t (n integer, d decimal(6,2))", "insert into t values (1, 1.25), (3, 0.75), (2, 2.25)"

@@ -1,5 +1,6 @@
 """A table or a query as a source."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ from redrive.model.errors import IntegrationError, suggest
 from redrive.model.outcomes import quote
 from redrive.model.source import MAX_RECORD_BYTES, Capture, Horizon, Piece, Tracking, Unreadable
 from redrive.model.types import Field, Form, plain_name
+
+_TOKENS = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?\*/)|'[^']*'|"[^"]*"|`[^`]*`|\$(\w*)\$.*?\$\2\$|\S""", re.S
+)
 
 
 class SourceSettings(Settings):
@@ -46,7 +51,7 @@ class SqlSource:
         self._scanner = scanner
         self._section = section
         self._table = None if settings.table is None else table_name(settings.table, section)
-        self._query = (settings.query or "").rstrip("; \t\r\n")
+        self._query = _without_terminator(settings.query or "")
         self._name = str(self._table or f"the query at {section.where('query')}")
         self._view: _View | None = None
         self._horizon: Horizon | None = None
@@ -146,6 +151,17 @@ class SqlSource:
             yield
         except IntegrationError as error:
             raise IntegrationError(f"Cannot read {self._name}. {error}", temporary=error.temporary) from None
+
+
+def _without_terminator(query: str) -> str:
+    """Drops the semicolons that only comments follow, so that the query can stand in brackets."""
+    end = None
+    for token in _TOKENS.finditer(query):
+        if token[0] == ";":
+            end = token.start() if end is None else end
+        elif not token["comment"]:
+            end = None
+    return query[:end].rstrip("; \t\r\n")
 
 
 def _key(table: Table) -> tuple[str, ...]:
