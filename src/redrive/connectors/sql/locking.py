@@ -8,12 +8,11 @@ import pyarrow as pa
 from redrive.connectors.sql import batch, faults, finding
 from redrive.connectors.sql.dialect import Dialect, S
 from redrive.connectors.sql.receipts import Receipt
-from redrive.connectors.sql.session import Refusal, Unanswered
+from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import TableName, quoted
-from redrive.connectors.sql.target import SqlTarget
+from redrive.connectors.sql.target import SqlTarget, WriteState
 from redrive.connectors.sql.texts import as_text
-from redrive.connectors.sql.writer import Job, Restart, without
-from redrive.model.errors import InDoubtError, IntegrationError
+from redrive.connectors.sql.writer import Job, without
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Write
 from redrive.model.types import Kind
@@ -43,29 +42,13 @@ class LockingTable(SqlTarget[S]):
 
         Raises InDoubtError if it may have landed, and IntegrationError if it did not.
         """
-        writer, session = self._writer(), self._session
         any_job = Job(Operation.UPDATE, (), (), False, (), lambda failed: None, {})
-        retries, may_have_landed = int(not session.dry_run), False
-        with session.lock:
+        with self._session.lock:
             self._jobs.clear()
-            writer.prepare(any_job)
-            receipted = not session.dry_run and self._receipts.prepare()
-            while True:
-                try:
-                    return self._commit(write_id if receipted else None, work)
-                except Restart:
-                    continue
-                except IntegrationError as error:
-                    if isinstance(error, Refusal) and writer.recover(any_job):
-                        continue
-                    may_have_landed |= isinstance(error, Unanswered)
-                    if error.temporary and retries:
-                        retries -= 1
-                        continue
-                    if may_have_landed:
-                        raise InDoubtError(f"A batch may have been written to {self.name}. {error}") from None
-                    message = f"Cannot write to {self.name}. {error}"
-                    raise IntegrationError(message, temporary=error.temporary) from None
+            self._writer().prepare(any_job)
+            receipted = not self._session.dry_run and self._receipts.prepare()
+            state = WriteState(receipted, harmless=True)  # The work compares before it writes.
+            self._persist(any_job, state, lambda: self._commit(write_id if receipted else None, work))
 
     def _commit(self, write_id: str | None, work: Callable[[], None]) -> None:
         with self._session.transaction(writing=True):

@@ -1,8 +1,8 @@
 """A table as a target: each batch is written once, whatever breaks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
@@ -22,9 +22,11 @@ from redrive.model.types import Column
 _NO_RECEIPT = "no receipt"
 _AT_RISK = "at risk"
 
+T = TypeVar("T")
+
 
 @dataclass
-class _Progress:
+class WriteState:
     """What one attempt at a write hands to the next."""
 
     receipted: bool
@@ -113,23 +115,22 @@ class SqlTarget(Target, Generic[S]):
         with self._session.lock:
             writer.prepare(job)
             table, dry_run = writer.table, self._session.dry_run
-            progress = _Progress(
+            progress = WriteState(
                 receipted=not dry_run and table.transactional and self._receipts.prepare(),
                 harmless=dry_run or not (job.operation is Operation.INSERT or table.reacts or table.view),
             )
             if not (progress.receipted or dry_run):
                 write.log(_NO_RECEIPT)
-            receipt = self._write_once(writer, job, rows, write, progress)
+            receipt = self._persist(job, progress, lambda: self._attempt(writer, job, rows, write, progress))
         self._hopeful = len(receipt.faults) == len(job.known)
         return batch.outcomes(receipt, write)
 
-    def _write_once(
-        self, writer: Writer, job: Job, rows: pa.Table, write: Write, progress: _Progress
-    ) -> Receipt:
-        retries = 0 if self._session.dry_run else 1
+    def _persist(self, job: Job, progress: WriteState, attempt: Callable[[], T]) -> T:
+        """Repeats an attempt that was undone, and once one that met a temporary error, where that is safe."""
+        writer, retries = self._writer(), 0 if self._session.dry_run else 1
         while True:
             try:
-                return self._attempt(writer, job, rows, write, progress)
+                return attempt()
             except Restart:
                 continue
             except IntegrationError as error:
@@ -147,7 +148,7 @@ class SqlTarget(Target, Generic[S]):
                 ) from None
 
     def _attempt(
-        self, writer: Writer, job: Job, rows: pa.Table, write: Write, progress: _Progress
+        self, writer: Writer, job: Job, rows: pa.Table, write: Write, progress: WriteState
     ) -> Receipt:
         risky = not (progress.receipted or progress.harmless)
         with self._session.transaction(writing=True):
