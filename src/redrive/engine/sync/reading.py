@@ -21,7 +21,7 @@ from redrive.model.target import Operation
 from redrive.model.types import Field, Form
 
 ROWS_AT_ONCE = 5_000
-"""The most in a piece, which bounds how many rows a batch keeps locked."""
+"""The most in a piece, which bounds how many pairs are in memory while reading."""
 
 _SETTLED = Field("_redrive_settled", Form.TYPED)
 
