@@ -168,7 +168,8 @@ def test_events_that_an_outage_skipped_go_along(bench, shop, postgresql, mail, l
     assert (postgresql.run("select n from t order by n"), mail.received) == ([(1,), (2,)], [])
 
 
-def test_a_run_is_not_made_again_without_the_event_that_it_was_given(shop, mail, later, outage):
-    assert (shop.send({"n": 1}).status, len(mail.received)) == ("failed", 1)
+def test_an_event_that_was_given_by_hand_outlasts_an_outage(bench, shop, postgresql, mail, later, outage):
+    assert bench.standing(shop.send({"n": 1}).id) == {"scheduled": 1}
     outage()
-    assert later(minutes=5) == []
+    later(minutes=5)
+    assert (postgresql.run("select n from t"), mail.received) == ([(1,)], [])
