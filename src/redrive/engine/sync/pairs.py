@@ -32,6 +32,9 @@ from redrive.model.source import Piece, tracking_of
 from redrive.model.target import Operation, Target
 from redrive.steps.writer import Writer
 
+SMALLEST_BATCH = 2_000
+"""A batch locks its rows against the applications, so it is kept to a few seconds' work."""
+
 
 def routes(definition: Definition, connections: Connections) -> Routes:
     settings, section = definition.settings, definition.section
@@ -118,7 +121,7 @@ class PairRoute(Route):
             writer = Writer(
                 step, target, Operation.UPSERT, tuple(other.columns[tag] for tag in present), ROWS
             )
-        return Plan(self.object, (dispatch, writer))
+        return Plan(self.object, (dispatch, writer), smallest_batch=SMALLEST_BATCH)
 
     def target_of(self, step: str) -> Target | None:
         return self._couriers.get(step)
