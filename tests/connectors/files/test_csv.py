@@ -219,7 +219,7 @@ def test_a_file_marked_as_utf_8_is_not_read_as_something_else(read):
 
 
 def test_gzip_is_unpacked_and_must_be_whole(read):
-    packed = gzip.compress(BODY.encode())
+    packed = gzip.compress(BODY.encode(), mtime=0)
     assert read(packed, "data.csv.gz").records == CLEAN
     with pytest.raises(IntegrationError, match="cut short"):
         read(packed[:-5], "data.csv.gz")

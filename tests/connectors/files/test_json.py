@@ -19,7 +19,7 @@ EXPECTED = [["9007199254740993", "0.12345678901234567891", '""'], ["900719925474
         ("a.json", f'{{"r": {{"data": [{FIRST},{SECOND}]}}}}'.encode(), {"records": "r.data"}),
         ("a.json", f"{FIRST}\n{SECOND}\n".encode(), {}),
         ("a.ndjson", f"\ufeff{FIRST}\r\n \r\n{SECOND}".encode(), {}),
-        ("a.jsonl.gz", gzip.compress(f"{FIRST}\n{SECOND}\n".encode()), {}),
+        ("a.jsonl.gz", gzip.compress(f"{FIRST}\n{SECOND}\n".encode(), mtime=0), {}),
         ("a.dat", f"{FIRST}\n{SECOND}\n".encode(), {"format": "jsonl"}),
     ],
 )

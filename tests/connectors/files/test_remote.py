@@ -19,9 +19,9 @@ def closed_port():
 
 
 def test_masks_work_alike_everywhere(place):
-    place.put("in/b é.csv.gz", gzip.compress(b"ID\n2\n"))
-    place.put("in/a.csv.gz", gzip.compress(b"id\n1\n"))
-    place.put("in/old/c.csv.gz", gzip.compress(b"id\n3\n"))
+    place.put("in/b é.csv.gz", gzip.compress(b"ID\n2\n", mtime=0))
+    place.put("in/a.csv.gz", gzip.compress(b"id\n1\n", mtime=0))
+    place.put("in/old/c.csv.gz", gzip.compress(b"id\n3\n", mtime=0))
     connection = place.connect()
     connection.check()
     assert read_source(connection, "in/*.csv.gz").records == [{"id": "1"}, {"id": "2"}]
