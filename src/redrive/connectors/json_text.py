@@ -36,8 +36,11 @@ def value_at(document: Json, path: str) -> Json | None:
 
 
 def records_at(document: Json, path: str | None = None) -> Iterator[bytes]:
-    """The items of the list at a dotted path. An object there is one record, and null is none."""
-    rest = path or ""
+    """The items of the list at a dotted path. An object there is one record, and null is none.
+
+    An object that holds a list of objects may be a wrapper, so it takes a path that ends in a dot.
+    """
+    rest = (path or "").removesuffix(".")
     while rest:
         parts = _opened(document)
         value, rest = _step(parts, rest)
@@ -48,6 +51,11 @@ def records_at(document: Json, path: str | None = None) -> Iterator[bytes]:
     parts = _opened(document)
     if isinstance(parts, list):
         return map(bytes, parts)
+    if path and not path.endswith(".") and (keys := wrapped_lists(document)):
+        raise JsonError(
+            f'has an object at "{path}", with a list under "{keys[0]}". Set `records: {path}.{keys[0]}` to '
+            f"read that list, or `records: {path}.` if the object itself is the record."
+        )
     if parts is None and bytes(document).strip() != b"null":
         raise JsonError(f'has no list of records at "{path}".' if path else "is not a list of records.")
     return iter([bytes(document)] if parts is not None else [])

@@ -60,7 +60,8 @@ class Write:
     """Columns of the stored rows to give back as the output, in canonical text."""
     cut: Callable[[Sequence[int]], int | None] = lambda failed: None
     """Given the positions that fail, in order: how many rows to keep, or None for all of them.
-    The rows past that many must be left unwritten, and reported as `SKIPPED`."""
+    The rows past that many must be left unwritten, and reported as `SKIPPED`.
+    It need be asked only once a row has failed."""
     record_id: Callable[[int], str] = str
     """For a position, a text that is the same whenever that record is sent, and unlike any other's."""
     memos: Mapping[int, str] = field(default_factory=dict)

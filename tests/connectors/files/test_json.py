@@ -66,3 +66,9 @@ def test_a_document_past_the_limit_is_refused(read, monkeypatch):
 def test_a_list_that_is_wrapped_twice_needs_the_option(read):
     with pytest.raises(IntegrationError, match=r"Set records: data\.items"):
         read('{"meta": {"count": 1}, "data": {"items": [{"a": 1}]}}', "a.json")
+
+
+def test_records_that_names_a_wrapper_is_not_taken_for_one_record(read):
+    with pytest.raises(IntegrationError, match=r"records: data\.items"):
+        read(b'{"data": {"n": 1, "items": [{"a": 1}]}}', name="a.json", records="data")
+    assert read(name="a.json", records="data.").names == ["n", "items"]

@@ -124,7 +124,7 @@ class HttpSource:
                 f'is an object with a list under "{keys[0]}". Set `records: {keys[0]}` to read that list, '
                 'or `records: "."` if the object itself is the record.'
             )
-        return list(records_at(body, None if path == "." else path))
+        return list(records_at(body, path))
 
     def _note_a_lone_page(self, response: Response, note: Callable[[str], None]) -> None:
         """A mistake in `paginate:` looks just like an API that has one page."""

@@ -39,7 +39,7 @@ def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
                 f"it is one object, with a list under {quote(keys[0])}. Set records: {keys[0]} to read "
                 f"that list, or records: {_WHOLE} to read the object as one record."
             )
-        records = records_at(document, None if path == _WHOLE else path)
+        records = records_at(document, path)
     except JsonError as error:
         raise reading.error(f"it {error}") from None
     yield from pieces_of(records, reading.name)
