@@ -51,9 +51,9 @@ def records_at(document: Json, path: str | None = None) -> Iterator[bytes]:
     parts = _opened(document)
     if isinstance(parts, list):
         return map(bytes, parts)
-    if path and not path.endswith(".") and (keys := wrapped_lists(document)):
+    if path and not path.endswith(".") and (lists := wrapped_lists(document)):
         raise JsonError(
-            f'has an object at "{path}", with a list under "{keys[0]}". Set `records: {path}.{keys[0]}` to '
+            f'has an object at "{path}", with a list under "{lists[0]}". Set `records: {path}.{lists[0]}` to '
             f"read that list, or `records: {path}.` if the object itself is the record."
         )
     if parts is None and bytes(document).strip() != b"null":
