@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 
 import pytest
 
@@ -31,15 +32,26 @@ def test_a_slow_api_holds_up_no_other_integration(bench, api, queued):
 
 
 def test_ctrl_c_leaves_the_rest_to_the_next_tick(bench, api, queued):
+    noticed = threading.Event()
+
+    def on_ctrl_c(number, frame):
+        noticed.set()
+        raise KeyboardInterrupt
+
     def interrupt(call):
         api.wait_for(lambda: {call.path for call in api.calls} == {"/a", "/b"})
         os.kill(os.getpid(), signal.SIGINT)
-        threading.Event().wait(0.5)
+        noticed.wait(20)
+        time.sleep(0.5)
         return Reply(201, {})
 
     api.misbehave(interrupt, when=lambda call: call.path == "/a", times=1, applied=True)
-    with pytest.raises(KeyboardInterrupt):
-        bench.project.tick()
+    usual = signal.signal(signal.SIGINT, on_ctrl_c)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            bench.project.tick()
+    finally:
+        signal.signal(signal.SIGINT, usual)
     assert bench.project.show(1).status == "queued"
 
     bench.project.tick()

@@ -55,7 +55,8 @@ def _work_off(context: Context) -> list[int]:
     with ThreadPoolExecutor(AT_ONCE, thread_name_prefix="tick") as threads:
         try:
             jobs = [threads.submit(_drain, _apart(context, stop), name) for name in names]
-            wait(jobs)
+            while wait(jobs, timeout=0.1).not_done:
+                pass  # A signal that another thread takes is seen only when this one wakes.
         finally:
             stop.set()  # After Ctrl-C, each leaves its runs to the next tick once its batch has ended.
     return [run for job in jobs for run in job.result()]
