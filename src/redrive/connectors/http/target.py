@@ -82,6 +82,8 @@ class HttpTarget(Target):
         dispatch = Dispatch(write, self._sender(write), self._streak, self._client.concurrency)
         running = self._client.start(dispatch.run())
         try:
+            while wait([running], timeout=0.1).not_done:
+                pass  # A signal that another thread takes is seen only when this one wakes.
             return running.result()
         except (KeyboardInterrupt, SystemExit):
             self._client.start(dispatch.interrupt())
