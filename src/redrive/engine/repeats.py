@@ -20,7 +20,7 @@ REMEMBERED_ROWS = 10_000_000
 def check(lease: Lease, plan: Plan, snapshot: Snapshot) -> list[str]:
     """Raises IntegrationError if most rows are repeats. Returns a note if only some are."""
     step = next((step for step in plan.steps if isinstance(step, Digests) and step.row), None)
-    if not (step and key_files.exist(lease, plan.object, with_rows=True)):
+    if not (step and key_files.any_rows(lease, plan.object)):
         return []
     parts = snapshot.parts()
     stride = sum(len(part.numbers) for part in parts) // SAMPLE + 1

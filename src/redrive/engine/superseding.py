@@ -50,7 +50,7 @@ def judge(lease: Lease, writer: Writer, batch: Batch, object: str, *, just_writt
 def sweep(turn: Turn, route: Route) -> None:
     """Marks the unresolved records that this turn's writes have overtaken, so that nobody repairs them."""
     ledger = turn.lease.ledger
-    if not key_files.exist(turn.lease, route.object, with_rows=False):
+    if not key_files.any_just_written(turn.lease, route.object):
         return
     unresolved = RunFilter(integration=turn.lease.integration, states=frozenset({SnapshotState.UNRESOLVED}))
     for run in runs.find(ledger, unresolved):

@@ -11,7 +11,6 @@ from redrive.ledger.changes import pack
 from redrive.ledger.database import Row
 from redrive.ledger.intents import Intent
 from redrive.ledger.leases import Lease
-from redrive.ledger.ledger import Ledger
 from redrive.model.refs import Ref, as_array
 
 
@@ -84,17 +83,19 @@ def with_rows(lease: Lease, object: str) -> Iterator[KeyFile]:
     return _read(lease, object, "has_rows = 1")
 
 
-def exist(lease: Lease, object: str, *, with_rows: bool) -> bool:
-    """Whether any holds digests of rows, or else whether this lease's holder has written records' keys."""
-    condition = "has_rows = 1" if with_rows else f"key_names is not null and lease = {lease.number}"
-    sql = f"select 1 from key_files where integration = ? and lasting = 0 and object = ? and {condition}"
-    return bool(lease.ledger.database.row(f"{sql} limit 1", lease.integration, object))
+def any_rows(lease: Lease, object: str) -> bool:
+    """Whether any holds digests of whole rows."""
+    return _any(lease, object, "has_rows = 1")
 
 
-def has_rows(ledger: Ledger, run: int, object: str) -> bool:
-    """Whether the run inserted with no unique key to protect it."""
-    sql = "select 1 from key_files where newest_run = ? and object = ? and has_rows = 1 limit 1"
-    return bool(ledger.database.row(sql, run, object))
+def any_just_written(lease: Lease, object: str) -> bool:
+    """Whether keys have been written under this lease."""
+    return _any(lease, object, "key_names is not null and lease = ?", lease.number)
+
+
+def _any(lease: Lease, object: str, where: str, *parameters: object) -> bool:
+    sql = f"select 1 from key_files where integration = ? and object = ? and {where} limit 1"
+    return bool(lease.ledger.database.row(sql, lease.integration, object, *parameters))
 
 
 def prune(lease: Lease) -> None:

@@ -43,22 +43,21 @@ class Lookup:
             raise IntegrationError(f"{self.section.where()}: {self.target.name} does not exist.")
         match = self.section.at("match")
         columns = {name: column_of(shape, self.target, name, match, name) for name in self.settings.match}
-        return LookupRule(
-            self,
-            column_of(shape, self.target, self.settings.returns, self.section, "return"),
-            early,
-            match=[
-                Assignment(each, build_rule(match, name, reader, each.type)) for name, each in columns.items()
-            ],
-        )
+        returns = column_of(shape, self.target, self.settings.returns, self.section, "return")
+        return LookupRule(match_rules(match, columns, reader), returns, self, early)
+
+
+def match_rules(match: Section, columns: Mapping[str, Column], reader: Reader) -> list[Assignment]:
+    """`columns` has the left side of each key of `match`."""
+    return [Assignment(each, build_rule(match, name, reader, each.type)) for name, each in columns.items()]
 
 
 @dataclass(frozen=True)
-class LookupRule:
-    lookup: Lookup
-    returns: Column
-    early: bool
+class LinkRule:
+    """What lookups and relations share: each seeks by `match`, and yields a column of what it finds."""
+
     match: Sequence[Assignment]
+    returns: Column
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -67,6 +66,12 @@ class LookupRule:
     @property
     def type(self) -> ValueType:
         return self.returns.type
+
+
+@dataclass(frozen=True)
+class LookupRule(LinkRule):
+    lookup: Lookup
+    early: bool
 
     @property
     def label(self) -> str:

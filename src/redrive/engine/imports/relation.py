@@ -15,10 +15,9 @@ from redrive.model.batch import Batch
 from redrive.model.outcomes import AWAITS_PARENT, Outcome
 from redrive.model.statuses import Status
 from redrive.model.target import Shape, Target
-from redrive.model.types import Column, ValueType
-from redrive.steps.lookup import Sought, column_of, found_values, joined
-from redrive.steps.matching import Assignment
-from redrive.steps.rules import build_rule, check_rule
+from redrive.model.types import Column
+from redrive.steps.lookup import LinkRule, Sought, column_of, found_values, joined, match_rules
+from redrive.steps.rules import check_rule
 from redrive.values.conversion import Values
 from redrive.values.reader import Reader
 
@@ -48,32 +47,15 @@ class Relation:
         """`own`: the parent is of the same task. `waits`: it is to be written, and not merely found."""
         match = self.section.at("match")
         columns = {name: parent.match_column(name, match.where(name)) for name in self.settings.match}
-        return RelationRule(
-            parent,
-            self.returns(parent.shape, parent.writing.target),
-            own,
-            waits,
-            match=[
-                Assignment(each, build_rule(match, name, reader, each.type)) for name, each in columns.items()
-            ],
-        )
+        returns = self.returns(parent.shape, parent.writing.target)
+        return RelationRule(match_rules(match, columns, reader), returns, parent, own, waits)
 
 
 @dataclass(frozen=True)
-class RelationRule:
+class RelationRule(LinkRule):
     parent: Parent
-    returns: Column
     own: bool
     waits: bool
-    match: Sequence[Assignment]
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return tuple(name for each in self.match for name in each.rule.reads)
-
-    @property
-    def type(self) -> ValueType:
-        return self.returns.type
 
     @property
     def label(self) -> str:
