@@ -178,9 +178,10 @@ def test_a_backup_that_is_not_of_this_format_is_refused(loaded, vault, tmp_path,
         Project.restore(tmp_path / "other", tmp_path / "new")
 
 
-def test_a_backup_of_an_older_ledger_is_upgraded(bench, any_ledger, vault, tmp_path):
-    with patch.object(schema, "MIGRATIONS", schema.MIGRATIONS[:5]):
-        old = Ledger.open(tmp_path / "old", None, bench.clock)
+def test_a_backup_of_an_older_ledger_is_upgraded(bench, any_ledger, vault, tmp_path, monkeypatch):
+    old = Ledger.open(tmp_path / "old", None, bench.clock)
+    (later := tmp_path / "later.sql").write_text("alter table runs add later text default 'upgraded';")
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, later])
     run = {"integration": "t", "kind": "original", "status": "failed", "started_at": 1, "started_by": "cron"}
     old.database.insert("runs", run)
     old.close()

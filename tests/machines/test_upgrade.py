@@ -13,24 +13,19 @@ from redrive.ledger.ledger import Ledger
 from redrive.model.clock import system_clock
 from tests.support.api import Reply
 from tests.support.machines import posts
-from tests.support.projects import workbench
 from tests.support.serving import eventually, serve  # noqa: F401
 
-OLD_FORMAT = 5
 
-
-def copy_into_old_format(source, folder, monkeypatch):
-    """With the columns that that format had."""
-    with monkeypatch.context() as patch:
-        patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:OLD_FORMAT])
-        old = Ledger.of(folder, system_clock)
-        known = Ledger.open(folder.root / "layout", None, system_clock)
-    with closing(old), closing(known):
-        for table in ("runs", "objects", "pieces", "outcomes", "revisions"):
-            columns = ", ".join(row["name"] for row in known.database.rows(f"pragma table_info({table})"))
-            old.database.insert(table, *source.database.rows(f"select {columns} from {table}"))
-        for table in () if old.database.is_sqlite else ("runs", "outcomes"):
-            old.database.run(f"select setval('{table}_id_seq', max(id)) from {table}")
+def add_a_migration(folder, monkeypatch):
+    """To this process and to those that it starts, which are then of a newer version."""
+    later = folder / "later.sql"
+    later.write_text("alter table runs add later integer; update runs set later = id;")
+    (folder / "sitecustomize.py").write_text(
+        "from pathlib import Path\nfrom redrive.ledger import schema\n"
+        f"schema.MIGRATIONS.append(Path({str(later)!r}))\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, later])
 
 
 def leave_jobs(folder, **queues):
@@ -51,23 +46,22 @@ def leave_jobs(folder, **queues):
 
 
 def test_no_queued_job_run_or_attempt_is_stranded(any_ledger, bench, api, serve, monkeypatch, tmp_path):  # noqa: F811
-    with workbench(tmp_path / "before") as before:
-        before.clock.now = system_clock() - timedelta(hours=1)
-        for each in (before, bench):
-            each.connect(api=api.url)
-            posts(each, "a", autoreplay=True)
-            posts(each, "b")
-        api.misbehave(Reply(503))
-        assert before.project.run("a").counts.unresolved == 2
-        before.project.run("b", background=True)
-        api.behave()
-        with closing(Ledger.of(Folder(before.root), system_clock)) as source:
-            copy_into_old_format(source, Folder(bench.root), monkeypatch)
+    bench.clock.now = system_clock() - timedelta(hours=1)
+    bench.connect(api=api.url)
+    posts(bench, "a", autoreplay=True)
+    posts(bench, "b")
+    api.misbehave(Reply(503))
+    assert bench.project.run("a").counts.unresolved == 2
+    bench.project.run("b", background=True)
+    api.behave()
     leave_jobs(Folder(bench.root), a="integrations", b="integrations-3")
 
+    add_a_migration(tmp_path, monkeypatch)
     serve("worker", "--jobs", "3")
     eventually(lambda: len(list(bench.project.runs(status="succeeded"))) == 2)
     assert bench.standing(1) == bench.standing(2) == {"succeeded": 2}
+    with closing(Ledger.of(Folder(bench.root), system_clock)) as ledger:
+        assert ledger.database.rows("select later from runs where id = 2") == [{"later": 2}]
 
 
 def test_a_run_under_way_can_change_nothing_once_the_ledger_is_upgraded(any_ledger, bench):

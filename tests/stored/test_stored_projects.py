@@ -34,7 +34,7 @@ def shop(tmp_path):
 
 
 def test_the_first_format_is_still_there():
-    assert ARCHIVES[0].name == "format-0010.zip"
+    assert ARCHIVES[0].name == "format-0001.zip"
 
 
 def test_its_history_reads_whole(project):

@@ -22,9 +22,12 @@ def migrate(database: Database) -> str:
     if _version(database) < len(MIGRATIONS):
         with database.transaction():
             database.lock("migration")
-            # Another process may have done it while this one waited.
-            for migration in MIGRATIONS[_version(database) :]:
+            version = _version(database)  # Another process may have done it while this one waited.
+            for migration in MIGRATIONS[version:]:
                 _apply(database, migration)
+            if not version:
+                database.insert("ledger", {"id": uuid.uuid4().hex, "version": 0})
+            database.run("update ledger set version = ?", len(MIGRATIONS))
     return str(database.rows("select id from ledger")[0]["id"])
 
 
@@ -49,12 +52,8 @@ def require_known(database: Database) -> int:
 
 
 def _apply(database: Database, migration: Path) -> None:
-    if not _version(database):
-        database.run("create table ledger (id text not null, version integer not null)")
-        database.insert("ledger", {"id": uuid.uuid4().hex, "version": 0})
     script = re.sub("--.*", "", migration.read_text(encoding="utf-8"))
     for word, spelling in (_SQLITE if database.is_sqlite else _POSTGRESQL).items():
         script = script.replace(word, spelling)
-    for statement in filter(str.strip, script.split(";")):
+    for statement in script.split(";") if database.is_sqlite else [script]:
         database.run(statement)
-    database.run("update ledger set version = version + 1")
