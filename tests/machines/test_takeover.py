@@ -1,10 +1,12 @@
 """Another worker goes on with the run of one that is dead or frozen, and that one can change nothing more."""
 
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -20,6 +22,7 @@ from redrive.ledger.ledger import Ledger
 from redrive.model.clock import system_clock
 from redrive.model.errors import InDoubtError
 from redrive.model.events import Event
+from tests.support.databases import Database
 from tests.support.machines import frozen_at
 from tests.support.projects import batches_of, lines, tally
 from tests.support.serving import eventually
@@ -134,12 +137,31 @@ def test_a_settled_write_cannot_be_repeated_even_after_its_receipt_is_forgotten(
     assert db.run("select count(*) from t") == [(ROWS,)]
 
 
-def test_a_ledger_transaction_frozen_in_mid_statement_is_ended(machines, tmp_path):
-    url, second = machines.ledger.url, timedelta(seconds=1)
+@contextmanager
+def login(database, rights):
+    """The database's URL for a new user."""
+    name = f"user_{uuid.uuid4().hex[:12]}"
+    database.run(f"create role {name} login", f"grant {rights} to {name}")
+    try:
+        url = urlsplit(database.url)
+        yield url._replace(netloc=f"{name}@{url.hostname}:{url.port}").geturl()
+    finally:
+        database.run(f"drop role {name}")
+
+
+@pytest.mark.parametrize("same_user", [True, False])
+def test_a_ledger_transaction_frozen_in_mid_statement_is_ended(machines, tmp_path, same_user):
+    Ledger.open(tmp_path / "first", machines.ledger.url, system_clock).close()
+    data, patience = "pg_read_all_data, pg_write_all_data", timedelta(seconds=0.1)
     with (
-        closing(Ledger.open(tmp_path / "here", url, system_clock, None, second / 10)) as here,
-        closing(machines.ledger.connect()) as frozen,
+        login(machines.ledger, data) as theirs,
+        login(machines.ledger, f"{data}, pg_signal_backend, pg_read_all_stats") as ours,
+        closing(
+            Ledger.open(tmp_path / "here", theirs if same_user else ours, system_clock, None, patience)
+        ) as here,
+        closing(Database("postgresql", theirs).connect()) as frozen,
     ):
+        here.database.run("set lock_timeout = '5s'")
         leases.switch(here, "t", enabled=False, actor="tester")
         frozen.execute(f"set application_name = '{database.APPLICATION}'")
         frozen.execute("update integrations set holder = 'elsewhere', held_until = 0")

@@ -28,6 +28,12 @@ APPLICATION = "redrive ledger"
 KEEPALIVES: dict[str, Any] = {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 """So that a server which has vanished is not waited for without end."""
 
+_ENDABLE = (
+    "select oid from pg_roles where (pg_has_role(oid, 'usage') or pg_has_role('pg_signal_backend', 'usage'))"
+    " and (not rolsuper or current_setting('is_superuser')::boolean)"
+)
+"""The users whose sessions this one may end. Trying to end any other is an error."""
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ROWS_AT_ONCE = 200
 _AS_THEY_ARE = {type(None), int, bytes}
@@ -182,7 +188,7 @@ class Database:
         if not self.is_sqlite:
             self.run(
                 "select pg_terminate_backend(pid) from pg_stat_activity"
-                " where datname = current_database() and usename = current_user and application_name = ?"
+                f" where datname = current_database() and usesysid in ({_ENDABLE}) and application_name = ?"
                 " and xact_start is not null and wait_event_type = 'Client'"
                 " and state_change < clock_timestamp() - ?",
                 APPLICATION,
