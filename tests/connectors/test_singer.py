@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from redrive.connectors.connection import Site
 from redrive.connectors.singer import connect
+from redrive.definitions.secrets import Secrets
 from redrive.definitions.section import Section
 from redrive.model.errors import DefinitionError, IntegrationError
 from redrive.model.source import Capture
@@ -33,7 +34,9 @@ def leave_a_child():
 def read(tmp_path):
     def read(singer, stream="orders", notes=None, **config):
         settings = Section({"singer": singer, "stream": stream, "config": config})
-        source = connect(Section({}), Site(tmp_path, tmp_path / "state")).source(settings)
+        secrets = Secrets(tmp_path)
+        site = Site(tmp_path, tmp_path / "state", False, secrets.conceal, secrets.redact)
+        source = connect(Section({}), site).source(settings)
         source.check()
         return list(source.read(Capture(note=(notes if notes is not None else []).append)))
 
@@ -57,6 +60,22 @@ def test_a_tap_that_dies_stops_the_run_with_its_last_words_and_no_secret(read):
     with pytest.raises(IntegrationError, match=r"(?s)exited with code 1.*has revoked \*\*\*") as caught:
         read(SHOP, api_key="key-123456", die_after=1)
     assert "key-123456" not in str(caught.value)
+
+
+def test_secrets_in_lists_are_hidden_too(read):
+    with pytest.raises(IntegrationError, match=r"\*\*\* and \*\*\*"):
+        read(
+            scripted("sys.exit('first-one and second-one')"), tokens=["first-one"], a=[{"key": "second-one"}]
+        )
+
+
+def test_a_state_may_be_any_json_but_null(tmp_path):
+    tap = scripted("""[print(json.dumps({"type": "STATE", "value": each})) for each in ([7], None)]""")
+    states, settings = [], Section({"singer": tap, "stream": "orders"})
+    list(
+        connect(Section({}), Site(tmp_path, tmp_path)).source(settings).read(Capture(bookmark=states.append))
+    )
+    assert states == ["[7]"]
 
 
 def test_an_unknown_stream_gets_a_suggestion(read):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.flows.building import post
-from tests.support.api import Reply
+from tests.support.api import Api, Reply
 
 
 def test_a_get_has_its_query_and_headers(shop, api):
@@ -50,6 +50,17 @@ def test_an_events_text_cannot_add_a_header_or_leave_the_path(bench, shop, api):
 
     assert [bench.statuses(run) for run in runs] == [["failed"], ["failed"], ["succeeded"]]
     assert [call.target for call in api.calls] == ["/out/a%2Fb"]
+
+
+def test_what_a_step_carries_does_not_follow_a_redirect_to_another_origin(shop, api):
+    shop.steps(post("out", method="GET", headers={"X-Token": "{event.token}"}, json="event"))
+    with Api() as other:
+        api.misbehave(Reply(302, headers={"Location": "/moved"}), times=1)
+        api.misbehave(Reply(302, headers={"Location": f"{other.url}/things"}))
+        assert shop.send({"token": "sesame"}).counts.succeeded == 1
+
+    sent = [(call.headers["X-Token"], bool(call.body)) for call in (*api.calls, *other.calls)]
+    assert sent == [("sesame", True), ("sesame", True), (None, False)]
 
 
 def test_an_unknown_outcome_waits_for_a_person(bench, shop, api):

@@ -22,6 +22,8 @@ class Site:
     """Nothing may stay changed once the connection is closed, and no request with effects may be sent."""
     conceal: Callable[[str], None] = lambda secret: None
     """Keeps a secret that was learnt at run time, such as an access token, out of every message."""
+    redact: Callable[[str], str] = lambda text: text
+    """Takes the secrets out of a text that is about to be cut. Nobody could recognise half of one later."""
 
 
 class Connection(ABC):

@@ -51,7 +51,8 @@ class Connections:
 
     def site(self, name: str) -> Site:
         state = self._folder.state / "connections" / hashlib.sha256(name.encode()).hexdigest()[:16]
-        return Site(self._folder.root, state, self._dry_run, self._folder.secrets.conceal)
+        secrets = self._folder.secrets
+        return Site(self._folder.root, state, self._dry_run, secrets.conceal, secrets.redact)
 
 
 def _connector_among(section: Section) -> str:

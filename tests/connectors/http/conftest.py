@@ -5,6 +5,7 @@ import pytest
 
 from redrive.connectors.connection import Site
 from redrive.connectors.http.connection import connect
+from redrive.definitions.secrets import Secrets
 from redrive.definitions.section import Section
 from redrive.model.source import Capture
 from redrive.model.target import Operation, Write
@@ -23,7 +24,13 @@ def connection(api, tmp_path, concealed):  # noqa: F811
     opened = []
 
     def connection(dry_run=False, **settings):
-        site = Site(tmp_path, tmp_path / "state", dry_run, concealed.append)
+        secrets = Secrets(tmp_path)
+
+        def conceal(secret):
+            concealed.append(secret)
+            secrets.conceal(secret)
+
+        site = Site(tmp_path, tmp_path / "state", dry_run, conceal, secrets.redact)
         opened.append(connect(Section({"url": api.url, "concurrency": 1, **settings}), site))
         return opened[-1]
 

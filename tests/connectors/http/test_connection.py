@@ -81,6 +81,32 @@ def test_one_oauth2_token_serves_all_requests(api, connection, write, concealed,
     assert "access-1" in concealed
 
 
+def test_the_next_run_uses_the_same_token_and_hides_it(api, connection, read, concealed):
+    auth = api.require_oauth2()
+    read(connection(auth=auth), records="results")
+    concealed.clear()
+    read(connection(auth=auth), records="results")
+    assert (len(token_calls(api)), "access-1" in concealed) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("replies", "told", "temporary"),
+    [
+        ([Reply(400, {"error": "invalid_grant"}), Reply(400, {"error": "invalid_client"})], "grant", False),
+        ([Reply(400, {"error": "invalid_client"}), Reply(400, {"error": "invalid_scope"})], "scope", False),
+        ([Reply(200, {"error": "invalid_code"})], "invalid_code", False),
+        ([Reply(429, headers={"Retry-After": "60"})], "429", True),
+        ([Reply(502), Reply(503)], "503", True),
+    ],
+)
+def test_a_token_servers_refusal_is_told_as_it_is(api, connection, replies, told, temporary):
+    for reply in replies:
+        api.misbehave(reply, times=1)
+    with pytest.raises(IntegrationError, match=told) as caught:
+        connection(auth=api.require_oauth2()).check()
+    assert (caught.value.temporary, len(api.calls)) == (temporary, len(replies))
+
+
 def test_a_refused_token_is_renewed_once_for_all_requests(api, connection, write):
     through = connection(auth=api.require_oauth2(), concurrency=6)
     through.check()
@@ -102,7 +128,7 @@ def test_a_second_401_is_final(api, connection, write):
 
 
 def test_a_rotated_refresh_token_outlasts_the_run_even_a_dry_one(api, connection, tmp_path, concealed):
-    auth = api.require_oauth2(refresh_token="first-refresh")
+    auth = api.require_oauth2(refresh_token="first-refresh", expires_in="0.000001")
     connection(auth=auth, dry_run=True).check()
     connection(auth=auth).check()
     (kept,) = (path for path in (tmp_path / "state").iterdir() if not path.suffix)
@@ -148,6 +174,36 @@ def test_concurrency_is_reached_and_not_passed(api, connection, write):
     api.misbehave(once_three_are_here)
     assert not write(ROWS, through=connection(concurrency=3)).exceptions
     assert api.most_at_once == 3
+
+
+def test_runs_share_the_concurrency(api, connection, write):
+    def once_two_are_here(call):
+        api.wait_for(lambda: api.most_at_once >= 2)
+        time.sleep(0.005)
+        return Reply(200)
+
+    api.misbehave(once_two_are_here)
+    with ThreadPoolExecutor(3) as pool:
+        runs = list(pool.map(lambda _: write(ROWS[:4], through=connection(concurrency=2)), range(3)))
+    assert not any(run.exceptions for run in runs)
+    assert (len(api.calls), api.most_at_once) == (12, 2)
+
+
+def test_a_run_that_is_given_up_leaves_its_places_to_the_next(api, connection, write):
+    api.hang(times=1)
+    first = connection()
+    for _ in range(3):
+        first.client.start(first.client.read(first.client.url("/things"), "It"))
+    api.wait_for(lambda: api.calls)
+    first.close()
+    assert not write(ROWS[:2]).exceptions
+
+
+def test_a_pause_holds_for_the_next_run_until_the_settings_change(api, connection, write):
+    api.misbehave(Reply(429, headers={"Retry-After": "3600"}), times=1)
+    assert all("next 60 minutes" in str(write(ROWS).stop) for _ in range(2))
+    assert len(api.calls) == 1
+    assert not write(ROWS, through=connection(auth={"bearer": "another"})).exceptions
 
 
 def test_requests_never_run_ahead_of_the_rate(api, connection, write):
@@ -197,6 +253,10 @@ def test_a_pause_is_obeyed_whatever_the_refusal(api, write):
         (429, {"Retry-After": "Tue, 05 Aug 2031 08:00:30 GMT"}, 30),
         (503, {"Retry-After": "Tue, 05 Aug 2031 07:00:09 GMT", "Date": "Tue, 05 Aug 2031 07:00:00 GMT"}, 9),
         (429, {"Retry-After": "Tue, 05 Aug 2031 07:00:00 GMT"}, 0),
+        (429, {"Retry-After": "Tuesday, 05-Aug-31 08:00:30 GMT"}, 30),
+        (429, {"Retry-After": "Tue Aug  5 08:00:30 2031"}, 30),
+        (307, {"Retry-After": "7"}, 7),
+        (429, {"Retry-After": "9" * 400}, 86_400),
         (429, {"Retry-After": "soon"}, 1),
         (429, {"Retry-After": "-5"}, 1),
         (429, {}, 1),

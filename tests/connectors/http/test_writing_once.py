@@ -52,6 +52,12 @@ def test_a_status_decides_the_kind_and_only_a_temporary_error_is_retried(api, wr
     assert (len(api.calls), len(set(keys(api)))) == (2 if kind == "temporary" else 1, 1)
 
 
+def test_a_put_that_loses_its_connection_is_sent_again_only_once(api, write):
+    api.misbehave(None)
+    assert fates(write(ONE, POST | {"method": "PUT"}), 1) == ["temporary"]
+    assert len(api.calls) == 2
+
+
 def test_a_post_that_is_stored_but_answered_too_late_is_in_doubt(api, connection, write):
     api.hang()
     outcome = write(ONE, through=connection(timeout="300ms")).exceptions[0]

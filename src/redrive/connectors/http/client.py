@@ -30,6 +30,7 @@ from redrive.connectors.http.exchange import (
 from redrive.connectors.http.oauth2 import Tokens, basic_credentials
 from redrive.connectors.http.pace import Pace
 from redrive.connectors.http.settings import Auth, Basic, HttpSettings
+from redrive.connectors.http.sharing import shared_by
 from redrive.connectors.http.wording import SECRET_NAME, Wording
 from redrive.model.errors import IntegrationError
 
@@ -59,19 +60,20 @@ class Client:
         self.base = url.with_user(None).with_fragment(None)
         self.host = str(self.base.host_port_subcomponent)
         self.concurrency = settings.concurrency
-        self.wording = Wording(site.conceal)
+        self.wording = Wording(site)
         self._timeout = settings.timeout.total_seconds()
         self._headers = _fixed_headers(settings, url, self.wording)
         self._proxy = URL(settings.proxy) if settings.proxy else None
         self.wording.hide(self._proxy.password if self._proxy else None)
         self._trust = _trusting(site.root, settings.ca_file) if settings.ca_file else None
+        shared = shared_by(site.state, settings)
         self._tokens = None
-        if settings.auth and settings.auth.oauth2:
+        if oauth2 := settings.auth and settings.auth.oauth2:
             self._tokens = Tokens(
-                settings.auth.oauth2, site.state, self.wording, lambda request: self._wire.exchange(request)
+                oauth2, site.state, shared, self.wording, lambda request: self._wire.exchange(request)
             )
-        self._pace = Pace(self.host, settings.spacing.total_seconds(), site.state)
-        self._slots = asyncio.Semaphore(settings.concurrency)
+        self._pace = Pace(self.host, settings.spacing.total_seconds(), site.state, shared)
+        self._slots = shared.slots
         self._starting = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -121,8 +123,8 @@ class Client:
                 if answer.status == 401 and self._tokens and token and not renewed:
                     self._tokens.refused(token)
                     renewed = True
-                elif redirects < _MAX_REDIRECTS and (url := redirected(request, answer)):
-                    request, redirects = request._replace(url=url), redirects + 1
+                elif redirects < _MAX_REDIRECTS and (moved := redirected(request, answer)):
+                    request, redirects = moved, redirects + 1
                 else:
                     return answer
                 if watch:

@@ -15,6 +15,9 @@ BUSY = frozenset({408, 425, 429, 503})
 UNSTATED_WAIT = 1.0
 """Seconds to wait for a server that wants a pause and does not say how long."""
 
+_LONGEST_ASKED = 86_400
+"""Seconds. Some servers send a Unix time for `Retry-After`, which would close the connection for good."""
+
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _LINK = re.compile(rf'<([^<>]*)>((?:{_QUOTED}|[^"<])*+)')
 _PARAMETER = re.compile(rf";\s*+([^\s=;,]++)\s*+(?:=\s*+({_QUOTED}|[^;,]*))?")
@@ -100,15 +103,19 @@ def next_link(header: str) -> str | None:
     return None
 
 
-def redirected(request: Request, response: Response) -> URL | None:
-    """Where to repeat the request, if the response is a redirect that is safe to follow."""
+def redirected(request: Request, response: Response) -> Request | None:
+    """The request to send next, if the response is a redirect that is safe to follow."""
     if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
         return None
     url = resolve(response.headers["Location"], request.url)
-    if url is None or request.method == "GET":
-        return url
+    if url is None:
+        return None
+    only_reads = request.method in ("GET", "HEAD")
+    if not same_origin(url, request.url):
+        # Any header may be a credential, and so may a part of the body.
+        return Request(request.method, url) if only_reads else None
     # The other redirects would turn a write into a GET, whose 200 would pass for success.
-    return url if response.status in (307, 308) and same_origin(url, request.url) else None
+    return request._replace(url=url) if only_reads or response.status in (307, 308) else None
 
 
 def pause_asked(response: Response, now: datetime) -> float:
@@ -117,10 +124,12 @@ def pause_asked(response: Response, now: datetime) -> float:
     if not text:
         return UNSTATED_WAIT if response.status == 429 else 0
     if text.isascii() and text.replace(".", "", 1).isdecimal():
-        return float(text)
-    if until := _http_date(text):
-        return max(0, (until - (response.date or now)).total_seconds())
-    return UNSTATED_WAIT
+        seconds = float(text)
+    elif until := _http_date(text):
+        seconds = (until - (response.date or now)).total_seconds()
+    else:
+        seconds = UNSTATED_WAIT
+    return min(max(0, seconds), _LONGEST_ASKED)
 
 
 def _http_date(text: str) -> datetime | None:

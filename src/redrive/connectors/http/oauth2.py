@@ -5,7 +5,6 @@ import hashlib
 import os
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
-from math import inf
 from pathlib import Path
 from time import monotonic
 from urllib.parse import quote_plus, urlencode
@@ -16,16 +15,23 @@ from yarl import URL
 
 from redrive.connectors.http.exchange import Answer, NoAnswer, Request, Response, may_pass_later
 from redrive.connectors.http.settings import OAuth2
+from redrive.connectors.http.sharing import AccessToken, Shared
 from redrive.connectors.http.wording import Wording
 from redrive.model.errors import IntegrationError
 
 _LOCK_SECONDS = 120
+_LONGEST_USE = 15 * 60
+"""Seconds. A token may not say when it expires, and rights that are granted later need a new one."""
+
+_ADVICE = "Check the connection's oauth2 settings."
 
 
 class _Grant(msgspec.Struct):
-    access_token: str
+    access_token: str = ""
     expires_in: float | None = None
     refresh_token: str | None = None
+    error: str | None = None
+    """Some servers refuse with a 200."""
 
 
 def basic_credentials(username: str, password: str) -> str:
@@ -34,25 +40,30 @@ def basic_credentials(username: str, password: str) -> str:
 
 class Tokens:
     def __init__(
-        self, settings: OAuth2, state: Path, wording: Wording, post: Callable[[Request], Awaitable[Answer]]
+        self,
+        settings: OAuth2,
+        state: Path,
+        shared: Shared,
+        wording: Wording,
+        post: Callable[[Request], Awaitable[Answer]],
     ) -> None:
         self._settings = settings
+        self._shared = shared
         self._wording = wording
         self._post = post
         self._url = URL(settings.token_url)
         # Named for the configured token, so that configuring a new one leaves the old chain behind.
         chain = f"{settings.token_url} {settings.client_id} {settings.refresh_token}"
         self._rotated = state / f"refresh-token-{hashlib.sha256(chain.encode()).hexdigest()[:16]}"
-        self._token: str | None = None
-        self._good_until = inf
         self._secret_in_header = settings.client_secret is not None
         self._renewal: asyncio.Task[str] | None = None
         wording.hide(settings.client_secret)
         wording.hide(settings.refresh_token)
 
     async def current(self) -> str:
-        if self._token and monotonic() < self._good_until:
-            return self._token
+        if (token := self._shared.token) and monotonic() < token.good_until:
+            self._wording.hide(token.text)  # Another run may have fetched it.
+            return token.text
         if self._renewal is None or self._renewal.done():
             self._renewal = asyncio.create_task(self._renew())
         # Shielded, because a renewal that is cut off may lose the only copy of a rotated refresh token.
@@ -60,8 +71,8 @@ class Tokens:
 
     def refused(self, token: str) -> None:
         """However many requests report the same token, it is renewed once."""
-        if token == self._token:
-            self._token = None
+        if (held := self._shared.token) and held.text == token:
+            self._shared.token = None
 
     async def close(self) -> None:
         if self._renewal:
@@ -73,8 +84,8 @@ class Tokens:
             grant = await self._refresh(self._settings.refresh_token)
         else:
             grant = await self._ask({"grant_type": "client_credentials"})
-        life = grant.expires_in or inf
-        self._token, self._good_until = grant.access_token, asked_at + life - min(60, life / 10)
+        life = min(grant.expires_in or _LONGEST_USE, _LONGEST_USE)
+        self._shared.token = AccessToken(grant.access_token, asked_at + life - min(60, life / 10))
         return grant.access_token
 
     async def _refresh(self, configured: str) -> _Grant:
@@ -97,18 +108,21 @@ class Tokens:
             # Servers differ on where the client's secret goes, and none of them says so in advance.
             self._secret_in_header = not self._secret_in_header
             second = await self._post(self._request(form))
-            answer = answer if isinstance(second, Response) and second.status == 401 else second
-        elif may_pass_later(answer):
+            answer = answer if _refuses_the_client(second) else second
+        elif may_pass_later(answer) and not _asks_for_a_pause(answer):
             answer = await self._post(self._request(form))
         asking = f"The request for an OAuth2 token from {self._url.host}"
         if isinstance(answer, NoAnswer) or not answer.ok:
             temporary = may_pass_later(answer)
-            advice = "" if temporary else " Check the connection's oauth2 settings."
+            advice = "" if temporary else f" {_ADVICE}"
             raise IntegrationError(f"{asking} {self._wording.of(answer)}{advice}", temporary=temporary)
         try:
             grant = msgspec.json.decode(answer.body, type=_Grant, strict=False)
         except (msgspec.DecodeError, UnicodeError):
-            grant = _Grant("")
+            grant = _Grant()
+        if grant.error and not grant.access_token:
+            refusal = self._wording.excerpt(grant.error)
+            raise IntegrationError(f"{asking} was refused: {refusal}. {_ADVICE}")
         if not (grant.access_token and grant.access_token.isprintable()):
             raise IntegrationError(f"{asking} was answered without an access_token. Check token_url.")
         self._wording.hide(grant.access_token)
@@ -127,6 +141,15 @@ class Tokens:
             fields |= {"client_id": settings.client_id, "client_secret": settings.client_secret}
         body = urlencode({name: value for name, value in fields.items() if value is not None})
         return Request("POST", self._url, body.encode(), headers)
+
+
+def _refuses_the_client(answer: Answer) -> bool:
+    """RFC 6749 has a 400 for this too, where the secret came in the form."""
+    return isinstance(answer, Response) and (answer.status == 401 or b"invalid_client" in answer.body)
+
+
+def _asks_for_a_pause(answer: Answer) -> bool:
+    return isinstance(answer, Response) and (answer.status == 429 or "Retry-After" in answer.headers)
 
 
 def _save_privately(path: Path, text: str) -> None:

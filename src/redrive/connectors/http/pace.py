@@ -8,6 +8,7 @@ from time import monotonic
 
 from filelock import FileLock, Timeout
 
+from redrive.connectors.http.sharing import Shared
 from redrive.model.errors import IntegrationError
 
 LONGEST_PAUSE = 300
@@ -20,24 +21,25 @@ _TIMER_SLACK = 0.002
 class Pace:
     """Spaces requests evenly, first come first served, so that no window holds more than its share."""
 
-    def __init__(self, host: str, spacing: float, state: Path) -> None:
+    def __init__(self, host: str, spacing: float, state: Path, shared: Shared) -> None:
         self._host = host
         self._turns = _Turns(state / "next-turn", spacing) if spacing else None
-        self._paused_until = 0.0
+        self._shared = shared
         self._queue = asyncio.Lock()
 
     def pause(self, seconds: float) -> None:
-        self._paused_until = max(self._paused_until, monotonic() + seconds)
+        if seconds:
+            self._shared.paused_until = max(self._shared.paused_until, monotonic() + seconds)
 
     async def turn(self) -> None:
-        if not self._turns and self._paused_until <= monotonic():
+        if not self._turns and self._shared.paused_until <= monotonic():
             return
         async with self._queue:
             while wait := self._pause_left() or (self._turns and self._turns.take()):
                 await asyncio.sleep(wait)
 
     def _pause_left(self) -> float:
-        left = max(0, self._paused_until - monotonic())
+        left = max(0, self._shared.paused_until - monotonic())
         if left > LONGEST_PAUSE:
             message = f"{self._host} asks for no requests in the next {left / 60:.0f} minutes."
             raise IntegrationError(message, temporary=True)

@@ -33,6 +33,8 @@ class Wire:
             headers={"User-Agent": "redrive", "Accept": "application/json"},
             max_field_size=2**16,
         )
+        # aiohttp would send a PUT or a DELETE again unseen: outside the rate, and as if it had never left.
+        self._session._retry_connection = False
 
     async def exchange(self, request: Request) -> Answer:
         try:

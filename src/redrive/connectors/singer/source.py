@@ -63,11 +63,11 @@ class SingerSource:
     def __init__(self, settings: SingerSettings, site: Site) -> None:
         self._settings = settings
         self._root = site.root
+        self._redact = site.redact
         self._name = f"The tap {Path(settings.singer[0]).name}"
         self._selected: Selected | None = None
         self.tracking = Tracking(f"{self._name} {settings.stream}", keeps_state=settings.cursor is not False)
-        self._secrets = sorted(_secrets_in(settings.config), key=len, reverse=True)
-        for secret in self._secrets:
+        for secret in _secrets_in(settings.config):
             site.conceal(secret)
 
     def check(self) -> None:
@@ -87,7 +87,7 @@ class SingerSource:
                 records = self._records(tap, selected.names, rubbish.append, capture)
                 yield from pieces_of(records, f"stream {self._settings.stream}")
             if rubbish:
-                line = quote(self._without_secrets(rubbish[0].decode(errors="replace").strip()))
+                line = quote(self._redact(rubbish[0].decode(errors="replace").strip()))
                 raise self._failure(f"printed {line}, which is not a Singer message", tap)
             self._require_success(tap)
 
@@ -135,7 +135,7 @@ class SingerSource:
             mentioned |= is_ours
             if kind == "BATCH":
                 raise IntegrationError(f"{self._name} sent a file of records. Remove its batch_config.")
-            if kind == "STATE" and bytes(message.value).startswith(b"{"):
+            if kind == "STATE" and bytes(message.value) != b"null":
                 capture.bookmark(bytes(message.value).decode(errors="replace"))
             elif kind == "RECORD" and is_ours:
                 yield bytes(message.record)
@@ -159,14 +159,9 @@ class SingerSource:
             )
 
     def _failure(self, what: str, tap: TapProcess) -> IntegrationError:
-        lines = self._without_secrets(tap.stderr).strip().splitlines()[-_TAIL_LINES:]
+        lines = self._redact(tap.stderr).strip().splitlines()[-_TAIL_LINES:]
         tail = "".join(f"\n  {''.join(filter(str.isprintable, line[:400]))}" for line in lines)
         return IntegrationError(f"{self._name} {what}.{' Its last words:' if tail else ''}{tail}")
-
-    def _without_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return text
 
 
 class SingerConnection(Connection):
@@ -205,9 +200,12 @@ def _save(folder: str, name: str, content: object) -> str:
     return str(path)
 
 
-def _secrets_in(config: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in config.items():
-        if isinstance(value, Mapping):
-            yield from _secrets_in(value)
-        elif isinstance(value, str) and len(value) >= 6 and _SECRET_NAME.search(str(name)):
-            yield value
+def _secrets_in(value: Any, name: str = "") -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for key, each in value.items():
+            yield from _secrets_in(each, str(key))
+    elif isinstance(value, list):
+        for each in value:
+            yield from _secrets_in(each, name)
+    elif isinstance(value, str) and len(value) >= 6 and _SECRET_NAME.search(name):
+        yield value
