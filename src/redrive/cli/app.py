@@ -1,8 +1,5 @@
 """Puts the commands together, and runs one."""
 
-import atexit
-import gc
-import os
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-from redrive.cli import screen
+from redrive.cli import process, screen
 from redrive.cli.commands import access, background, backups, history, integrations, repairs, replicas, start
 from redrive.cli.options import DIRECTORY
 
@@ -103,13 +100,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command, and gives its exit code."""
     screen.prepare()
     if arguments is None:
-        # The process is ours, and Python's last search for garbage would add a fifth to a short command.
-        atexit.register(gc.freeze)
-        gc.set_threshold(50_000)  # Records make many objects and few cycles.
-        # pydantic would search every installed package for plugins, and show them our settings.
-        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-        # Arrow's own allocator hands each batch's memory back, and the kernel must clear it for the next.
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        process.tune()
     previous = signal.signal(signal.SIGTERM, _as_ctrl_c)
     try:
         typer.main.get_command(build()).main(arguments, prog_name="redrive")

@@ -1,0 +1,23 @@
+"""Settings for a process that is ours alone. A program that imports Redrive keeps its own."""
+
+import atexit
+import ctypes
+import gc
+import os
+import sys
+
+_M_ARENA_MAX = -8
+
+
+def tune() -> None:
+    """Call it before pydantic or Arrow is imported, and before any thread starts."""
+    # Python's last search for garbage would add a fifth to a short command.
+    atexit.register(gc.freeze)
+    gc.set_threshold(50_000)  # Records make many objects and few cycles.
+    # pydantic would search every installed package for plugins, and show them our settings.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # Arrow's own allocator hands each batch's memory back, and the kernel must clear it for the next.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # glibc keeps a heap for each thread, so what the capture's threads free is of no use to the delivery's.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
