@@ -13,6 +13,7 @@ from redrive.ledger.ledger import Ledger
 from redrive.model.clock import system_clock
 from tests.support.api import Reply
 from tests.support.machines import posts
+from tests.support.projects import FakeClock
 from tests.support.serving import eventually, serve  # noqa: F401
 
 
@@ -46,7 +47,7 @@ def leave_jobs(folder, **queues):
 
 
 def test_no_queued_job_run_or_attempt_is_stranded(any_ledger, bench, api, serve, monkeypatch, tmp_path):  # noqa: F811
-    bench.clock.now = system_clock() - timedelta(hours=1)
+    bench.clock = FakeClock(system_clock() - timedelta(hours=1))
     bench.connect(api=api.url)
     posts(bench, "a", autoreplay=True)
     posts(bench, "b")
