@@ -100,7 +100,16 @@ def test_a_trigger_that_echoes_part_of_a_value_gets_none_into_a_notice(bench, po
     [
         ('t.yaml line 3: unknown key "tabel".', 't.yaml line 3: unknown key "tabel".'),
         ("Cannot connect to db:5432/shop: refused", "Cannot connect to db:5432/shop: refused"),
-        ('t.xlsx: it has no sheet "Anna".', 't.xlsx: it has no sheet "…".'),
+        ("t.yaml line 3: rate: it is no rate.", "t.yaml line 3: rate: it is no rate."),
+        ('t.yaml line 3: no column "x". Choose from: Anna, 7.', 't.yaml line 3: no column "x".'),
+        (
+            't.yaml line 3: nothing matches. The source has "Anna"; t has "x".',
+            "t.yaml line 3: nothing matches.",
+        ),
+        ('t.xlsx: it has no sheet "a". Did you mean "A"?', 't.xlsx: it has no sheet "a". Did you mean "A"?'),
+        ('t.csv line 2: "x no sheet "Anna"" is odd.', 't.csv line 2: "…" is odd.'),
+        ("t.jsonl: it is odd. Set format: json.", "t.jsonl: it is odd. Set format: json."),
+        ("Nothing was written. Use: redrive replay 7.", "Nothing was written. Use: redrive replay 7."),
         ('t.csv line 2: "say "Anna" twice" is odd.', 't.csv line 2: "…" is odd.'),
         ('t.csv line 2: "Anna: a value with a colon" is odd.', 't.csv line 2: "…"'),
         ("GET /t was answered 500: Anna", "GET /t was answered 500: …"),
