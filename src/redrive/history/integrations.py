@@ -1,11 +1,12 @@
 """Each integration with its health."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from redrive.definitions.folder import Folder
 from redrive.definitions.schedule import Schedule
 from redrive.history import runs
-from redrive.ledger import leases, schedules
+from redrive.ledger import leases, outbox, schedules
 from redrive.ledger.chosen import Chosen
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.schedules import Timer
@@ -14,35 +15,51 @@ from redrive.model.selection import RunFilter, Selection
 from redrive.model.statuses import OPEN
 from redrive.model.views import Integration
 
+_FAILING = "A destination is failing, so notices are waiting. Look in the log for why, or run: redrive check"
+
 
 def overview(ledger: Ledger, folder: Folder) -> list[Integration]:
     """By folder, then by name."""
-    timers, unresolved = schedules.timers(ledger), _unresolved(ledger, None)
-    found = (_view(ledger, folder, name, timers.get(name), unresolved.get(name, 0)) for name in folder.files)
-    return sorted(found, key=lambda each: (each.folder, each.name))
+    return sorted(_views(ledger, folder, None), key=lambda each: (each.folder, each.name))
 
 
 def get(ledger: Ledger, folder: Folder, name: str) -> Integration:
     folder.require(name)
-    return _view(
-        ledger, folder, name, schedules.timers(ledger).get(name), _unresolved(ledger, name).get(name, 0)
-    )
+    return next(_views(ledger, folder, name))
 
 
-def _view(ledger: Ledger, folder: Folder, name: str, timer: Timer | None, unresolved: int) -> Integration:
-    kind = owner = schedule = error = None
+def _views(ledger: Ledger, folder: Folder, only: str | None) -> Iterator[Integration]:
+    timers, unresolved, failing = schedules.timers(ledger), _unresolved(ledger, only), outbox.failing(ledger)
+    projects_notify_error = _notify_error(folder)
+    for name in [only] if only else folder.files:
+        kind = owner = schedule = error = notify = None
+        try:
+            settings = folder.definition(name).settings
+            kind, owner, notify, schedule = (
+                settings.kind,
+                settings.owner,
+                settings.notify,
+                settings.recurrence(),
+            )
+        except DefinitionError as broken:
+            error = str(broken)
+        enabled = leases.is_enabled(ledger, name)
+        notify_error = projects_notify_error if notify is None else None
+        yield Integration(
+            *(name, kind, owner, folder.folder_of(name), enabled, error),
+            last_run=runs.latest(ledger, name),
+            next_run_at=_next_run(ledger.clock(), timers.get(name), schedule) if enabled else None,
+            unresolved=unresolved.get(name, 0),
+            notify_error=notify_error or (_FAILING if name in failing else None),
+        )
+
+
+def _notify_error(folder: Folder) -> str | None:
     try:
-        settings = folder.definition(name).settings
-        kind, owner, schedule = settings.kind, settings.owner, settings.recurrence()
-    except DefinitionError as broken:
-        error = str(broken)
-    enabled = leases.is_enabled(ledger, name)
-    return Integration(
-        *(name, kind, owner, folder.folder_of(name), enabled, error),
-        last_run=runs.latest(ledger, name),
-        next_run_at=_next_run(ledger.clock(), timer, schedule) if enabled else None,
-        unresolved=unresolved,
-    )
+        folder.setting("notify")
+    except DefinitionError as error:
+        return str(error)
+    return None
 
 
 def _unresolved(ledger: Ledger, name: str | None) -> dict[str, int]:

@@ -77,6 +77,17 @@ def due(ledger: Ledger) -> dict[str, int]:
     return {row["integration"]: row["id"] for row in sorted(rows, key=lambda row: row["id"])}
 
 
+def failing(ledger: Ledger) -> set[str]:
+    """The integrations with a notice that waits for a destination whose last try failed."""
+    # A URL that has been replaced keeps its row, but has not been tried since the notice was made.
+    rows = ledger.database.rows(
+        "select integration from destinations where failures > 0 and exists (select 1 from notices where"
+        " notices.integration = destinations.integration and notices.due_at is not null"
+        " and made_at <= destinations.due_at)"
+    )
+    return {row["integration"] for row in rows}
+
+
 def postpone(ledger: Ledger, integration: str, through: int, until: datetime) -> None:
     sql = "update notices set due_at = ? where integration = ? and id <= ? and due_at <> ?"
     ledger.database.run(sql, until, integration, through, until)

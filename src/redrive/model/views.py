@@ -297,6 +297,8 @@ class Integration:
     next_run_at: datetime | None
     """By its schedule. None while it is off."""
     unresolved: int
+    notify_error: str | None = None
+    """Why nobody would hear of its failures. It still runs."""
 
 
 @dataclass(frozen=True)

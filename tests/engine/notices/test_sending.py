@@ -69,6 +69,7 @@ def test_a_notice_outlasts_a_mail_outage_and_is_retried_ever_more_slowly(alertin
     assert mail.connections == 6
     assert "A notice of t could not be sent to destination 1 (mailto)" in log()
     assert "closed" in log()
+    assert "is failing" in alerting.project.integration("t").notify_error
 
     mail.down = False
     alerting.close()
@@ -131,11 +132,16 @@ def test_notices_wait_for_a_wrong_destination_to_be_put_right(alerting, mail, lo
     alerting.write(".env", setting)
     fail(alerting)
     assert "of t" in log() and "hunter2" not in log()
+    assert ("is failing" if setting else "ALERT_URL is not set") in alerting.project.integration(
+        "t"
+    ).notify_error
+    assert not alerting.project.check("t")[0].ok
 
     alerting.write(".env", f"ALERT_URL={mail.url}")
     alerting.clock.advance(minutes=1)
 
     assert alerting.project.tick().notices == 1
+    assert alerting.project.integration("t").notify_error is None
 
 
 def test_no_part_of_a_url_reaches_the_ledger_or_the_log(alerting, api, log):
