@@ -1,6 +1,7 @@
 """What the imports share: files that arrive in the inbox, and are taken away once captured."""
 
 import csv
+import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -48,10 +49,12 @@ class FileWorkload(Workload):
         (folder / "next").rename(folder / f"{round:06}.csv")
         self.fed += len(rows)
         captured = self.rig.ledger.run(
-            f"select file from pieces join runs on id = origin where integration = '{self.name}'"
-            f" and object = '{table}' and state is not null and file is not null"
+            f"select files from pieces join runs on id = origin where integration = '{self.name}'"
+            f" and object = '{table}' and state is not null and files is not null"
         )
-        for name in sorted({Path(file).name for (file,) in captured})[:-LINGERING]:
+        for name in sorted({Path(file).name for (files,) in captured for file, _ in json.loads(files)})[
+            :-LINGERING
+        ]:
             (folder / name).unlink(missing_ok=True)
 
     def check_counts(self, findings: Findings, account: Account, bad: int) -> None:

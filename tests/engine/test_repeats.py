@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 from tests.support.projects import batches_of, lines, tally
 
 KEYLESS = "create table t (name text, n integer)"
@@ -29,6 +32,25 @@ def test_an_upsert_reads_its_one_file_every_time_but_a_mask_reads_each_once(benc
     assert [record.file for record in bench.project.records(bench.project.run("t").id, status="all")] == [
         "t2.csv"
     ]
+
+
+def test_small_files_share_a_piece_and_each_record_keeps_its_own_file(bench, lite):
+    lite.run(KEYLESS)
+    bench.imports(source={"file": "t*.csv"}, mapping={"name": "_file"})
+    for at, text in enumerate(["name,n\na,1\n", "n,name\n2,b\nx,c\n", "name,n\nd\ne,5\n"]):
+        bench.write(f"t{at}.csv", text)
+    run = bench.project.run("t")
+
+    assert lite.run("select * from t") == [("t0.csv", 1), ("t1.csv", 2), ("t2.csv", 5)]
+    assert [(each.file, each.line) for each in bench.project.records(run.id)] == [
+        ("t1.csv", 3),
+        ("t2.csv", 2),
+    ]
+    with closing(sqlite3.connect(bench.root / ".redrive/ledger.db")) as ledger:
+        assert ledger.execute("select records from pieces").fetchall() == [(5,)]
+    bench.write("t1.csv", "name,n\nc,3\n")
+    assert bench.project.run("t").passed_over == [run.id]
+    assert "twice" in bench.project.scope(run.id).warnings[0]
 
 
 def test_a_file_with_one_cell_fixed_is_stopped_before_it_doubles_the_table(bench, lite):

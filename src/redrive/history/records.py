@@ -122,8 +122,10 @@ def _contents(snapshot: Snapshot, saved: Saved | str | None) -> Iterator[_Conten
     if not isinstance(saved, Saved):
         yield from repeat((None, None, None if saved is None else of_event(saved), None))
         return
-    rows = zip(saved.lines.to_pylist(), shown(snapshot.fields, saved.values), strict=True)
-    for position, (line, values) in enumerate(rows):
+    rows = zip(
+        saved.files.to_pylist(), saved.lines.to_pylist(), shown(snapshot.fields, saved.values), strict=True
+    )
+    for position, (file, line, values) in enumerate(rows):
         edit = None
         if stored := saved.edits.get(position):
             (captured,) = shown(snapshot.fields, saved.captured.slice(position, 1))
@@ -132,4 +134,4 @@ def _contents(snapshot: Snapshot, saved: Saved | str | None) -> Iterator[_Conten
             )
         if fault := saved.unreadable.get(position):
             values[TEXT_FIELD] = fault.text
-        yield saved.file, line, values, edit
+        yield file, line, values, edit

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pyroaring import BitMap
 
 from redrive.ledger.changes import pack
-from redrive.ledger.database import listed
+from redrive.ledger.database import Row, listed
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.pieces import files_in
 from redrive.model.refs import Ref
 
 
@@ -67,7 +68,7 @@ def loaded_again(ledger: Ledger, integration: str, object: str, runs: BitMap) ->
     """By run, a later one that inserted with no unique key to protect it, and may have had its records."""
     loads = ledger.database.rows(
         """
-        select distinct id, again, state, coalesce(file, '') as file
+        select distinct id, again, state, files
         from runs left join pieces on origin = id and object = ?
         where id in (select newest_run from key_files where integration = ? and object = ? and has_rows = 1)
         order by id
@@ -78,11 +79,16 @@ def loaded_again(ledger: Ledger, integration: str, object: str, runs: BitMap) ->
     )
     if not loads:
         return {}
-    of_file = {row["file"]: row["id"] for row in loads}
+    of_file = {name: row["id"] for row in loads for name in _names(row)}
     of_any = max((row["id"] for row in loads if row["again"] or row["state"] == "expired"), default=0)
     later: dict[int, int] = {}
-    sql = f"select distinct origin, file from pieces where origin in ({listed(runs)}) and object = ?"
+    sql = f"select distinct origin, files from pieces where origin in ({listed(runs)}) and object = ?"
     for row in ledger.database.rows(sql, object):
         run = row["origin"]
-        later[run] = max(later.get(run, 0), of_any, of_file.get(row["file"] or "", 0))
+        later[run] = max(later.get(run, 0), of_any, *(of_file.get(name, 0) for name in _names(row)))
     return {run: latest for run, latest in later.items() if latest > run}
+
+
+def _names(piece: Row) -> list[str | None]:
+    """Records that are from no file all count as being from the same one."""
+    return [name for name, _ in files_in(piece["files"])] or [None]

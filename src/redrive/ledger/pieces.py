@@ -26,7 +26,7 @@ from redrive.ledger.store import INLINE_BYTES
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part, Ref
 from redrive.model.selection import LARGEST_NUMBER
-from redrive.model.source import MAX_COLUMNS, Piece
+from redrive.model.source import MAX_COLUMNS, Piece, SourceFile
 from redrive.model.statuses import SnapshotState
 from redrive.model.types import Field
 
@@ -38,6 +38,8 @@ FAULT_COLUMNS = ("reason", "message", "text")
 _IN_FLIGHT = 2
 """Pieces being written while the source reads the next."""
 _ROWS_AT_ONCE = 200
+_SHARED_BYTES = 2**20
+"""Small files share a piece up to this size, since each piece costs queries whenever it is read."""
 
 
 def file_name(piece: Ref, suffix: str = "") -> str:
@@ -54,11 +56,35 @@ class _Object:
     records: int = 0
 
 
+@dataclass
+class _Draft:
+    """A piece that more records may still join."""
+
+    first: Ref
+    label: str | None
+    tables: list[pa.Table] = field(default_factory=list)
+    files: list[tuple[str, int]] = field(default_factory=list)
+    """Each file's name, and how many of the records are from it."""
+    records: int = 0
+    size: int = 0
+
+    def add(self, rows: pa.Table, file: SourceFile | None) -> None:
+        self.tables.append(rows)
+        self.files += [(file.name, rows.num_rows)] if file else []
+        self.records += rows.num_rows
+        self.size += rows.nbytes
+
+    def admits(self, object: str, piece: Piece) -> bool:
+        is_alike = (object, piece.label) == (self.first.object, self.label) and piece.file is not None
+        return is_alike and self.records + piece.values.num_rows <= PIECE_RECORDS
+
+
 class Recorder:
     def __init__(self, lease: Lease, run: int) -> None:
         self._lease = lease
         self._run = run
         self._objects: dict[str, _Object] = {}
+        self._draft: _Draft | None = None
         self._writing: deque[Future[Row]] = deque()
         self._written: list[Row] = []
 
@@ -70,8 +96,12 @@ class Recorder:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
-        if "_writers" in vars(self):
-            self._writers.shutdown(cancel_futures=kind is not None)
+        try:
+            if kind is None:
+                self._save()
+        finally:
+            if "_writers" in vars(self):
+                self._writers.shutdown(cancel_futures=kind is not None)
 
     def open(self, object: str, source_kind: str) -> None:
         self._objects[object] = _Object(source_kind)
@@ -86,15 +116,15 @@ class Recorder:
             raise IntegrationError(f"{object} is past {MAX_COLUMNS:,} fields or {LARGEST_NUMBER:,} records.")
         places = {name: str(place) for place, name in enumerate(captured.fields)}
         table = _table(piece, places)
+        if self._draft and not self._draft.admits(object, piece):
+            self._save()
         for start in range(0, count, PIECE_RECORDS):
             rows, first = table.slice(start, PIECE_RECORDS), Ref(self._run, object, captured.records + 1)
             captured.records += rows.num_rows
-            captured.parts.append(Part(first, BitMap(range(first.number, captured.records + 1))))
-            self._drain(leave=_IN_FLIGHT - 1)
-            if rows.nbytes <= INLINE_BYTES:
-                self._written.append(self._write(first, rows, piece))
-            else:
-                self._writing.append(self._writers.submit(self._write, first, rows, piece))
+            draft = self._draft = self._draft or _Draft(first, piece.label)
+            draft.add(rows, piece.file)
+            if not piece.file or draft.size >= _SHARED_BYTES or draft.records == PIECE_RECORDS:
+                self._save()
 
     def parts(self, object: str) -> list[Part]:
         return self._objects[object].parts
@@ -125,6 +155,18 @@ class Recorder:
                 lease, (part for each in self._objects.values() for part in each.parts), {run: run}
             )
 
+    def _save(self) -> None:
+        draft, self._draft = self._draft, None
+        if not draft:
+            return
+        numbers = BitMap(range(draft.first.number, draft.first.number + draft.records))
+        self._objects[draft.first.object].parts.append(Part(draft.first, numbers))
+        self._drain(leave=_IN_FLIGHT - 1)
+        if draft.size <= INLINE_BYTES:
+            self._written.append(self._write(draft))
+        else:
+            self._writing.append(self._writers.submit(self._write, draft))
+
     def _drain(self, leave: int) -> None:
         while len(self._writing) > leave:
             self._written.append(self._writing.popleft().result())
@@ -133,10 +175,24 @@ class Recorder:
                 self._lease.ledger.database.insert("pieces", *self._written)
             self._written.clear()
 
-    def _write(self, first: Ref, rows: pa.Table, of: Piece) -> Row:
-        content = self._lease.ledger.store.put(file_name(first), rows, self._lease.number)
-        place = {"origin": first.run, "object": first.object, "piece": first.number, "records": rows.num_rows}
-        return place | {"file": of.file and of.file.name, "label": of.label, "content": content}
+    def _write(self, draft: _Draft) -> Row:
+        first, rows = draft.first, pa.concat_tables(draft.tables, promote_options="default")
+        if len(draft.tables) > 1:
+            rows = rows.combine_chunks()
+        return {
+            "origin": first.run,
+            "object": first.object,
+            "piece": first.number,
+            "records": draft.records,
+            "files": json.dumps(draft.files) if draft.files else None,
+            "label": draft.label,
+            "content": self._lease.ledger.store.put(file_name(first), rows, self._lease.number),
+        }
+
+
+def files_in(stored: str | None) -> list[tuple[str, int]]:
+    """The files that a piece's records are from, in order, each with its number of records."""
+    return msgspec.json.decode(stored or "[]", type=list[tuple[str, int]])
 
 
 def with_snapshot(expires_at: datetime, saved: bool) -> dict[str, object]:

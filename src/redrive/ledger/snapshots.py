@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import accumulate
 
 import msgspec
 import pyarrow as pa
@@ -15,7 +16,7 @@ from redrive.ledger import edits, groups
 from redrive.ledger.database import Row, listed
 from redrive.ledger.edits import StoredEdit
 from redrive.ledger.ledger import Ledger
-from redrive.ledger.pieces import FAULT_COLUMNS, event_table, file_name
+from redrive.ledger.pieces import FAULT_COLUMNS, event_table, file_name, files_in
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part, Ref, as_array
 from redrive.model.source import Unreadable
@@ -34,7 +35,7 @@ class Saved:
     captured: pa.Table
     values: pa.Table
     """With edits applied."""
-    file: str | None
+    files: pa.ChunkedArray
     lines: pa.ChunkedArray
     unreadable: dict[int, Unreadable]
     """An edit makes a record readable."""
@@ -108,17 +109,19 @@ class Snapshot:
         stored = self._table(row, names)
         if len(part.numbers) < row["records"]:
             stored = stored.take(pc.subtract(as_array(part.numbers), part.piece.number))
-        captured = self._named(stored, row["file"], names)
+        captured = self._named(stored, names)
         edited = edits.of_part(self.ledger, part) if row["edited"] else {}
         unreadable = {at: fault for at, fault in _faults(stored) if at not in edited}
-        return Saved(captured, edits.apply(captured, edited), row["file"], stored["line"], unreadable, edited)
+        return Saved(
+            captured, edits.apply(captured, edited), stored["file"], stored["line"], unreadable, edited
+        )
 
     def scan(self, names: Sequence[str]) -> Iterator[pa.Table]:
         for part in self.parts():
-            stored = self._table(row := self._piece(part.piece), names)
+            stored = self._table(self._piece(part.piece), names)
             if "reason" in stored.column_names:
                 stored = stored.filter(stored["reason"].is_null())
-            yield self._named(stored, row["file"], names)
+            yield self._named(stored, names)
 
     def recall(self, topic: str) -> str | None:
         row = self.ledger.database.row(
@@ -152,20 +155,20 @@ class Snapshot:
 
     def _table(self, row: Row, names: Sequence[str] | None) -> pa.Table:
         if row["event"]:
-            return event_table(row["event"])
+            return event_table(row["event"]).append_column("file", _file_names(row))
         places = [str(at) for at, each in enumerate(self.fields) if names is None or each.name in names]
         name = file_name(Ref(self.run, self.object, row["piece"]))
-        return self.ledger.store.get(name, row["content"], [*places, "line", *FAULT_COLUMNS])
+        stored = self.ledger.store.get(name, row["content"], [*places, "line", *FAULT_COLUMNS])
+        return stored.append_column("file", _file_names(row))
 
-    def _named(self, stored: pa.Table, file: str | None, names: Sequence[str] | None) -> pa.Table:
+    def _named(self, stored: pa.Table, names: Sequence[str] | None) -> pa.Table:
         present, count = dict(zip(stored.column_names, stored.columns, strict=True)), stored.num_rows
         columns = {
             each.name: present[str(at)] if str(at) in present else pa.nulls(count, pa.string())
             for at, each in enumerate(self.fields)
             if names is None or each.name in names
         }
-        if FILE_FIELD not in columns:
-            columns[FILE_FIELD] = pa.repeat(file, count) if file else pa.nulls(count, pa.string())
+        columns.setdefault(FILE_FIELD, stored["file"])
         return pa.table(columns)
 
 
@@ -184,6 +187,14 @@ def read_many(ledger: Ledger, wanted: Sequence[tuple[Snapshot, Part]]) -> Iterat
 @lru_cache(maxsize=256)
 def fields_in(stored: str) -> tuple[Field, ...]:
     return msgspec.json.decode(stored, type=tuple[Field, ...])
+
+
+def _file_names(piece: Row) -> pa.Array:
+    """For each of its records."""
+    if not (files := files_in(piece["files"])):
+        return pa.nulls(piece["records"], pa.string())
+    names, counts = zip(*files, strict=True)
+    return pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(list(accumulate(counts)), names))
 
 
 def _faults(stored: pa.Table) -> Iterator[tuple[int, Unreadable]]:

@@ -1,6 +1,6 @@
 """Reads a source so that no file is captured twice, whatever it is called by now."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -86,9 +86,12 @@ class FileMemory:
         if run not in self._waiting:
             found = groups.live(self.intake.lease.ledger, run, UNRESOLVED | {Status.SCHEDULED}, self.object)
             self._waiting[run] = sorted(found, key=_PIECE)
-        ends = (first, first + len(file.positions))
-        start, stop = (bisect_left(self._waiting[run], end, key=_PIECE) for end in ends)
-        return self._waiting[run][start:stop]
+        waiting, numbers = self._waiting[run], file.numbers
+        # The file may start in the middle of a piece that it shares.
+        before = bisect_right(waiting, first, key=_PIECE)
+        start = bisect_left(waiting, _PIECE(waiting[before - 1]), key=_PIECE) if before else 0
+        stop = bisect_left(waiting, first + len(numbers), key=_PIECE)
+        return [group for group in waiting[start:stop] if group.live.intersect(numbers)]
 
     @cached_property
     def _newest_success(self) -> Ref | None:

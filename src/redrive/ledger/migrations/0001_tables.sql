@@ -161,7 +161,7 @@ create table pieces (
     object text not null,
     piece bigint not null,
     records bigint not null,
-    file text,
+    files text,  -- JSON: each file's name and number of records, in order.
     label text,
     event text,  -- A JSON object as it came, in place of a table.
     content {bytes},
