@@ -9,7 +9,7 @@ import copy
 import getpass
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TextIO, Unpack
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 from redrive.access.auditing import audited
 from redrive.definitions.folder import Folder, find_root
@@ -294,12 +294,6 @@ class Project:
         from redrive.history import records
 
         return records.find(self._context().ledger, self._chosen(run, filters), search)
-
-    def export(
-        self, file: TextIO, *run: int, search: str | None = None, **filters: Unpack[RecordFilters]
-    ) -> None:
-        """Writes the same records as CSV, which `edit_from` takes back."""
-        file.writelines(self.history.export_records(*run, search=search, **filters))
 
     def attempts(self, run: int, record: str) -> list[Attempt]:
         """All that has happened to `OBJECT:NUMBER`, oldest first."""

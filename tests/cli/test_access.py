@@ -27,6 +27,8 @@ def test_a_user_is_added_with_the_password_on_stdin_changed_and_removed(typing):
         assert project.accounts.logins.by_password("pat", "another one")
     assert typing("user role pat viewer --json").json["role"] == "viewer"
     assert typing("user list").out.split("\n")[1].split()[:3] == ["pat", "viewer", "set"]
+    assert typing("user list --csv").out.startswith("name,role,has_password,created_at,last_login_at\r\npat,")
+    assert typing("audit --csv --limit 1").out.endswith(",user.role,pat,viewer\r\n")
     assert typing("user remove pat").code == 0
     assert typing("user list --json").lines == []
 

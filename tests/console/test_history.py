@@ -1,11 +1,8 @@
-import csv
-import json
-
 import pytest
 
 from redrive.model.events import Event
 from tests.support.api import Reply
-from tests.support.pages import listed_runs, next_page, words
+from tests.support.pages import exports, listed_runs, next_page, words
 from tests.support.site import served, site  # noqa: F401
 
 
@@ -35,11 +32,9 @@ def test_each_filter_is_in_the_url_and_an_export_takes_the_same(three_days, site
         "app=nothing": [],
         "since=2031-08-06T00:00Z&until=2031-08-06T23:00Z": [2],
     }.items():
-        assert listed_runs(viewer.get(f"/runs?{query}")) == runs, query
-        assert [
-            int(row["id"]) for row in csv.DictReader(viewer.get(f"/runs.csv?{query}").iter_lines())
-        ] == runs
-        assert [json.loads(line)["id"] for line in viewer.get(f"/runs.jsonl?{query}").iter_lines()] == runs
+        assert listed_runs(page := viewer.get(f"/runs?{query}")) == runs, query
+        if runs:
+            assert [[int(row["id"]) for row in rows] for rows in exports(viewer, page)] == [runs, runs]
     for query in ("status=odd", "since=soon", "until=9999-12-31", "after=x", "job=0", "select=all&state=odd"):
         assert site.api("operator").get(f"/runs?{query}").status_code in (200, 400), query
     assert '"odd" is not a run status' in words(viewer.get("/runs?status=odd"))

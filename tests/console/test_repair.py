@@ -22,7 +22,7 @@ def click(page, name):
 
 def exported(page):
     with page.expect_download() as download:
-        click(page, "Export as CSV")
+        click(page, "CSV")
     return list(csv.DictReader(io.StringIO(Path(download.value.path()).read_bytes().decode(), newline="")))
 
 

@@ -143,7 +143,10 @@ def test_a_cause_gathers_its_records_from_all_runs_until_they_are_dismissed(site
     (cause,) = site.bench.project.causes(integration="owned")
 
     inbox = words(operator.get("/inbox?owner=fruit-team&folder="))
-    assert '1 cause 2 records n is not a number n "apple" is not a number. owned · 2 runs' in inbox
+    assert (
+        '1 cause Export CSV JSON 2 records n is not a number n "apple" is not a number. owned · 2 runs'
+        in inbox
+    )
     found = words(operator.get(f"/inbox/{cause.id}?search=PEAR"))
     assert ("pear" in found, "apple" in found) == (True, False)
     operator.post("/dismiss", data=confirmation(operator.get(f"/dismiss?cause={cause.id}")))
@@ -204,7 +207,7 @@ def test_a_long_list_of_attempts_is_shown_whole_on_request(site, operator):
 
 def test_a_corrected_export_is_taken_back(site, operator):
     run = load(site, "sheet", "1", "=two", "three")
-    export = operator.get("/records.csv", params={"run": run})
+    export = operator.get("/api/exports/records", params={"run": run})
 
     def upload(text):
         return operator.post(f"/runs/{run}/corrections", files={"file": ("../my [fixes].csv", text)})
@@ -272,7 +275,6 @@ def test_bad_input_gets_a_page_and_stays_text(site, operator):
         f"/runs/{run}/records/odd:1": ("edit",),
         "/inbox": (*choosing, "after", "until", "owner"),
         "/inbox/abc": ("run", "search", "after", "state"),
-        "/records.csv": ("run", "status", "search"),
         "/replay": choosing,
         "/dismiss": ("run", "selection"),
     }

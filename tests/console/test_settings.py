@@ -2,7 +2,7 @@ import html
 import os
 import re
 
-from tests.support.pages import words
+from tests.support.pages import exports, words
 from tests.support.serving import eventually
 from tests.support.site import site  # noqa: F401
 
@@ -45,3 +45,23 @@ def test_users_and_tokens_are_managed_and_the_audit_trail_tells(bench, site):  #
 
     trail = words(admin.get("/settings/audit?by=admin&action="))
     assert re.search("token.revoke ci.*token.create ci.*user.remove sam.*user.add sam", trail)
+
+
+def test_each_list_exports_what_it_shows_as_csv_and_as_json(bench, lite, site):  # noqa: F811
+    lite.run("create table t (n integer)")
+    bench.imports("t")
+    bench.load("n\n1\nx\n", "t")
+    admin = site.session("admin")
+    bench.project.accounts.create_token("ci", "viewer")
+    eventually(bench.project.workers)
+    for path, field, values in (
+        ("/", "name", "t"),
+        ("/inbox?run=1&integration=t&since=2000-01-01", "column", "n"),
+        ("/integrations/t/log", "status", "partial"),
+        ("/settings/workers", "process", str(os.getpid())),
+        ("/settings/users", "name", "admin operator viewer"),
+        ("/settings/tokens", "name", "ci"),
+        ("/settings/audit?action=token.create", "subject", "ci"),
+    ):
+        as_csv, as_json = exports(admin, admin.get(path))
+        assert [row[field] for row in as_csv] == [str(row[field]) for row in as_json] == values.split(), path

@@ -18,10 +18,12 @@ def run(bench, lite):
     return bench.load("id,Unit Price,note\n1,5,ok\n2,x,=1+1\n3,y,'-5\n4,7,too,many\n").id
 
 
+def export_of(bench, run):
+    return "".join(bench.project.history.export_records(run))
+
+
 def exported(bench, run):
-    file = io.StringIO()
-    bench.project.export(file, run)
-    return list(csv.DictReader(io.StringIO(file.getvalue())))
+    return list(csv.DictReader(io.StringIO(export_of(bench, run))))
 
 
 def test_an_edit_is_replayed_and_the_original_is_kept_with_who_and_when(bench, lite, run):
@@ -88,12 +90,11 @@ def test_a_file_that_is_not_this_runs_export_is_refused(bench, run, content, com
 
 
 def test_an_export_does_not_undo_an_edit_made_since(bench, lite, run):
-    file = io.StringIO()
-    bench.project.export(file, run)
+    export = export_of(bench, run)
     bench.project.edit(run, "t:2", {"unit_price": 0})
     bench.project.replay(run)
 
-    bench.project.edit_from(run, bench.write("fixed.csv", file.getvalue().replace(",y,", ",8,")))
+    bench.project.edit_from(run, bench.write("fixed.csv", export.replace(",y,", ",8,")))
     bench.project.replay(run)
 
     assert lite.run("select id, unit_price from t where id > 1") == [(2, 0), (3, 8)]
@@ -114,9 +115,8 @@ def test_fields_named_like_the_exports_own_columns_come_back(bench, lite):
     lite.run("create table u (n integer)")
     bench.imports("u")
     run = bench.load("n,_status,line\nx,a,b\n", "u").id
-    file = io.StringIO()
-    bench.project.export(file, run)
-    bench.project.edit_from(run, bench.write("fixed.csv", file.getvalue().replace(",x,a,b", ",1,c,d")))
+    export = export_of(bench, run)
+    bench.project.edit_from(run, bench.write("fixed.csv", export.replace(",x,a,b", ",1,c,d")))
     assert next(bench.project.records(run)).values == {"n": "1", "_status": "c", "line": "d"}
 
 

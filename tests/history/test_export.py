@@ -13,7 +13,7 @@ from redrive.history.values import as_cell, as_text
 from redrive.ledger import messages
 from redrive.model.errors import UsageError
 from redrive.model.types import Field, Form
-from redrive.model.views import to_json
+from redrive.model.views import Run, to_json
 
 AWKWARD = st.text("=+-@'\t\r\n \u00a0,\"\\1.aé", max_size=5)
 
@@ -34,7 +34,7 @@ def test_json_lines_are_the_objects_of_the_lists(busy):
     history, project = busy.project.history, busy.project
     for chunks, views in (
         (history.export_records(format="jsonl", search="plain"), project.records(search="plain")),
-        (history.export_runs(format="jsonl"), project.runs()),
+        (history.export(Run, project.runs(), "jsonl"), project.runs()),
     ):
         assert "".join(chunks).splitlines() == list(map(to_json, views)) != []
 

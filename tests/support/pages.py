@@ -1,6 +1,8 @@
 """Reading the console's pages without a browser."""
 
+import csv
 import html
+import json
 import re
 
 
@@ -13,6 +15,13 @@ def words(response):
 def listed_runs(response):
     assert response.status_code == 200, words(response)
     return [int(id) for id in re.findall(r'<tr id="run-(\d+)"', response.text)]
+
+
+def exports(client, page):
+    """The rows behind a page's two export buttons."""
+    urls = re.findall(r'"(/api/exports/[^"]+)"', page.text)
+    as_csv, as_json = (client.get(html.unescape(url)).iter_lines() for url in urls)
+    return list(csv.DictReader(as_csv)), list(map(json.loads, as_json))
 
 
 def next_page(response):

@@ -32,9 +32,7 @@ TABLE = {
         POST /logout
         GET /metrics
         GET POST /password
-        GET /records.csv
         GET /runs
-        GET /runs.{format}
         GET /runs/{id}
         GET /runs/{id}/records
         GET /runs/{id}/records/{label:path}
@@ -47,8 +45,10 @@ TABLE = {
         GET /api/choices
         GET /api/connections
         GET /api/exports/causes
+        GET /api/exports/integrations
         GET /api/exports/records
         GET /api/exports/runs
+        GET /api/exports/workers
         GET /api/integrations
         GET /api/integrations/{name}
         GET /api/integrations/{name}/columns
@@ -119,6 +119,9 @@ TABLE = {
         GET /api/audit
         GET /api/connections/{connection}/tables
         POST /api/connections/{connection}/test
+        GET /api/exports/audit
+        GET /api/exports/tokens
+        GET /api/exports/users
         PUT /api/integrations/{name}/cursors
         PUT /api/integrations/{name}/definition
         POST /api/integrations/{name}/draft/mapping
@@ -201,7 +204,7 @@ def test_no_answer_holds_a_secret_and_reading_changes_nothing(site):
         url(path, name=name, run=run, id=cause if "inbox" in path else run, record=label, label=label, **more)
         for method, path in GUARDED
         for name, run, label in subjects
-        for more in ({"connection": "down", "format": "csv"}, {"connection": "literal", "format": "jsonl"})
+        for more in ({"connection": "down"}, {"connection": "literal"})
         if method == "GET"
     }
     answers = [admin.get(each) for each in sorted(urls)]

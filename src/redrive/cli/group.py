@@ -39,9 +39,12 @@ def _for_typer(function: Callable[..., ExitCode | None]) -> Callable[..., None]:
 
     def command(context: typer.Context, **given: Any) -> None:
         given["directory"] = given["directory"] or context.obj["directory"]
+        raise typer.Exit(_without_tracebacks(lambda: function(**bundled(given))))
+
+    def bundled(given: dict[str, Any]) -> dict[str, Any]:
         for name, bundle in bundles.items():
             given[name] = bundle(**{each.name: given.pop(each.name) for each in _parameters(bundle)})
-        raise typer.Exit(_without_tracebacks(lambda: function(**given)))
+        return given
 
     spread = [
         *_parameters(command)[:1],

@@ -1,12 +1,14 @@
 """Arguments and options that several commands share."""
 
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, TypeVar, cast
 
 from typer import Argument, Option
 
+from redrive.cli import screen
 from redrive.cli.completion import integrations, some_of
 from redrive.model.errors import UsageError
 from redrive.model.selection import LARGEST_NUMBER, HistoryFilters, RecordFilters
@@ -15,6 +17,8 @@ from redrive.model.statuses import RunKind, RunStatus, SnapshotState, Status
 if TYPE_CHECKING:
     from redrive.project import Project
 
+Item = TypeVar("Item")
+
 DIRECTORY = Option("-C", metavar="DIR", help="Use the project in this folder.")
 
 Name = Annotated[str, Argument(metavar="NAME", help="The integration.", autocompletion=integrations)]
@@ -22,7 +26,6 @@ RunId = Annotated[int, Argument(metavar="RUN", help="The run's number.")]
 RunIds = Annotated[list[int] | None, Argument(metavar="[RUN]...", help="Runs by number. Default: all.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")]
 Background = Annotated[bool, Option("--background", help="Queue it for a worker, and do not wait.")]
-Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 RunStatuses = Annotated[
     str | None,
@@ -53,14 +56,33 @@ class Call:
 
         return Project.open(self.folder)
 
-    def require_one_format(self, csv: bool) -> None:
-        if csv and self.json:
-            raise UsageError("Choose one of --csv and --json.")
-
     def spell(self, *words: object) -> str:
         """Another command on the same project, ready to paste into a shell."""
         where = ("-C", self.directory) if self.directory else ()
         return shlex.join(map(str, ("redrive", *words, *where)))
+
+
+@dataclass(frozen=True)
+class Listing(Call):
+    """What every command takes that prints a list."""
+
+    csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False
+
+    def __post_init__(self) -> None:
+        if self.csv and self.json:
+            raise UsageError("Choose one of --csv and --json.")
+
+    @property
+    def wants_data(self) -> bool:
+        return self.csv or self.json
+
+    def export(self, kind: type[Item], items: Iterable[Item]) -> None:
+        if self.json:
+            screen.json_lines(items)
+            return
+        from redrive.history import export
+
+        screen.chunks(export.as_text(kind, items, "csv"))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TextIO, cast
+from typing import TYPE_CHECKING, TextIO
 
 import typer
 
@@ -65,22 +65,21 @@ def ask(question: str) -> bool:
 
 
 def json(view: object) -> None:
-    with _unless_closed(sys.stdout), data() as out:
-        out.write(to_json(view) + "\n")
+    with _unless_closed(sys.stdout):
+        json_lines([view])
 
 
 def json_lines(views: Iterable[object]) -> None:
-    with data() as out:
-        for view in views:
-            out.write(to_json(view) + "\n")
+    chunks(to_json(view) + "\n" for view in views)
 
 
-@contextmanager
-def data() -> Iterator[TextIO]:
-    """Stdout for JSON or CSV: UTF-8 in any locale, and exact unless it is a terminal."""
+def chunks(texts: Iterable[str]) -> None:
+    """JSON or CSV: UTF-8 in any locale, and exact unless stdout is a terminal."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    yield cast(TextIO, _HarmlessStdout()) if sys.stdout.isatty() else sys.stdout
+    if sys.stdout.isatty():
+        texts = (_UNSAFE_IN_DATA.sub(_escape, text) for text in texts)
+    sys.stdout.writelines(texts)
     sys.stdout.flush()
 
 
@@ -144,8 +143,3 @@ def _unless_closed(stream: TextIO) -> Iterator[None]:
 def _escape(match: re.Match[str]) -> str:
     """As JSON spells it, so that JSON stays valid."""
     return _SHORT_ESCAPES.get(match[0]) or f"\\u{ord(match[0]):04x}"
-
-
-class _HarmlessStdout(io.TextIOBase):
-    def write(self, text: str) -> int:
-        return sys.stdout.write(_UNSAFE_IN_DATA.sub(_escape, text))

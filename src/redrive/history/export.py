@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import chain, islice
+from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +21,9 @@ from redrive.ledger.ledger import Ledger
 from redrive.model.errors import UsageError
 from redrive.model.selection import Selection
 from redrive.model.statuses import Status
-from redrive.model.views import Cause, Integration, Run, to_json
+from redrive.model.views import Run, to_json
+
+Item = TypeVar("Item")
 
 IDENTITY = ("_run", "_object", "_number")
 EDITS = "_edits"
@@ -29,7 +32,6 @@ ABOUT = (*IDENTITY, "_line", "_status", "_cause", "_error", EDITS)
 
 # A leading apostrophe is guarded too, so that taking one off again is always right.
 _FORMULA = re.compile(r"(?![-+][0-9.,]+\Z)\s*[-+=@']|[\t\r]")
-
 
 _OF_RUN = ("id", "integration", "kind", "replay_of", "status", "started_at", "finished_at", "started_by")
 _COUNTS = ("total", *Status)
@@ -43,35 +45,30 @@ def is_csv(format: str) -> bool:
     return format == "csv"
 
 
-def as_json_lines(views: Iterator[object]) -> Iterator[str]:
-    while some := list(islice(views, _LINES_AT_ONCE)):
-        yield "".join(f"{to_json(view)}\n" for view in some)
+def as_text(kind: type[Any], items: Iterable[object], format: str) -> Iterator[str]:
+    """As CSV, with a column for each field of the dataclass `kind`; or as JSON lines."""
+    if not is_csv(format):
+        return ("".join(f"{to_json(item)}\n" for item in some) for some in _in_lots(items))
+    rows: Iterator[Iterable[object]]
+    if kind is Run:
+        names = [*_OF_RUN, *_COUNTS, "state", "unresolved", "next_attempt_at", "error"]
+        rows = map(_run_row, cast(Iterable[Run], items))
+    else:
+        names = [field.name for field in dataclasses.fields(kind)]
+        rows = ([getattr(item, name) for name in names] for item in items)
+    return map(_csv, _in_lots(map(_cell, row) for row in chain([names], rows)))
 
 
-def runs_as_csv(runs: Iterator[Run]) -> Iterator[str]:
-    yield _csv([[*_OF_RUN, *_COUNTS, "state", "unresolved", "next_attempt_at", "error"]])
-    while some := list(islice(runs, _LINES_AT_ONCE)):
-        yield _csv(map(_run_cells, some))
+def _in_lots(items: Iterable[Item]) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while some := list(islice(rest, _LINES_AT_ONCE)):
+        yield some
 
 
-def _run_cells(run: Run) -> Iterator[object]:
+def _run_row(run: Run) -> Iterable[object]:
     about, counts = (getattr(run, name) for name in _OF_RUN), (run.counts[name] for name in _COUNTS)
     now = (run.snapshot.state, run.snapshot.counts.unresolved) if run.snapshot else (None, None)
-    return map(_cell, (*about, *counts, *now, run.next_attempt_at, run.error))
-
-
-def causes_as_csv(causes: Iterable[Cause]) -> Iterator[str]:
-    return _views_as_csv(Cause, causes)
-
-
-def integrations_as_csv(integrations: Iterable[Integration]) -> Iterator[str]:
-    return _views_as_csv(Integration, integrations)
-
-
-def _views_as_csv(kind: type[Cause | Integration], views: Iterable[object]) -> Iterator[str]:
-    """A column for each of the JSON object's fields. A run is given by its number."""
-    names = [field.name for field in dataclasses.fields(kind)]
-    yield _csv([names, *([_cell(getattr(view, name)) for name in names] for view in views)])
+    return (*about, *counts, *now, run.next_attempt_at, run.error)
 
 
 def _cell(value: object) -> object:
@@ -82,6 +79,8 @@ def _cell(value: object) -> object:
             return guarded(value)
         case Run():
             return value.id
+        case list() | dict():
+            return to_json(value)
     return value
 
 

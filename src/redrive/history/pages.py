@@ -1,8 +1,8 @@
 """History a page at a time, for the console and the API."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
-from typing import Literal, Unpack
+from typing import Literal, TypeVar, Unpack
 
 from redrive.history import causes, export, paging, records, runs
 from redrive.history import days as by_day
@@ -22,6 +22,7 @@ from redrive.model.selection import (
 from redrive.model.statuses import OPEN
 from redrive.model.views import Cause, Choices, Day, Job, Page, Record, Run
 
+Item = TypeVar("Item")
 Format = Literal["csv", "jsonl"]
 
 
@@ -95,18 +96,9 @@ class History:
     def job(self, id: int) -> Job:
         return jobs.get(self._ledger(), id)
 
-    def export_runs(
-        self,
-        *,
-        format: Format = "csv",
-        status: Words | None = None,
-        limit: int | None = None,
-        **filters: Unpack[HistoryFilters],
-    ) -> Iterator[str]:
-        """Chunks of text. A bad request raises now, and not at the first chunk."""
-        ledger = self._ledger()
-        found = runs.find(ledger, choose_runs(ledger.clock(), (), status, **filters), limit)
-        return export.runs_as_csv(found) if export.is_csv(format) else export.as_json_lines(found)
+    def export(self, kind: type[Item], items: Iterable[Item], format: Format = "csv") -> Iterator[str]:
+        """Any list but one of records, such as `export(Run, project.runs())`, as chunks of text."""
+        return export.as_text(kind, items, format)
 
     def export_records(
         self, *run: int, format: Format = "csv", search: str | None = None, **filters: Unpack[RecordFilters]
@@ -115,14 +107,7 @@ class History:
         request = (*self._chosen(run, filters), search)
         if export.is_csv(format):
             return export.records_as_csv(*request)
-        return export.as_json_lines(records.find(*request))
-
-    def export_causes(
-        self, *run: int, format: Format = "csv", **filters: Unpack[RecordFilters]
-    ) -> Iterator[str]:
-        """Chunks of text."""
-        found = causes.find(*self._chosen(run, filters))
-        return export.causes_as_csv(found) if export.is_csv(format) else export.as_json_lines(iter(found))
+        return export.as_text(Record, records.find(*request), format)
 
     def _chosen(self, run: Sequence[int], filters: RecordFilters) -> tuple[Ledger, Selection]:
         ledger = self._ledger()

@@ -13,7 +13,8 @@ from redrive.cli import screen
 from redrive.cli.display import layout, words
 from redrive.cli.display.layout import Cell, Column
 from redrive.cli.group import Group
-from redrive.cli.options import Call, Limit
+from redrive.cli.options import Call, Limit, Listing
+from redrive.model.access import AuditEntry, Token, User
 from redrive.model.errors import UsageError
 
 group = Group(
@@ -42,12 +43,12 @@ def add_user(call: Call, name: UserName, role: Role) -> None:
 
 
 @group.command("user list")
-def list_users(call: Call) -> None:
+def list_users(call: Listing) -> None:
     """List the users."""
     with call.project() as project:
         users = project.accounts.users()
-    if call.json:
-        screen.json_lines(users)
+    if call.wants_data:
+        call.export(User, users)
     elif users:
         layout.table(
             [Column("User", "prose"), Column("Role"), Column("Password"), Column("Last login")],
@@ -116,12 +117,12 @@ def create_token(call: Call, name: TokenName, role: Role) -> None:
 
 
 @group.command("token list")
-def list_tokens(call: Call) -> None:
+def list_tokens(call: Listing) -> None:
     """List the tokens, by name."""
     with call.project() as project:
         tokens = project.accounts.tokens()
-    if call.json:
-        screen.json_lines(tokens)
+    if call.wants_data:
+        call.export(Token, tokens)
     elif tokens:
         layout.table(
             [Column("Token", "prose"), Column("Role"), Column("Made"), Column("By"), Column("Last used")],
@@ -144,7 +145,7 @@ def revoke_token(call: Call, name: TokenName) -> None:
 
 @group.command("audit")
 def audit(
-    call: Call,
+    call: Listing,
     by: Annotated[str | None, Option(metavar="NAME", help="Only what this user or token:NAME did.")] = None,
     action: Annotated[str | None, Option(metavar="NAME", help="Only this action, such as replay.")] = None,
     limit: Limit = None,
@@ -152,8 +153,8 @@ def audit(
     """List who did what, newest first."""
     with call.project() as project:
         entries = project.accounts.whole_audit(by=by, action=action)
-        if call.json:
-            screen.json_lines(islice(entries, limit))
+        if call.wants_data:
+            call.export(AuditEntry, islice(entries, limit))
             return
         page, more = layout.first_page(entries, limit)
     if not page:
@@ -170,7 +171,7 @@ def audit(
         [[_when(each.at), each.by, each.action, each.subject, each.detail] for each in page],
     )
     if more:
-        screen.tell(("See more with --limit N, or all with --json.", "dim"))
+        layout.more_after(page)
 
 
 def _read_password() -> str:

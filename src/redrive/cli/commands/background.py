@@ -9,10 +9,10 @@ from redrive.cli import completion, exits, screen
 from redrive.cli.display import runs, workers
 from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
-from redrive.cli.options import Call
+from redrive.cli.options import Call, Listing
 from redrive.model.statuses import AutoreplaySwitch
 from redrive.model.views import Tick
-from redrive.model.workers import JOBS
+from redrive.model.workers import JOBS, Worker
 
 group = Group("Unattended")
 
@@ -87,11 +87,11 @@ def work(call: Call, jobs: Jobs = JOBS) -> None:
 
 
 @group.command("workers")
-def list_workers(call: Call) -> None:
+def list_workers(call: Listing) -> None:
     """List the live workers and servers, and what waits for them."""
     with call.project() as project:
-        if call.json:
-            screen.json_lines(project.workers())
+        if call.wants_data:
+            call.export(Worker, project.workers())
         else:
             workers.show(project.workers(), project.backlog())
 

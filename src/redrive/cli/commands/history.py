@@ -9,10 +9,11 @@ from typer import Argument, Option
 from redrive.cli import screen
 from redrive.cli.display import layout, records, runs, steps
 from redrive.cli.group import Group
-from redrive.cli.options import Call, Choice, Csv, History, Limit, RunId, RunIds, RunStatuses
+from redrive.cli.options import Call, Choice, History, Limit, Listing, RunId, RunIds, RunStatuses
 from redrive.model.errors import UsageError
 from redrive.model.events import EVENTS
 from redrive.model.statuses import REPLAYABLE, SnapshotState
+from redrive.model.views import Cause, Run
 
 if TYPE_CHECKING:
     from redrive.project import Project
@@ -23,23 +24,11 @@ LAST_REPLAYS = 10
 
 
 @group.command("runs")
-def list_runs(
-    call: Call,
-    history: History,
-    status: RunStatuses = None,
-    csv: Csv = False,
-    limit: Limit = None,
-) -> None:
+def list_runs(call: Listing, history: History, status: RunStatuses = None, limit: Limit = None) -> None:
     """List runs, newest first."""
-    call.require_one_format(csv)
     with call.project() as project:
-        if csv:
-            chunks = project.history.export_runs(status=status, limit=limit, **history.filters)
-            with screen.data() as out:
-                out.writelines(chunks)
-            return
-        if call.json:
-            screen.json_lines(project.runs(status=status, limit=limit, **history.filters))
+        if call.wants_data:
+            call.export(Run, project.runs(status=status, limit=limit, **history.filters))
             return
         page, more = layout.first_page(project.runs(status=status, **history.filters), limit)
     if not page:
@@ -47,9 +36,7 @@ def list_runs(
         return
     runs.table(page)
     if more:
-        screen.tell(
-            (f"These are the newest {len(page):,}. See more with --limit N, or all with --json.", "dim")
-        )
+        layout.more_after(page)
     unresolved = (run for run in page if run.snapshot and run.snapshot.state == SnapshotState.UNRESOLVED)
     notable = next(unresolved, page[0])
     layout.next_steps(("Look at one", call.spell("show", notable.replay_of or notable.id)))
@@ -109,23 +96,21 @@ def _show_record(call: Call, project: "Project", run: int, name: str) -> None:
 
 @group.command("records")
 def list_records(
-    call: Call,
+    call: Listing,
     choice: Choice,
     run: RunIds = None,
     search: Annotated[str | None, Option(metavar="TEXT", help="Records that hold this text.")] = None,
-    csv: Annotated[bool, Option("--csv", help="Print CSV, which edit --from takes back.")] = False,
     limit: Limit = None,
 ) -> None:
     """List failed and skipped records, or those asked for.
 
-    Of a replay run, it lists that replay's results.
+    Of a replay run, it lists that replay's results. A corrected CSV can be taken back with edit --from.
     """
-    if csv and (call.json or limit):
-        raise UsageError("--csv prints every chosen record, and goes with neither --json nor --limit.")
+    if call.csv and limit:
+        raise UsageError("--csv prints every chosen record, so leave out --limit.")
     with call.project() as project:
-        if csv:
-            with screen.data() as out:
-                project.export(out, *run or (), search=search, **choice.filters)
+        if call.csv:
+            screen.chunks(project.history.export_records(*run or (), search=search, **choice.filters))
             return
         found = project.records(*run or (), search=search, **choice.filters)
         if call.json:
@@ -138,23 +123,17 @@ def list_records(
         return
     records.table(page)
     if more:
-        hint = f"These are the first {len(page):,}. See more with --limit N, or all with --csv or --json."
-        screen.tell((hint, "dim"))
+        layout.more_after(page)
     layout.next_steps(("Look at one", call.spell("show", page[0].run, records.label(page[0]))))
 
 
 @group.command("causes")
-def causes(call: Call, choice: Choice, run: RunIds = None, csv: Csv = False) -> None:
+def causes(call: Listing, choice: Choice, run: RunIds = None) -> None:
     """Group unresolved records by cause, largest first."""
-    call.require_one_format(csv)
     with call.project() as project:
-        if csv:
-            with screen.data() as out:
-                out.writelines(project.history.export_causes(*run or (), **choice.filters))
-            return
         found = project.causes(*run or (), **choice.filters)
-    if call.json:
-        screen.json_lines(found)
+    if call.wants_data:
+        call.export(Cause, found)
     elif not found:
         screen.tell("No unresolved records match.")
     else:

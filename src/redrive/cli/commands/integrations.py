@@ -10,9 +10,10 @@ from redrive.cli import completion, exits, screen
 from redrive.cli.display import integrations, layout, runs
 from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
-from redrive.cli.options import Background, Call, Csv, DryRun, Name
+from redrive.cli.options import Background, Call, DryRun, Listing, Name
 from redrive.cli.progress import watched
 from redrive.model.errors import UsageError
+from redrive.model.views import Integration
 
 if TYPE_CHECKING:
     from redrive.project import Project
@@ -25,18 +26,12 @@ _NONE_YET = "There are no integrations yet. Describe one in integrations/, or se
 
 
 @group.command("list")
-def list_integrations(call: Call, csv: Csv = False) -> None:
+def list_integrations(call: Listing) -> None:
     """List the integrations with their health."""
-    call.require_one_format(csv)
     with call.project() as project:
         found = project.integrations()
-    if csv:
-        from redrive.history.export import integrations_as_csv
-
-        with screen.data() as out:
-            out.writelines(integrations_as_csv(found))
-    elif call.json:
-        screen.json_lines(found)
+    if call.wants_data:
+        call.export(Integration, found)
     elif not found:
         screen.tell(_NONE_YET)
     else:

@@ -1,7 +1,7 @@
 """Tables, lists of facts and next steps. On a terminal they fit its width; elsewhere nothing is cut."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, TypeVar
@@ -48,6 +48,11 @@ def next_steps(*steps: tuple[str, str]) -> None:
 def first_page(items: Iterator[Item], limit: int | None) -> tuple[list[Item], bool]:
     """And whether there are more."""
     return list(islice(items, limit or PAGE)), next(items, None) is not None
+
+
+def more_after(page: Sized) -> None:
+    hint = f"These are the first {len(page):,}. See more with --limit N, or all with --csv or --json."
+    screen.tell((hint, "dim"))
 
 
 def _plain(columns: Sequence[Column], rows: Sequence[Sequence[list[Part]]]) -> None:

@@ -32,10 +32,14 @@ class UserRequest(TokenRequest):
     """Without one, the user logs in by links alone."""
 
 
-class AuditQuery(Paging):
+class AuditChoice(Given):
     by: Text | None = None
     """A user, or `token:NAME`."""
     action: Text | None = None
+
+
+class AuditQuery(Paging, AuditChoice):
+    pass
 
 
 @router.get("/me")

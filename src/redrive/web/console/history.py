@@ -1,13 +1,11 @@
-"""History: the runs of all integrations, with their export and the Autoreplay switch."""
+"""History: the runs of all integrations, with the Autoreplay switch."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from redrive.history.pages import Format
 from redrive.web.console import pages
 from redrive.web.console.filters import Filters
-from redrive.web.downloads import download
 from redrive.web.guard import AsOperator, AsViewer
 
 router = APIRouter()
@@ -34,12 +32,6 @@ def history(request: Request, project: AsViewer, filters: Filters) -> Response:
         autoreplay=project.autoreplay(),
         serves=_AUTOREPLAY_SERVES,
     )
-
-
-@router.get("/runs.{format}")
-def export(request: Request, project: AsViewer, format: Format, filters: Filters) -> Response:
-    chunks = project.history.export_runs(format=format, **filters.for_runs(pages.zone_of(request)))
-    return download(chunks, "runs", format)
 
 
 @router.post("/autoreplay")

@@ -56,4 +56,4 @@ def _listed(
     values = frame(project, name)
     chosen: dict[str, Any] = filters.for_runs(pages.zone_of(request)) | {"integration": name, "kind": kind}
     page = project.history.runs(after=filters.after or None, **chosen)
-    return pages.render(request, template, page=page, filters=filters, **values)
+    return pages.render(request, template, page=page, filters=filters, chosen=chosen, **values)

@@ -1,4 +1,4 @@
-"""One record's details and edits, and the export of many."""
+"""One record's details and edits."""
 
 import re
 from collections.abc import Mapping
@@ -16,8 +16,6 @@ from redrive.model.types import plain_name
 from redrive.model.views import Record
 from redrive.web.api.choosing import Id
 from redrive.web.console import pages
-from redrive.web.console.selections import Chosen
-from redrive.web.downloads import download
 from redrive.web.guard import AsOperator, AsViewer
 
 router = APIRouter()
@@ -27,12 +25,6 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 async def _typed(request: Request) -> dict[str, str]:
     return {name: text for name, text in (await request.form()).items() if isinstance(text, str)}
-
-
-@router.get("/records.csv")
-def export(project: AsViewer, chosen: Chosen, search: str = "") -> Response:
-    chunks = project.history.export_records(*chosen.run, search=search, **chosen.filters)
-    return download(chunks, f"run-{chosen.run[0]}-records" if len(chosen.run) == 1 else "records", "csv")
 
 
 @router.get("/runs/{id}/records/{label:path}")
