@@ -8,7 +8,7 @@ from redrive.connectors import json_records
 from redrive.connectors.json_records import pieces_of, pieces_of_lines
 from redrive.connectors.json_text import JsonError, members_of, records_at, scalar_text, value_at
 from redrive.model.errors import IntegrationError
-from redrive.model.source import SourceFile, Unreadable
+from redrive.model.source import Unreadable
 from redrive.model.types import Field, Form
 
 VALUES = st.recursive(
@@ -87,12 +87,12 @@ def test_depth_is_exact_among_many_neighbours(lists, fails):
     assert bool(piece(text).unreadable) == fails
 
 
-def test_pieces_carry_lines_and_file(monkeypatch):
+def test_pieces_carry_lines(monkeypatch):
     monkeypatch.setattr(json_records, "PIECE_BYTES", 128)
-    file, bad = SourceFile("a.jsonl", "00"), Unreadable("is bad", "Bad.", "?")
-    first, second = pieces_of_lines([(1, b'{"a": 1}'), (3, b"{}"), (4, bad)], file.name, file)
+    bad = Unreadable("is bad", "Bad.", "?")
+    first, second = pieces_of_lines([(1, b'{"a": 1}'), (3, b"{}"), (4, bad)], "a.jsonl")
     assert (first.lines.to_pylist(), second.lines.to_pylist()) == ([1, 3], [4])
-    assert (second.unreadable, second.file, second.values.num_rows) == ({0: bad}, file, 1)
+    assert (second.unreadable, second.values.num_rows) == ({0: bad}, 1)
 
 
 def test_keys_and_faults_keep_their_rows_however_late_they_come():

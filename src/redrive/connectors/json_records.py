@@ -15,15 +15,7 @@ import pyarrow.compute as pc
 from redrive.connectors.json_text import JsonError, members_of, repeated_key
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import quote
-from redrive.model.source import (
-    MAX_COLUMNS,
-    MAX_JSON_DEPTH,
-    MAX_RECORD_BYTES,
-    PIECE_BYTES,
-    Piece,
-    SourceFile,
-    Unreadable,
-)
+from redrive.model.source import MAX_COLUMNS, MAX_JSON_DEPTH, MAX_RECORD_BYTES, PIECE_BYTES, Piece, Unreadable
 from redrive.model.types import Field, Form
 from redrive.values.depth import is_too_deep
 
@@ -49,14 +41,12 @@ class _Group(NamedTuple):
     unreadable: dict[int, Unreadable]
 
 
-def pieces_of(records: Iterable[Record], origin: str, file: SourceFile | None = None) -> Iterator[Piece]:
+def pieces_of(records: Iterable[Record], origin: str) -> Iterator[Piece]:
     """Pieces without line numbers. `origin` is how messages call the source."""
-    return pieces_of_lines(((None, record) for record in records), origin, file)
+    return pieces_of_lines(((None, record) for record in records), origin)
 
 
-def pieces_of_lines(
-    records: Iterable[tuple[int | None, Record]], origin: str, file: SourceFile | None = None
-) -> Iterator[Piece]:
+def pieces_of_lines(records: Iterable[tuple[int | None, Record]], origin: str) -> Iterator[Piece]:
     """Pieces from pairs of a line number and a record. With no records there is no piece."""
     names: set[str] = set()
     groups: list[_Group] = []
@@ -66,10 +56,10 @@ def pieces_of_lines(
         size, length = size + own_size, length + len(lines)
         # A key that a record lacks takes memory too.
         if max(size, length * len(names)) >= PIECE_BYTES:
-            piece, groups, size, length = _piece(groups, file), [], 0, 0
+            piece, groups, size, length = _piece(groups), [], 0, 0
             yield piece
     if groups:
-        yield _piece(groups, file)
+        yield _piece(groups)
 
 
 def keys_of(record: bytes) -> list[str] | None:
@@ -175,7 +165,7 @@ def _unreadable(text: bytes, reason: str, message: str | None = None) -> Unreada
     return Unreadable(reason, message or f"The record {reason}.", text.decode().rstrip("\r\n"))
 
 
-def _piece(groups: Sequence[_Group], file: SourceFile | None) -> Piece:
+def _piece(groups: Sequence[_Group]) -> Piece:
     lines: list[int | None] = []
     unreadable: dict[int, Unreadable] = {}
     for group in groups:
@@ -188,7 +178,6 @@ def _piece(groups: Sequence[_Group], file: SourceFile | None) -> Piece:
         values=pa.table(columns) if columns else pa.table({"": pa.nulls(len(lines))}).select([]),
         lines=None if lines[0] is None else pa.array(lines, pa.int64()),
         unreadable=unreadable or None,
-        file=file,
     )
 
 

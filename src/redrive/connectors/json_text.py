@@ -25,6 +25,12 @@ class JsonError(ValueError):
     """Its text completes a sentence about the document: `is not valid JSON: …`."""
 
 
+def invalid(problem: str, line: int, column: int) -> JsonError:
+    """Takes the problem in the words of the module `json`."""
+    place = f"line {line}, character {column}" if line > 1 else f"character {column}"
+    return JsonError(f"is not valid JSON: {problem.removesuffix(' at').lower()} at {place}.")
+
+
 def value_at(document: Json, path: str) -> Json | None:
     """The value at a dotted path, or None if it is null or not there. Lists count from 1, or back from -1."""
     value: Json | None = document
@@ -146,9 +152,7 @@ def _split(document: bytes) -> tuple[str, list[bytes]]:
     except RecursionError:
         raise JsonError("is nested too deeply.") from None
     except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, " if error.lineno > 1 else ""
-        problem = error.msg.removesuffix(" at").lower()
-        raise JsonError(f"is not valid JSON: {problem} at {place}character {error.colno}.") from None
+        raise invalid(error.msg, error.lineno, error.colno) from None
 
     def past_space(position: int) -> int:
         return _SPACE.match(text, position).end()  # type: ignore[union-attr]

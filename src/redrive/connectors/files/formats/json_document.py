@@ -1,45 +1,78 @@
-"""A JSON document that holds a list of records."""
+"""A JSON document that holds a list of records, or is one record."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import IO
 
+from redrive.connectors.files.formats.json_cursor import JsonCursor
 from redrive.connectors.files.formats.json_lines import read_lines
 from redrive.connectors.files.formats.reading import Reading
-from redrive.connectors.files.formats.text import Text, require_text
+from redrive.connectors.files.formats.text import Text
 from redrive.connectors.json_records import pieces_of
-from redrive.connectors.json_text import JsonError, records_at, wrapped_lists
+from redrive.connectors.json_text import JsonError, records_at
 from redrive.model.outcomes import quote
-from redrive.model.source import Piece
-
-MAX_DOCUMENT_BYTES = 256 * 2**20
-
-_WHOLE = "."
-"""As `records`, says that the document is itself the record, whatever lists it holds."""
+from redrive.model.source import MAX_JSON_DEPTH, MAX_RECORD_BYTES, Piece
 
 _OBJECT_AFTER_OBJECT = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
+_WRAPPER_DEPTH = 3
 
 
 def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
     text = Text(stream, reading)
-    path = reading.settings.records
     # No valid document starts like this, and many programs give JSON Lines the ending .json.
-    if not path and _OBJECT_AFTER_OBJECT.match(text.peek(2**20)):
-        yield from read_lines(text, reading)
+    if not reading.settings.records and _OBJECT_AFTER_OBJECT.match(text.peek(2**20)):
+        return read_lines(text, reading)
+    return pieces_of(_records(stream, reading), reading.name)
+
+
+@dataclass
+class _Search:
+    """Looks through a document for the list at a dotted path."""
+
+    cursor: JsonCursor
+    path: str
+    """With a dot after each step."""
+    found: bool = False
+    other: tuple[str, ...] = ()
+    """The path of the outermost list of objects that it has passed."""
+
+    def items(self, steps: tuple[str, ...] = ()) -> Iterator[bytes]:
+        opener, here = self.cursor.peek(), "".join(f"{step}." for step in steps)
+        leads_there = self.path.startswith(here) and len(steps) < MAX_JSON_DEPTH
+        if opener == "[" and here == self.path:
+            self.found = True
+            yield from self.cursor.items()
+        elif opener == "[" and not leads_there:
+            for position, item in enumerate(self.cursor.items()):
+                if not position and item.startswith(b"{"):
+                    self.other = min(self.other or steps, steps, key=len)
+        elif opener == "[" or (opener == "{" and (leads_there or len(steps) < _WRAPPER_DEPTH)):
+            for step in self.cursor.children():
+                yield from self.items((*steps, step))
+        else:
+            self.cursor.value()
+
+
+def _records(stream: IO[bytes], reading: Reading) -> Iterator[bytes]:
+    path = reading.settings.records
+    steps = (path or "").removesuffix(".")
+    search = _Search(JsonCursor(Text(stream, reading), reading), steps and f"{steps}.")
+    yield from search.items()
+    search.cursor.finish()
+    if search.found:
         return
-    document = text.read(MAX_DOCUMENT_BYTES + 1)
-    if len(document) > MAX_DOCUMENT_BYTES:
+    other = ".".join(search.other)
+    advice = f"Set records: {other} to read that list, or records: . to read the object as one record."
+    if other and not path:
+        raise reading.error(f"it is one object, with a list under {quote(other)}. {advice}")
+    document = Text(stream, reading).read(MAX_RECORD_BYTES + 1)
+    if len(document) > MAX_RECORD_BYTES:
         raise reading.error(
-            f"a JSON document may be {MAX_DOCUMENT_BYTES // 2**20} MiB at most. JSON Lines has no such limit."
+            f"it is over {MAX_RECORD_BYTES // 2**20} MiB, the limit for one record. "
+            f"Set records to the path of a list{f', such as {other}' if other else ''}."
         )
-    require_text(document, 1, reading)
     try:
-        if not path and document[:4096].lstrip().startswith(b"{") and (keys := wrapped_lists(document)):
-            raise reading.error(
-                f"it is one object, with a list under {quote(keys[0])}. Set records: {keys[0]} to read "
-                f"that list, or records: {_WHOLE} to read the object as one record."
-            )
-        records = records_at(document, path)
+        yield from records_at(document, path)
     except JsonError as error:
         raise reading.error(f"it {error}") from None
-    yield from pieces_of(records, reading.name)

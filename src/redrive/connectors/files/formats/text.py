@@ -14,7 +14,7 @@ codecs.register_error("redrive.spoil", lambda error: ("\udcff", error.end))
 
 
 class Text:
-    """Reads a stream as UTF-8 with no byte order mark. Pass what it gives through `require_text`."""
+    """A stream from its start, as UTF-8 with no byte order mark. Check it with `require_text`."""
 
     def __init__(self, stream: IO[bytes], reading: Reading) -> None:
         self._stream = stream
@@ -22,6 +22,7 @@ class Text:
         encoding = reading.settings.encoding
         recoded = encoding != "utf-8"
         self._decoder = codecs.getincrementaldecoder(encoding)("redrive.spoil") if recoded else None
+        stream.seek(0)
         if recoded and stream.read(3) == codecs.BOM_UTF8:
             raise reading.error(f"it is marked as UTF-8, but encoding is {encoding}. Remove that option.")
         stream.seek(0)
