@@ -90,7 +90,7 @@ API_SOURCE = Part(
     | keys_of(
         http_source.SourceSettings,
         params=mapping_to((SCALAR | list_of(SCALAR)).called(*NAMES.words)),
-        paginate=choice(paging.WORDS) | PAGING.shape | NULL,
+        paginate=PAGING.shape | NULL,
         cursor=TEXT | CURSOR.shape | NULL,
     ),
     [VALUES],

@@ -169,7 +169,7 @@ HTTP_STEP = Part(
     | {"json": Key(ANYTHING, "A JSON body: an expression, or mappings and lists of expressions.")}
     | keys_of(
         Content,
-        query=_FIELDS | EXPRESSION | NULL,
+        params=_FIELDS | EXPRESSION | NULL,
         headers=mapping_to(SCALAR) | NULL,
         form=_FIELDS | EXPRESSION | NULL,
         text=SCALAR | NULL,

@@ -79,7 +79,7 @@ def misspellings(value, free=False):
         for key, item in value.items():
             if not free:
                 yield {f"{name}x" if name == key else name: each for name, each in value.items()}
-            if key not in ("config", "constant", "form", "headers", "json", "params", "query", "set"):
+            if key not in ("config", "constant", "form", "headers", "json", "params", "set"):
                 named = key in (
                     "columns",
                     "connections",
@@ -144,7 +144,7 @@ def test_an_example_is_accepted_and_refused_with_any_key_misspelt(text):
         "source: {file: a.csv, header: false, nulls: [NA, null, -1], types: {a: 'decimal(12, 2)', b: INT}}",
         "source: {file: a.xlsx, sheet: 2031, header: [a, b], decimal: comma}",
         "source: {connection: shop, table: t, cursor: id, overlap: 500}",
-        "source: {connection: crm, cursor: updated_at, paginate: link_header, params: {a: [1, true]}}",
+        "source: {connection: crm, cursor: at, paginate: {link_header: true}, params: {a: [1, true]}}",
         "source: {singer: [tap, --flag], stream: s, cursor: false}",
         "paginate: {page: p}",
         "paginate: {offset: {size: 100}}",
@@ -153,7 +153,7 @@ def test_an_example_is_accepted_and_refused_with_any_key_misspelt(text):
         "trigger: {failure: }",
         "trigger: {poll: {connection: shop, table: t, key: id, timezone: UTC}}",
         "steps: [{name: a, delay: 5m}, {name: b, delay: {until: event.due}}, {name: c, set: {d: [1]}}]",
-        "steps: [{name: a, http: {connection: crm, method: GET, query: event.query}}]",
+        "steps: [{name: a, http: {connection: crm, method: GET, params: event.query}}]",
     ],
 )
 def test_variables_and_short_spellings_are_accepted(text):

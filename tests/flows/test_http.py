@@ -9,7 +9,7 @@ from tests.support.api import Api, Reply
 def test_a_get_has_its_query_and_headers(shop, api):
     api.add("people", {"email": "a&b"})
     query, headers = {"email": "event.email", "none": "event.none"}, {"x-trace": "order {event.id}"}
-    shop.steps(post("people", method="get", query=query, headers=headers))
+    shop.steps(post("people", method="get", params=query, headers=headers))
 
     run = shop.send({"id": 7, "email": "a&b", "none": None})
 

@@ -44,7 +44,7 @@ def test_an_update_by_what_was_looked_up_sees_every_earlier_event(shop, lite):
 
 
 def test_get_else_post_creates_each_once(shop, api):
-    known = post("known", "/people", method="GET", query={"email": "event.email"})
+    known = post("known", "/people", method="GET", params={"email": "event.email"})
     shop.steps(known, post("people", json={"email": "event.email"}, when="len(known.body.results) = 0"))
 
     shop.send_together(*visits("a", "b", "a"))

@@ -34,7 +34,7 @@ _KINDS = dict.fromkeys((spelled.QUERY, spelled.HEADERS, spelled.JSON, spelled.FO
 class Content(Settings):
     """The keys of the step that say what each request carries. The others are its target's."""
 
-    query: Delegated | str | None = None
+    params: Delegated | str | None = None
     """Query parameters, and an expression for each; or one expression for them all."""
     headers: dict[HeaderName, Any] | None = None
     """Headers, as text that may have `{expression}` parts."""
@@ -43,7 +43,7 @@ class Content(Settings):
     text: Any = None
     """A body of plain text. It may have `{expression}` parts."""
     key: Names = ()
-    """Fields of the body or query, or expressions. Requests with one key are sent in order."""
+    """Fields of the body or of `params`, or expressions. Requests with one key are sent in order."""
 
     @model_validator(mode="before")
     @classmethod

@@ -16,13 +16,12 @@ def three_pages(api):
     ("paginate", "requests"),
     [
         ({"next_url": "links.next"}, 3),
-        ("link_header", 3),
         ({"link_header": True}, 3),
         ({"token": {"field": "next_cursor", "param": "cursor"}}, 3),
         ({"token": {"field": "results.-1.id", "param": "offset"}, "has_more": "has_more"}, 3),
         ({"page": "page"}, 4),
         ({"page": {"size": 1}}, 6),
-        ("offset", 4),
+        ({"offset": True}, 4),
         ({"offset": {"size": 100}, "has_more": "has_more"}, 3),
     ],
     ids=str,
@@ -39,13 +38,13 @@ def test_numbers_keep_every_digit(api, read):
 
 def test_parameters_go_with_every_page(api, read):
     api.add("things", *({"id": n, "kind": "a&b"} for n in (6, 7, 8)))
-    assert len(read(records="results", params={"kind": "a&b"}, paginate="page")) == 3
+    assert len(read(records="results", params={"kind": "a&b"}, paginate={"page": True})) == 3
 
 
 def test_a_list_repeats_its_parameter_on_every_page(api, read):
     api.misbehave(Reply(200, [{"id": 1}]), times=1)
     api.misbehave(Reply(200, []))
-    read(params={"f": ["a", 2, True], "none": []}, paginate="page")
+    read(params={"f": ["a", 2, True], "none": []}, paginate={"page": True})
     assert [call.target.partition("?")[2] for call in api.calls] == [
         f"f=a&f=2&f=true&page={page}" for page in (1, 2)
     ]
@@ -70,7 +69,7 @@ def test_paging_that_would_never_end_is_an_error(api, read, paginate):
 
 def test_a_page_that_fails_once_is_asked_for_again(api, read):
     api.misbehave(Reply(502), when=lambda call: "offset" in call.query, times=1)
-    assert read(records="results", paginate="link_header") == FIVE
+    assert read(records="results", paginate={"link_header": True}) == FIVE
 
 
 @pytest.mark.parametrize(
@@ -107,7 +106,7 @@ def test_pages_that_may_have_been_missed_are_pointed_out(api, read):
     read(records="results", notes=notes)
     api.page_size = None
     read(records="results", paginate={"next_url": "link.next"}, notes=notes)
-    assert "Set `paginate: link_header`" in notes[0]
+    assert "Set `paginate: {link_header: true}`" in notes[0]
     assert 'nothing at "link.next"' in notes[1]
 
 
@@ -115,6 +114,7 @@ def test_pages_that_may_have_been_missed_are_pointed_out(api, read):
     ("settings", "message"),
     [
         ({"paginate": {"page": "p", "link_header": True}}, "exactly one of"),
+        ({"paginate": "page"}, "write it as a mapping"),
         ({"paginate": {"nexturl": "a"}}, 'Did you mean "next_url"'),
         ({"path": "/a/{b}"}, "cannot have"),
         ({"path": "/a/{b"}, "do not pair up"),

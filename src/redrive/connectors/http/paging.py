@@ -10,8 +10,6 @@ from redrive.connectors.json_text import JsonError, scalar_text, value_at
 from redrive.definitions.section import Settings
 
 KINDS = ("next_url", "link_header", "token", "page", "offset")
-WORDS = ("link_header", "page", "offset")
-"""The kinds that need no more than their name."""
 
 
 class Token(Settings):
@@ -54,8 +52,10 @@ class Paging(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_a_word(cls, value: Any) -> Any:
-        return {value: True} if value in WORDS else value
+    def _is_a_mapping(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            raise ValueError("write it as a mapping, such as {link_header: true} or {next_url: links.next}.")
+        return value
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

@@ -33,6 +33,8 @@ _MORE = (
 )
 """Where APIs commonly say that a page is not the last."""
 
+_ADVICE = "Check the names under `paginate:` against the API's documentation."
+
 
 def _named(cursor: object) -> object:
     return {"field": cursor} if isinstance(cursor, str) else cursor
@@ -134,7 +136,9 @@ class HttpSource:
         """A mistake in `paginate:` looks just like an API that has one page."""
         paging = self._settings.paginate
         if response.next_link and not (paging and paging.link_header):
-            note(f"{self._name} links to a next page that was not read. Set `paginate: link_header`.")
+            note(
+                f"{self._name} links to a next page that was not read. Set `paginate: {{link_header: true}}`."
+            )
         elif paging and (absent := [path for path in paging.fields if not value_at(response.body, path)]):
             note(f'{self._name} gave one page only, with nothing at "{absent[0]}".')
         elif not paging and (sign := next((path for path in _MORE if _is_set(response, path)), None)):
@@ -154,6 +158,3 @@ def _as_texts(given: bool | str | list[bool | str]) -> list[str]:
 def _as_parameter(since: str) -> str:
     """Whole seconds and `Z` are what most APIs take."""
     return re.sub(r"\.\d+", "", since).replace("+00:00", "Z")
-
-
-_ADVICE = "Check the names under `paginate:` against the API's documentation."

@@ -24,7 +24,7 @@ from redrive.model.types import Kind
 from redrive.values import documents
 
 # The columns that a row may have beside the parts of its path. All but TEXT hold JSON.
-QUERY, HEADERS, JSON, FORM, TEXT = "query", "headers", "json", "form", "text"
+QUERY, HEADERS, JSON, FORM, TEXT = "params", "headers", "json", "form", "text"
 
 _CONTENT_TYPES = {
     JSON: "application/json",
