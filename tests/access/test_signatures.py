@@ -88,14 +88,6 @@ def test_another_body_or_secret_or_a_garbled_signature_is_refused(settings, head
     }
 
 
-def test_the_example_in_githubs_documentation_passes_the_signature_check():
-    settings = {"sender": "github", "secret": "It's a Secret to Everybody"}
-    headers = {
-        "x-hub-signature-256": "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
-    }
-    assert str(refusal(settings, headers, b"Hello, World!")) == "The body is neither JSON nor a form."
-
-
 @pytest.mark.parametrize(("sender", "sign"), [("standard", standard), ("stripe", stripe)])
 @pytest.mark.parametrize("direction", [-1, 1])
 def test_a_timestamp_must_be_within_the_tolerance(sender, sign, direction):

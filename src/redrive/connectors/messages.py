@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import re
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
@@ -65,6 +67,12 @@ def label(url: str, position: int) -> str:
     """Enough to find it in its list."""
     scheme = re.match(r"(\w+)://", url)
     return f"destination {position}{f' ({scheme[1]})' if scheme else ''}"
+
+
+@lru_cache(maxsize=1024)
+def fingerprint(url: str, salt: str) -> str:
+    """How the ledger knows a destination. A slow hash, since the URL may hold a password to guess at."""
+    return hashlib.pbkdf2_hmac("sha256", url.encode(errors="replace"), salt.encode(), 50_000, 12).hex()
 
 
 def _without(url: str, text: str) -> str:

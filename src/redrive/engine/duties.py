@@ -1,13 +1,14 @@
 """The parts of a tick, and the other things that only a worker or a server asks of a project."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from threading import Event as Flag
 
 from redrive.definitions.folder import Folder
 from redrive.definitions.section import Section
 from redrive.engine import fitness, queue, ticking, working
 from redrive.engine.context import Context
+from redrive.engine.notices import sending
 from redrive.ledger import home, workers
 from redrive.ledger.ledger import Ledger
 from redrive.model.events import Event
@@ -39,15 +40,15 @@ class Duties:
         """The integrations for which `work` has something to do."""
         return working.unattended(self._ledger)
 
-    def work(self, name: str, stop: Flag | None = None) -> list[int]:
+    def work(self, name: str, stop: threading.Event | None = None) -> list[int]:
         """Does a round of an integration's due work, unless another process has its turn.
 
         Once `stop` is set, it leaves its runs to the next worker after the current batch.
         """
-        return working.work(replace(self._context(), stopping=(stop or Flag()).is_set), name)
+        return working.work(replace(self._context(), stopping=(stop or threading.Event()).is_set), name)
 
     def send_notices(self) -> int:
-        return ticking.send_notices(self._context())
+        return sending.send_due(self._context())
 
     def receive(self, folder: Folder, name: str, events: Sequence[Event]) -> list[int]:
         """Stores a flow's events under the definitions by which they were just checked."""

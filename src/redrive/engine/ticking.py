@@ -22,11 +22,10 @@ AT_ONCE = 16
 def tick(context: Context) -> Tick:
     """An integration that another process is busy with is left to that process, or to the next tick."""
     done, worked = housekeep(context), _work_off(context)
-    notices = send_notices(context)
+    notices = sending.send_due(context)
     worked += _work_off(context)  # The failure flows that those notices started.
-    return replace(
-        done, runs=run_views.get_many(context.ledger, worked), notices=notices + send_notices(context)
-    )
+    ended = run_views.get_many(context.ledger, worked)
+    return replace(done, runs=ended, notices=notices + sending.send_due(context))
 
 
 def housekeep(context: Context) -> Tick:
@@ -34,10 +33,6 @@ def housekeep(context: Context) -> Tick:
     uploads.sweep(context)
     schedules.fire_due(context)
     return done
-
-
-def send_notices(context: Context) -> int:
-    return sending.send_due(context)
 
 
 @contextmanager

@@ -15,9 +15,7 @@ from redrive.model.statuses import Status
 from redrive.model.target import Shape, Target
 from redrive.model.types import Column
 from redrive.steps.document import OUTPUT, rows_as_json
-from redrive.steps.lookup import Sought, column_of, joined, search_rows
-from redrive.steps.matching import Assignment
-from redrive.steps.rules import build_rule
+from redrive.steps.lookup import Sought, column_of, joined, match_rules, search_rows
 from redrive.values.reader import Reader
 
 
@@ -67,10 +65,7 @@ class Find:
         self._shape = self.target.describe()
         shape, match = self._shape or Shape(open=True), self._section.at("match")
         columns = {name: column_of(shape, self.target, name, match, name) for name in self.settings.match}
-        self._match = [
-            Assignment(each, build_rule(match, name, self._reader, each.type))
-            for name, each in columns.items()
-        ]
+        self._match = match_rules(match, columns, self._reader)
         returns = self.settings.returns
         named = [
             column_of(shape, self.target, name, self._section, "return")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -53,7 +52,7 @@ class Notifier(Calls):
         """The memo lists the destinations that have the message already."""
         reached = (memo or "").split()
         for position, url in enumerate(dict.fromkeys(self._urls), 1):
-            if (digest := hashlib.sha256(url.encode()).hexdigest()[:12]) in reached:
+            if (digest := messages.fingerprint(url, self.name)) in reached:
                 continue
             failure = self._send(url, row)
             if failure and failure.kind is ErrorKind.TEMPORARY:

@@ -64,7 +64,9 @@ class Dispatch:
         self._failed: list[int] = []
         self._passed = 0
         self._keep = write.rows.num_rows
+        """Records from this position on are not sent, because of `max_failures`."""
         self._tickets: dict[int, int] = {}
+        """By position, each failed record's place in the streak."""
         self._halted = asyncio.Event()
         self._give_up_at = float("inf")
         self._error: Exception | None = None
@@ -80,7 +82,7 @@ class Dispatch:
             worker.cancel()
         await finished
         if self._error:
-            self._skip_the_blameless()
+            self._skip_the_turned_away()
         try:
             await self._journal.durable()
         except IntegrationError as error:
@@ -161,8 +163,8 @@ class Dispatch:
         if (keep := self._write.cut(self._failed)) is not None:
             self._keep = min(self._keep, keep)
 
-    def _skip_the_blameless(self) -> None:
-        """A record that was turned away at the door is not at fault, once the door proves to be shut."""
+    def _skip_the_turned_away(self) -> None:
+        """In an outage, a record that could not connect or log in is `skipped`: it is not at fault."""
         for position, ticket in self._tickets.items():
             state = self._journal.state(position)
             if isinstance(state, Verdict) and state.turned_away and self._streak.includes(ticket):

@@ -31,7 +31,7 @@ class Verdict(NamedTuple):
 
     @property
     def turned_away(self) -> bool:
-        """The server has never so much as looked at the record."""
+        """It could not connect or log in, and no earlier try may have been applied."""
         return self.fault not in (None, Fault.SERVER) and not (self.outcome and self.outcome.memo)
 
 
@@ -116,6 +116,7 @@ class Streak:
         self._last_sound = -1
 
     def start(self) -> int:
+        """A ticket for a record that is about to be sent. Later records get higher ones."""
         self._started += 1
         return self._started
 

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sysconfig
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,6 +33,10 @@ class _Message(msgspec.Struct):
     stream: str | None = None
     record: msgspec.Raw = msgspec.Raw(b"null")
     value: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _NotAMessage(Exception):
+    """Its text is the line that the tap printed."""
 
 
 _MESSAGE = msgspec.json.Decoder(_Message)
@@ -82,13 +86,13 @@ class SingerSource:
             command += [self._settings.catalog_option, _save(folder, "catalog.json", selected.catalog)]
             if capture.since is not None:
                 command += ["--state", _save(folder, "state.json", msgspec.Raw(capture.since))]
-            rubbish: list[bytes] = []
-            with TapProcess(command, self._root) as tap:
-                records = self._records(tap, selected.names, rubbish.append, capture)
-                yield from pieces_of(records, f"stream {self._settings.stream}")
-            if rubbish:
-                line = quote(self._redact(rubbish[0].decode(errors="replace").strip()))
-                raise self._failure(f"printed {line}, which is not a Singer message", tap)
+            try:
+                with TapProcess(command, self._root) as tap:
+                    records = self._records(tap, selected.names, capture)
+                    yield from pieces_of(records, f"stream {self._settings.stream}")
+            except _NotAMessage as line:  # Caught out here, where the tap's stderr is complete.
+                what = f"printed {quote(self._redact(str(line)))}, which is not a Singer message"
+                raise self._failure(what, tap) from None
             self._require_success(tap)
 
     def _command(self) -> list[str]:
@@ -120,17 +124,14 @@ class SingerSource:
         except ValueError:
             raise self._failure("did not print a catalog for --discover", tap) from None
 
-    def _records(
-        self, tap: TapProcess, names: set[str], refuse: Callable[[bytes], None], capture: Capture
-    ) -> Iterator[bytes]:
-        """Ends at the first line that is not a message, which goes to `refuse`."""
+    def _records(self, tap: TapProcess, names: set[str], capture: Capture) -> Iterator[bytes]:
         others, mentioned = set(), False
         for line in tap.lines():
             if line.isspace():
                 continue
             message = _parse(line)
             if message is None:
-                return refuse(line)
+                raise _NotAMessage(line.decode(errors="replace").strip())
             kind, is_ours = message.type.upper(), message.stream in names
             mentioned |= is_ours
             if kind == "BATCH":
@@ -150,7 +151,6 @@ class SingerSource:
                 f"{self._name} sent nothing of the stream {quote(self._settings.stream)}, not even its "
                 "schema. If it is an older tap, set `catalog_option: --properties`."
             )
-        return None
 
     def _require_success(self, tap: TapProcess) -> None:
         if code := tap.exit_code:
@@ -161,7 +161,7 @@ class SingerSource:
     def _failure(self, what: str, tap: TapProcess) -> IntegrationError:
         lines = self._redact(tap.stderr).strip().splitlines()[-_TAIL_LINES:]
         tail = "".join(f"\n  {''.join(filter(str.isprintable, line[:400]))}" for line in lines)
-        return IntegrationError(f"{self._name} {what}.{' Its last words:' if tail else ''}{tail}")
+        return IntegrationError(f"{self._name} {what}.{' Its log ends:' if tail else ''}{tail}")
 
 
 class SingerConnection(Connection):

@@ -1,11 +1,9 @@
 """Works off the outbox."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import lru_cache
 
 from redrive.connectors import messages
 from redrive.engine.context import Context
@@ -59,13 +57,14 @@ class _Round:
         """Returns when to come back, if any of its destinations may still have notices waiting."""
         ledger = self.context.ledger
         try:
-            urls = {_id_of(url, ledger.id): url for url in recipients.urls(self.context, integration)}
+            given = recipients.urls(self.context, integration)
         except DefinitionError as error:
             log.warning("The notices of %s have to wait. %s", integration, error)
             if not workers.alive(ledger, but_this=True):
                 return ledger.clock() + _WHILE_BROKEN
             _left_to_others[ledger.id, integration] = ledger.clock() + _WHILE_BROKEN
             return None
+        urls = {messages.fingerprint(url, ledger.id): url for url in given}
         returns = [
             self._serve(integration, id, url, messages.label(url, position))
             for position, (id, url) in enumerate(urls.items(), 1)
@@ -87,7 +86,7 @@ class _Round:
     def _send(self, to: Destination, waiting: Sequence[Notice], url: str, label: str) -> Destination:
         ledger = self.context.ledger
         done = pacing.next_message(to, waiting, ledger.clock())
-        if trouble := self.down.get(url) or _send(url, self._compose(done)):
+        if trouble := self.down.get(url) or _trouble_sending(url, self._compose(done)):
             self.down[url] = trouble
             log.warning("A notice of %s could not be sent to %s: %s", to.integration, label, trouble)
             to = pacing.after_failure(to, ledger.clock())
@@ -108,13 +107,7 @@ class _Round:
         return wording.digest(notices, items, site) if len(notices) > 1 else wording.single(items[0], site)
 
 
-@lru_cache(maxsize=1024)
-def _id_of(url: str, salt: str) -> str:
-    """A slow hash, since the URL may hold a password that could be guessed."""
-    return hashlib.pbkdf2_hmac("sha256", url.encode(errors="replace"), salt.encode(), 50_000, 12).hex()
-
-
-def _send(url: str, message: wording.Message) -> str | None:
-    """Returns why it failed."""
+def _trouble_sending(url: str, message: wording.Message) -> str | None:
+    """Sends it, and returns None if that went well."""
     unsent = messages.send(url, message.title, message.body, alarming=True)
     return unsent.why if unsent else None
