@@ -12,31 +12,29 @@ from redrive.definitions.section import KeyPath
 from redrive.model.errors import DefinitionError
 
 _NAME = (
-    r"token|secret|passw|passphrase|credential|authorization|cookie|bearer|(?:api|access|private|auth).?key"
+    r"token|secret|passw|pwd|passphrase|credential|authorization|cookie|bearer"
+    r"|(?:api|app|access|private|auth|consumer|licen[cs]e|subscription).?key"
 )
 _SECRET_NAME = re.compile(rf"(?:{_NAME})(?!.*(?:url|file|path)$)", re.IGNORECASE)
 _IN_URL = re.compile(rf"://[^/:@\s]*:(?!\$\{{)\S+@|[?&][\w-]*(?:{_NAME}|key)[\w-]*=[^${{&]", re.IGNORECASE)
 _SERVICE_URL = re.compile(r"(?!https?:)\w+://")
-_ABOUT_COLUMNS = {
-    "mapping",
-    "set",
-    "json",
-    "form",
-    "query",
-    "match",
-    "columns",
-    "types",
-    "date_format",
-    "decimal",
-}
+_ABOUT_COLUMNS = {"mapping", "set", "json", "form", "match", "columns", "types", "date_format", "decimal"}
 """Below these, a key such as `token` is a column's name."""
+
+_ARGUMENT = re.compile(
+    rf"""(?<![\w-])(?P<dashes>-)?(?P<option>[\w-]*(?:{_NAME})[\w-]*)(?<!file)(?<!path)(?<!url)
+    (?:=|(?(dashes)["']?[\s,]+(?:-[ ]+)?|(?!)))["']?(?!\$\{{|-)(?P<given>[^\s"',;&{{}}\]]+)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""`--token VALUE`, also as two items of a list, or `password=VALUE`."""
 
 _VALUE = r"""(?P<value>"[^"\n]*"?|'[^'\n]*'?|(?:[^\s,{}\[\]#]|[ ](?=[^\s#])|(?<=\S)\#)+)"""
 _LOOSE = re.compile(
     rf"""(?<![\w-])(?P<key>[\w-]*(?:{_NAME})[\w-]*)["']?[ ]*:\s*(?:\{{constant:\s*)?(?![\s|>]){_VALUE}
     | (?<![\w-])(?P<block>[\w-]*(?:{_NAME})[\w-]*):[ ]*(?P<lines>[|>].*(?:\n[ ]+[^:\n]+$)+)
     | (?P<url>["']?\b(?!https?:(?!\S*(?:hook|@)))\w+://[^\s"',\]}}]+["']?)
-    | [?&](?P<parameter>[\w-]*(?:{_NAME}|key)[\w-]*)=(?P<argument>[^\s&"'{{}}]+)""",
+    | [?&](?P<parameter>[\w-]*(?:{_NAME}|key)[\w-]*)=(?P<argument>[^\s&"'{{}}]+)
+    | {_ARGUMENT.pattern}""",
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
 _MARK = re.compile(rf"""(["']?)\$\{{({HIDDEN}\w+)\}}\1""")
@@ -64,7 +62,8 @@ def unmask(masked: str, original: str) -> str:
 
 
 def secrets_in(text: str) -> list[str]:
-    return [secret.value for secret in _named(text).values()]
+    values = [secret.value for secret in _named(text).values()]
+    return values + [match["given"] for value in values for match in _ARGUMENT.finditer(value)]
 
 
 @lru_cache(maxsize=1024)
@@ -89,11 +88,18 @@ def _find(text: str) -> Iterator[_Secret]:
     root = spans.root_of(text)
     places = list(root.walk()) if root else []
     aliases = {text[span.start : span.end] for path, span in places if _is_for_secrets(path, "")}
+    arguments = [
+        match.start("given")
+        for path, span in places
+        if path[-1:] in (("singer",), ("config",))
+        for match in _ARGUMENT.finditer(text, span.start, span.end)
+    ]
     for path, span in places:
         label = re.compile(r"(?:[&!](\S*)\s+)*").match(text, span.start)
         assert label
         is_secret = _is_for_secrets(path, span.scalar or "") or f"*{label[1]}" in aliases
-        if span.scalar and (_IN_URL.search(span.scalar) or (is_secret and _is_written_out(span.scalar))):
+        holds_one = _IN_URL.search(span.scalar or "") or any(span.start <= at < span.end for at in arguments)
+        if span.scalar and (holds_one or (is_secret and _is_written_out(span.scalar))):
             key = next((key for key in reversed(path) if isinstance(key, str)), "")
             yield _Secret(label.end(), span.end, _kind(key, span.scalar), span.scalar)
     for comment in spans.comments(text):
@@ -110,7 +116,7 @@ def _is_for_secrets(path: KeyPath, value: str) -> bool:
             return True
         case ["trigger", "webhook", key]:
             return key not in ("sender", "signature_header", "delivery_header", "tolerance")
-        case ["steps", "http", "json" | "form" | "query", *_]:
+        case ["steps", "http", "json" | "form" | "params", *_]:
             name = keys[-2] if keys[-1] == "constant" else keys[-1]
             return (keys[-1] == "constant" or value.startswith("'")) and bool(_SECRET_NAME.search(name))
         case [*_, "headers" | "params" | "config", "key"]:
@@ -127,10 +133,10 @@ def _is_written_out(value: str) -> bool:
 def _by_looks(text: str, start: int, end: int) -> Iterator[_Secret]:
     """For comments and broken files, where no structure tells. Hiding too much does no harm."""
     for match in _LOOSE.finditer(text, start, end):
-        group = next(name for name in ("value", "lines", "url", "argument") if match[name])
+        group = next(name for name in ("value", "lines", "url", "argument", "given") if match[name])
         value = match[group].strip("\"'")
         if _is_written_out(value) and not value.endswith("$"):
-            key = match["key"] or match["block"] or match["parameter"] or ""
+            key = match["key"] or match["block"] or match["parameter"] or match["option"] or ""
             yield _Secret(*match.span(group), _kind(key, value), value)
 
 
