@@ -53,6 +53,12 @@ def test_a_false_start_that_has_been_edited_is_kept(load, postgresql):
     assert definition.read_text() == edited
 
 
+def test_the_list_says_that_notices_cannot_go_out(redrive, shop):
+    with (shop.root / "redrive.yaml").open("a") as settings:
+        settings.write("notify: ['${NO_SUCH_URL}']\n")
+    assert "Notices cannot go out: redrive.yaml line 2: NO_SUCH_URL is not set" in redrive("list").out
+
+
 @pytest.mark.parametrize(
     ("url", "advice"),
     [("${NO_SUCH_URL}", "NO_SUCH_URL is not set"), ("smtp://me:hunter-two@example.com", "write mailtos://")],

@@ -22,6 +22,7 @@ def test_the_overview_tells_how_each_integration_stands(bench, lite, site):  # n
     bench.imports(options={"owner": "<i>ops</i>", "schedule": {"cron": "0 15 * * *", "timezone": "UTC"}})
     bench.load("n\n1\nx\ny\n")
     bench.write("integrations/sales/typo.yaml", "kind: improt\n")
+    bench.configure(notify=["${NO_SUCH_URL}"])
 
     page = site.api("viewer").get("/")
 
@@ -30,6 +31,8 @@ def test_the_overview_tells_how_each_integration_stands(bench, lite, site):  # n
     assert "sales typo Broken integrations/sales/typo.yaml" in words(page)
     assert "2031-08-05 1 succeeded 2 failed" in words(page)
     assert 'role="switch"' not in page.text
+    for each in (page, site.api("viewer").get("/integrations/t")):
+        assert len(re.findall("Notices cannot go out [^.]*.yaml line [0-9]+: NO_SUCH_URL", words(each))) == 1
 
 
 def test_a_switch_returns_only_to_a_page_of_this_server(bench, lite, site):  # noqa: F811

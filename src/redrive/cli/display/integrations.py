@@ -37,6 +37,9 @@ def table(integrations: Sequence[Integration]) -> None:
         if each.error:
             screen.say()
             screen.say(("Error: ", "bold red"), each.error)
+    for error in dict.fromkeys(each.notify_error for each in integrations if each.notify_error):
+        screen.say()
+        screen.say(("Notices cannot go out: ", "bold red"), error)
 
 
 def checks(found: Sequence[Check]) -> None:
