@@ -134,11 +134,13 @@ def test_a_holder_that_stops_renewing_loses_its_lease_on_its_own_machine_too(led
             frozen.confirm()
 
 
-def test_erasing_a_run_takes_its_files_and_leaves_the_others(ledger):
+def test_erasing_runs_takes_their_files_and_leaves_the_others(ledger, monkeypatch):
+    monkeypatch.setattr(erasure, "_RUNS_AT_ONCE", 2)
     with leases.hold(ledger, "t", None) as lease:
-        first, second = (captured(lease, {"a": ["long text"] * 20_000}) for _ in range(2))
-        erasure.erase(lease, first.run)
-    assert [name.partition("/")[0] for name in ledger.store.names()] == [str(second.run)]
+        kept, *others = (captured(lease, {"a": ["long text"] * 5_000}).run for _ in range(4))
+        erasure.erase(lease, *others)
+    assert [name.partition("/")[0] for name in ledger.store.names()] == [str(kept)]
+    assert [run.id for run in runs.where(ledger, "state = 'expired' and erased = 1 order by id")] == others
 
 
 def test_of_two_that_read_a_timer_or_a_destination_only_one_gets_it(ledger):

@@ -74,10 +74,9 @@ def _catch_up(turn: Turn, done: Tick) -> None:
     for run in runs.running(turn.lease):
         _take_over(turn, run)
         done.settled.append(run.id)
-    for run in runs.overdue(ledger):
-        if run.integration == integration:
-            erasure.erase(turn.lease, run.id)
-            done.expired.append(run.id)
+    overdue = [run.id for run in runs.overdue(ledger) if run.integration == integration]
+    erasure.erase(turn.lease, *overdue)
+    done.expired.extend(overdue)
     with suppress(IntegrationError):
         erasure.sweep(turn.lease)
 

@@ -1,51 +1,55 @@
 """Takes a run's values off the disk. Each step can be repeated, so a crash in between leaves none behind."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
 from redrive.ledger import intents
+from redrive.ledger.database import listed
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.model.errors import IntegrationError
-from redrive.model.statuses import SnapshotState
+
+_RUNS_AT_ONCE = 1_000
 
 
 def discard_capture(lease: Lease, run: int, *, for_good: bool = True) -> None:
     """For a run that stopped before delivery: as if it had read nothing."""
     with lease.transaction():
-        _delete(lease, run, "objects", "pieces", "decisions")
+        _delete(lease, [run], "objects", "pieces", "decisions")
     if for_good:
-        _scrub(lease, run)
+        _scrub(lease, [run])
         return
     with suppress(IntegrationError):  # Its next capture's files have other names, and these go with them.
         lease.delete_files(str(run))
 
 
-def erase_values(lease: Lease, run: int) -> None:
-    """Its statuses, counts and error messages stay."""
+def erase_values(lease: Lease, *runs: int) -> None:
+    """Their statuses, counts and error messages stay."""
+    if not runs:
+        return
+    database, ids = lease.ledger.database, listed(runs)
     with lease.transaction():
-        is_event = lease.ledger.database.row(
-            "select 1 from pieces where origin = ? and event is not null", run
-        )
-        lease.ledger.database.run(
-            "update runs set state = ? where id = ? and state is not null", SnapshotState.EXPIRED, run
-        )
-        _delete(lease, run, "pieces", "edits", "passes", "traces", "restarts")
-    _scrub(lease, run, has_files=not is_event)
+        events = database.rows(f"select origin from pieces where origin in ({ids}) and event is not null")
+        database.run(f"update runs set state = 'expired' where id in ({ids}) and state is not null")
+        _delete(lease, runs, "pieces", "edits", "passes", "traces", "restarts")
+    _scrub(lease, {*runs} - {row["origin"] for row in events})  # A run of one event has no files.
 
 
-def erase(lease: Lease, run: int) -> None:
-    """Its values, and the messages that may quote them."""
+def erase(lease: Lease, *runs: int) -> None:
+    """Their values, and the messages that may quote them."""
     database, now = lease.ledger.database, lease.ledger.clock()
-    with lease.transaction():
-        # Being overdue is what makes the next command finish the job.
-        database.run("update runs set expires_at = ? where id = ? and expires_at > ?", now, run, now)
-        database.run("update outcomes set messages = null, memos = null where origin = ?", run)
-        for intent in intents.unsettled(lease):
-            if all(piece.run == run for piece, _ in intent.parts):
-                intents.close(lease, intent.id)
-    erase_values(lease, run)
-    database.run("update runs set erased = 1 where id = ?", run)
+    for start in range(0, len(runs), _RUNS_AT_ONCE):
+        ids = listed(some := runs[start : start + _RUNS_AT_ONCE])
+        with lease.transaction():
+            # Being overdue is what makes the next command finish the job.
+            database.run(f"update runs set expires_at = ? where id in ({ids}) and expires_at > ?", now, now)
+            database.run(f"update outcomes set messages = null, memos = null where origin in ({ids})")
+            for intent in intents.unsettled(lease):
+                if {piece.run for piece, _ in intent.parts}.issubset(some):
+                    intents.close(lease, intent.id)
+        erase_values(lease, *some)
+        database.run(f"update runs set erased = 1 where id in ({ids})")
 
 
 def any_since(ledger: Ledger, integration: str, since: datetime) -> bool:
@@ -67,17 +71,20 @@ def sweep(lease: Lease) -> None:
         database.run("delete from leftovers where run = ?", row["run"])
 
 
-def _delete(lease: Lease, run: int, *tables: str) -> None:
+def _delete(lease: Lease, runs: Sequence[int], *tables: str) -> None:
     for table in tables:
-        lease.ledger.database.run(f"delete from {table} where origin = ?", run)
+        lease.ledger.database.run(f"delete from {table} where origin in ({listed(runs)})")
 
 
-def _scrub(lease: Lease, run: int, *, has_files: bool = True) -> None:
-    database = lease.ledger.database
+def _scrub(lease: Lease, runs: Iterable[int]) -> None:
+    """Deletes those runs' files, and what the database still holds of deleted rows."""
+    database, left = lease.ledger.database, sorted(runs, reverse=True)
     try:
-        if has_files:
-            lease.delete_files(str(run))
-    except IntegrationError:
+        while left:
+            lease.delete_files(str(left[-1]))
+            left.pop()
+    except IntegrationError:  # The store is out of reach, so the rest would each wait for it in vain.
         with lease.transaction():
-            database.run("insert into leftovers values (?, ?) on conflict do nothing", lease.integration, run)
+            sql = "insert into leftovers values (?, ?) on conflict do nothing"
+            database.run_many(sql, [(lease.integration, run) for run in left])
     database.scrub()
