@@ -7,6 +7,9 @@ from redrive.ledger.database import as_time
 from redrive.ledger.ledger import Ledger
 from redrive.model.statuses import RunKind, RunStatus
 
+_STAGES = ("= 'queued'", "= 'running'", "not in ('queued', 'running')")
+"""Each has an index of its own."""
+
 
 @dataclass(frozen=True)
 class Activity:
@@ -20,10 +23,11 @@ class Activity:
 
 
 def of_all(ledger: Ledger) -> list[Activity]:
-    rows = ledger.database.rows(
+    tally = (
         "select integration, kind, status, count(*) as runs, max(finished_at) as last"
-        " from runs group by integration, kind, status"
+        " from runs where status {} group by integration, kind, status"
     )
+    rows = ledger.database.rows(" union all ".join(map(tally.format, _STAGES)))
     return [
         Activity(
             row["integration"],

@@ -102,7 +102,8 @@ class Chosen:
 
     def _conditions(self, with_expired: bool) -> Iterator[Condition]:
         selection = self._selection
-        yield Condition(f"status in ({quoted(selection.statuses)})")
+        # Given a single status, SQLite would sort what the index already has in order.
+        yield Condition(f"status in ({quoted(selection.statuses)}, null)")
         for column, value in (("object", selection.object), ("cause", selection.cause)):
             if value is not None:
                 yield Condition(f"{column} = ?", (value,))

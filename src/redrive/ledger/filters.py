@@ -53,18 +53,24 @@ def of_runs(ledger: Ledger, chosen: RunFilter) -> list[Condition]:
 
 def named(ledger: Ledger, part: str = "") -> list[str]:
     """The integrations that have runs, and whose names hold the text in any letter case."""
-    rows = ledger.database.rows(  # It leaps from name to name in the index.
-        """
-        with recursive names (name) as (
-            select min(integration) from runs
+    return [name for name in distinct(ledger, "runs", "integration") if part.casefold() in name.casefold()]
+
+
+def distinct(ledger: Ledger, table: str, column: str, where: str = "true", *parameters: object) -> list[str]:
+    """For a column with few values in many rows. It leaps from one value to the next in their index."""
+    lowest = f"select min({column}) from {table} where {where}"
+    rows = ledger.database.rows(
+        f"""
+        with recursive found (value) as (
+            {lowest}
             union all
-            select (select min(integration) from runs where integration > name) from names
-            where name is not null
+            select ({lowest} and {column} > value) from found where value is not null
         )
-        select name from names where name is not null
-        """
+        select value from found where value is not null
+        """,
+        *parameters * 2,
     )
-    return [row["name"] for row in rows if part.casefold() in row["name"].casefold()]
+    return [row["value"] for row in rows]
 
 
 def in_use(ledger: Ledger, column: str) -> list[str]:

@@ -116,6 +116,8 @@ create index runs_by_time on runs (
 ) where state is not null;
 create index runs_in_progress on runs (integration) where status = 'running';
 create index runs_in_queue on runs (integration, due_at) where status = 'queued';
+create index runs_ended on runs (integration, kind, status, finished_at)
+    where status not in ('queued', 'running');
 create index runs_to_retry on runs (retry_at) where retry_at is not null;
 create index runs_to_warn on runs (warn_at)
     where state = 'unresolved' and finished_at is not null and warn_at is not null;
