@@ -53,7 +53,7 @@ class Standings:
     def _spans(self, stretch: Stretch) -> Iterator[Span]:
         """Where two named replays both had a record, the later one counts."""
         left = stretch.part.numbers
-        for group, chosen in zip(reversed(stretch.groups), reversed(stretch.chosen), strict=True):
+        for group, chosen in reversed(stretch.groups):
             if not (numbers := chosen & left):
                 continue
             left = left - numbers

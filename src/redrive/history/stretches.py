@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from pyroaring import BitMap
@@ -24,22 +23,19 @@ class Place(NamedTuple):
     number: int = 0
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(NamedTuple):
     """Chosen records of one piece."""
 
     snapshot: Snapshot
     part: Part
-    groups: list[Group]
-    """Those that the records were chosen from, oldest first."""
-    chosen: list[BitMap]
-    """Of each group."""
+    groups: list[tuple[Group, BitMap]]
+    """Those that the records were chosen from, oldest first, each with its chosen records."""
 
     def place(self, number: int) -> Place:
         return Place(self.snapshot.run, self.snapshot.position, number)
 
     def only(self, numbers: BitMap) -> Self:
-        return replace(self, part=Part(self.part.piece, numbers))
+        return self._replace(part=Part(self.part.piece, numbers))
 
 
 def runs_from(chosen: Chosen, run: int, at_once: int) -> Iterator[list[int]]:
@@ -63,8 +59,7 @@ def of_runs(chosen: Chosen, origins: Sequence[int], start: Place) -> Iterator[li
         several = {piece.run for piece in sizes if piece.number > 1}
         small = chosen.in_ledger(several) if several else set()
         for pieces in _together(_from(start, places), sizes, small):
-            stretches = (_since(start, each) for each in _load(chosen, pieces, snapshots))
-            if found := [stretch for stretch in stretches if stretch.part.numbers]:
+            if found := list(_load(chosen, pieces, snapshots, start)):
                 yield found
 
 
@@ -90,25 +85,17 @@ def _together(pieces: list[Ref], sizes: dict[Ref, int], small: set[Ref]) -> Iter
         yield some
 
 
-def _load(chosen: Chosen, pieces: Sequence[Ref], snapshots: dict[int, dict[str, Snapshot]]) -> list[Stretch]:
-    groups, numbers = defaultdict[Ref, list[Group]](list), defaultdict[Ref, list[BitMap]](list)
-    for group, own in chosen.in_pieces(pieces):
-        groups[group.piece].append(group)
-        numbers[group.piece].append(own)
-    return [
-        Stretch(
-            snapshots[piece.run][piece.object],
-            Part(piece, BitMap.union(BitMap(), *numbers[piece])),
-            groups[piece],
-            numbers[piece],
-        )
-        for piece in pieces
-    ]
-
-
-def _since(start: Place, stretch: Stretch) -> Stretch:
-    if stretch.place(stretch.part.piece.number) >= start:
-        return stretch
-    numbers = stretch.part.numbers.copy()
-    numbers.remove_range(0, min(start.number, LARGEST_NUMBER + 1))
-    return stretch.only(numbers)
+def _load(
+    chosen: Chosen, pieces: Sequence[Ref], snapshots: dict[int, dict[str, Snapshot]], start: Place
+) -> Iterator[Stretch]:
+    """Without the records before the start, and so without a piece that has no others."""
+    groups = defaultdict[Ref, list[tuple[Group, BitMap]]](list)
+    for found in chosen.in_pieces(pieces):
+        groups[found[0].piece].append(found)
+    for piece in pieces:
+        snapshot = snapshots[piece.run][piece.object]
+        numbers = BitMap.union(BitMap(), *[own for _, own in groups[piece]])
+        if (piece.run, snapshot.position) == start[:2]:
+            numbers.remove_range(0, min(start.number, LARGEST_NUMBER + 1))
+        if numbers:
+            yield Stretch(snapshot, Part(piece, numbers), groups[piece])
