@@ -18,6 +18,13 @@ def test_units_and_totals_fail_as_records(read):
     }
 
 
+@pytest.mark.parametrize(
+    "text", [f"{HEADER}{BODY},3,30.50\n", "item;price\nlamp;1.000,1\nrug;0,2\n;1.000,3\n"]
+)
+def test_totals_with_no_label_are_told_by_their_sum(read, text):
+    assert reasons(read(text)) == {2: "looks like a row of totals"}
+
+
 def test_they_can_be_dropped_with_a_note(read):
     result = read(REPORT, stray_rows="drop")
     assert ([row[0] for row in result.rows], result.lines, result.unreadable) == (["lamp", "rug"], [3, 4], {})
@@ -36,6 +43,9 @@ def test_they_can_be_kept(read):
         f"stool,1,(5)\n{BODY}",
         f"{BODY}Total,a brand of fuel,3\n",
         f"{BODY}Total,6,30\n{BODY}Total,6,30\n",
+        f"{BODY},7,30\n",
+        f"{BODY}stool,6,30.5\n",
+        f",0,0\n{BODY},6,30.5\n",
     ],
 )
 def test_a_record_that_only_resembles_one_is_left_alone(read, rows):
