@@ -93,3 +93,10 @@ def test_files_with_other_columns_are_refused(read, save):
 def test_json_files_may_differ(read, save):
     save({"a.jsonl": '{"a": 1}', "b.jsonl": '{"b": 2}'})
     assert read(name="*.jsonl").records == [{"a": "1"}, {"b": "2"}]
+
+
+@pytest.mark.parametrize("header", ["id,name\n", "id,name,\n"])
+@pytest.mark.parametrize("body", ['2,"b,\nc"\n', "2,b,\n3,c,\n", "2,b,x\n", "2\n3,c\n", '2,"b\n3,c\n', "\n"])
+def test_a_file_is_read_as_it_would_be_alone_after_one_with_its_header(read, save, header, body):
+    save({"a.csv": f"{header}1,a\n", "b.csv": header + body})
+    assert read(name="*.csv").pieces[1:] == read(name="b.csv").pieces

@@ -37,8 +37,9 @@ class FileSource:
     def read(self, capture: Capture) -> Iterator[Piece]:
         notes: list[str] = []
         columns = SharedColumns()
+        shared = Reading("", self.settings, notes.append)
         for name, path in self._find(capture.note).items():
-            reading = Reading(_printable(name), self.settings, notes.append)
+            reading = replace(shared, name=_printable(name))
             for piece in self._read_file(path, reading, capture):
                 yield columns.align(piece, reading.name)
         for note in notes[:_MOST_NOTES]:

@@ -3,14 +3,17 @@
 import gzip
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, cast
 
 from redrive.connectors.files.formats.stray_rows import without_stray_rows
 from redrive.connectors.files.settings import Format, SourceSettings, format_of
 from redrive.model.errors import IntegrationError
 from redrive.model.source import MAX_COLUMNS, MAX_RECORD_BYTES, Piece
+
+if TYPE_CHECKING:
+    from redrive.connectors.files.formats.csv.layout import Layout
 
 _READERS = {
     Format.CSV: "csv.reader",
@@ -40,6 +43,8 @@ class Reading:
     name: str
     settings: SourceSettings
     note: Callable[[str], None]
+    layouts: dict[bytes, "Layout"] = field(default_factory=dict)
+    """Shared by the files of a mask: those of the CSV files so far, by their header lines."""
 
     def error(self, problem: str, line: int | None = None) -> IntegrationError:
         return IntegrationError(f"{self.name} line {line}: {problem}" if line else f"{self.name}: {problem}")

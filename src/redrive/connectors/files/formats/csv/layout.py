@@ -5,18 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from redrive.connectors.files.formats.csv.grammar import Grammar, grammar_of
+from redrive.connectors.files.formats.csv.grammar import QUOTED_CELL, Grammar, grammar_of
 from redrive.connectors.files.formats.header import Heading, Row, find_heading, sample, usual
 from redrive.connectors.files.formats.reading import Reading
-from redrive.connectors.files.formats.text import (
-    Text,
-    count_line_ends,
-    require_text,
-    whole_lines,
-)
+from redrive.connectors.files.formats.text import Text, count_line_ends, require_text, whole_lines
 from redrive.model.types import Field
 
 HEAD_BYTES = 2**20
+_SMALL_BYTES = 2**16
+"""Finding the layout of such a file takes longer than reading its records."""
 
 _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(rb'"?sep=([ -/:-@\[-`{-~\t])(?<!")"?[,;\t]*(?:\r\n?|\n|\Z)', re.IGNORECASE)
@@ -40,6 +37,31 @@ class _Line(Row):
 def read_layout(text: Text, reading: Reading) -> Layout | None:
     """Leaves the text at its first record. None if it holds nothing."""
     data = text.read(HEAD_BYTES)
+    first_line = data[: data.find(b"\n") + 1]
+    known = reading.layouts.get(first_line)
+    if known and len(data) <= _SMALL_BYTES and _fits_every_line(known, data):
+        text.unread(data[len(first_line) :])
+        return known
+    layout, start = _find_layout(data, reading)
+    text.unread(data[start:])
+    if layout and start == len(first_line) and _is_all_named(layout, first_line):
+        reading.layouts[first_line] = layout
+    return layout
+
+
+def _fits_every_line(layout: Layout, data: bytes) -> bool:
+    lines = QUOTED_CELL.sub(b"", data).splitlines()
+    return all(line.count(layout.grammar.separator) == layout.width - 1 for line in lines)
+
+
+def _is_all_named(layout: Layout, header: bytes) -> bool:
+    """Whether a column with no name is a field depends on what the records hold."""
+    cells = layout.grammar.split(header).cells
+    return len(cells) == len(layout.fields) == layout.width > 1 and all(map(str.strip, cells))
+
+
+def _find_layout(data: bytes, reading: Reading) -> tuple[Layout | None, int]:
+    """And where the first record starts."""
     complete = len(data) < HEAD_BYTES
     head = data if complete else data[: whole_lines(data)]
     require_text(head, 1, reading)
@@ -54,16 +76,15 @@ def read_layout(text: Text, reading: Reading) -> Layout | None:
         raise reading.error(f"no header ends within its first {HEAD_BYTES // 2**20} MiB. Is it a CSV file?")
     heading = find_heading(samples[separator], reading)
     if heading is None:
-        return None
+        return None, 0
     if isinstance(heading.row, _Line):
         if heading.row.misquoted:
             problem = "a quote in the header is not closed at the end of its cell. Fix it, or set separator."
             raise reading.error(problem, heading.row.line)
         start = heading.row.end
-    text.unread(data[start:])
     count, width = _measure(heading)
     fields = tuple(Field(name) for name in heading.names(count, reading))
-    return Layout(grammar_of(separator), fields, width, 1 + count_line_ends(data[:start]))
+    return Layout(grammar_of(separator), fields, width, 1 + count_line_ends(data[:start])), start
 
 
 def _lines(head: bytes, start: int, grammar: Grammar) -> Iterator[_Line]:
