@@ -25,7 +25,7 @@ def page(api, number):
 
 def tickets(local, **options):
     cursor = {"field": "meta.at", "param": "since"}
-    local.define({"path": "/tickets", "paginate": "page", "cursor": cursor, "key": "id"}, **options)
+    local.define({"path": "/tickets", "paginate": {"page": True}, "cursor": cursor, "key": "id"}, **options)
 
 
 def ticket(id, at, **rest):

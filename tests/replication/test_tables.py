@@ -22,20 +22,6 @@ def test_all_tables_are_copied_but_the_excluded_and_our_own(copying):
     assert copying.differences() == [(0, 0, 0)] * 2
 
 
-def test_tables_without_a_key_stop_the_run_until_they_are_excluded(local):
-    local.prices((1, 10, "08:00:00"))
-    local.source.run("create table log (line text)", "create table tags (tag text)")
-    local.define(exclude=["tmp_*"])
-
-    run = local.project.run("r")
-    assert (run.status, run.counts.total) == ("failed", 0)
-    assert run.error.endswith('exclude: ["tmp_*", "log", "tags"]')
-    assert not local.project.check("r")[0].ok
-
-    local.define(exclude=["tmp_*", "log", "tags"])
-    assert local.run() == {"succeeded": 1}
-
-
 def test_two_objects_cannot_share_a_table(between):
     copying = between("postgresql", "sqlite")
     copying.source.run('create table "Foo" (id int primary key)', "create table foo (id int primary key)")
@@ -141,14 +127,10 @@ def test_a_bad_definition_is_named_with_its_line(local, objects, options, words)
         local.project.run("r")
 
 
-@pytest.mark.parametrize(
-    ("object", "words"),
-    [("log", "log has no primary key"), ({"table": "log", "key": "lime"}, 'Did you mean "line"')],
-)
-def test_a_listed_table_needs_a_key(local, object, words):
+def test_a_key_must_be_among_the_columns(local):
     local.source.run("create table log (line text)")
-    local.define(object)
-    assert words in local.project.run("r").error
+    local.define({"table": "log", "key": "lime"})
+    assert 'Did you mean "line"' in local.project.run("r").error
     assert not local.project.check("r")[0].ok
 
 

@@ -145,6 +145,16 @@ def test_postgresql_keeps_its_own_types_and_its_odd_values(between):
     assert copying.differences() == [(0, 0, 0)]
 
 
+def test_a_type_that_only_has_the_name_of_postgresqls_is_still_converted_exactly(between):
+    copying = between("sqlite", "postgresql")
+    copying.source.run(
+        "create table t (id integer primary key, n numeric(6,2))",
+        "insert into t values (1, 1.555), (2, 'NaN')",
+    )
+    copying.define("t")
+    assert copying.run() == {"failed": 2}
+
+
 @pytest.mark.parametrize(
     ("source", "target", "type", "value", "shown"),
     [

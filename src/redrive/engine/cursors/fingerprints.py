@@ -33,6 +33,11 @@ def record_digests(piece: Piece, names: Sequence[str] = ()) -> pa.Array:
     return digests(texts, count)
 
 
+def turns(digests: pa.Array) -> pa.Array:
+    """For each, how many equal ones come before it."""
+    return pc.subtract(pc.rank(digests, tiebreaker="first"), pc.rank(digests, tiebreaker="min"))
+
+
 def as_set(positions: pa.Array | pa.ChunkedArray) -> BitMap:
     return BitMap(positions.drop_null().to_pylist())
 

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.engine.cursors import spool
-from redrive.engine.cursors.fingerprints import among, as_set, record_digests
+from redrive.engine.cursors.fingerprints import among, as_set, record_digests, turns
 from redrive.engine.cursors.marks import Mark
-from redrive.engine.cursors.spool import PieceSpool, Spool, paired
+from redrive.engine.cursors.spool import PieceSpool, Spool, shares
 from redrive.engine.cursors.window import Window
 from redrive.model.source import Piece
 from redrive.values.converted import whole
@@ -78,8 +78,7 @@ class Sieve(ExitStack):
     def _compared(self, placed: Iterable[tuple[Piece, pa.Array]], known: Spool) -> Iterator[Piece]:
         pieces, found = self.enter_context(PieceSpool(self._folder)), self.enter_context(Spool(self._folder))
         for piece, orders in placed:
-            rows = pa.arange(found.rows, found.rows + len(orders))
-            found.add(pa.table({"digest": record_digests(piece, self._key), "row": rows, "order": orders}))
+            found.add_digests(record_digests(piece, self._key), order=orders)
             pieces.add(piece)
         fresh, start = self._fresh(found, known) if found.rows else BitMap(), 0
         for piece, table in zip(pieces, found, strict=True):
@@ -91,7 +90,7 @@ class Sieve(ExitStack):
 
     def _fresh(self, found: Spool, known: Spool) -> BitMap:
         fresh = BitMap()
-        for now, before in paired(found, known):
+        for now, before in shares(found, known):
             before = before.take(pc.sort_indices(before["number"].is_valid()))
             ours, theirs = whole(now["digest"]), whole(before["digest"])
             if not self._key and len(pc.unique(ours)) < len(ours):
@@ -114,7 +113,5 @@ def _reaches(orders: pa.Array, floor: Mark | None) -> pa.Array:
 
 def _told_apart(digests: pa.Array) -> pa.Array:
     """Numbers equal records in turn, so that a second one is new where only one was seen."""
-    turns = pc.subtract(pc.rank(digests, tiebreaker="first"), pc.rank(digests, tiebreaker="min"))
-    return pc.binary_join_element_wise(
-        digests.cast(pa.binary()), turns.cast(pa.string()).view(pa.binary()), b""
-    )
+    numbers = turns(digests).cast(pa.string()).view(pa.binary())
+    return pc.binary_join_element_wise(digests.cast(pa.binary()), numbers, b"")

@@ -48,6 +48,12 @@ class Spool:
         self._sizes.append(self._file.write(sink.getvalue()))
         self.rows += table.num_rows
 
+    def add_digests(self, digests: pa.Array, **others: pa.Array) -> None:
+        """As `digest`, beside each one's position in the spool as `row`."""
+        self.add(
+            pa.table({"digest": digests, "row": pa.arange(self.rows, self.rows + len(digests)), **others})
+        )
+
     def __iter__(self) -> Iterator[pa.Table]:
         for start, size in zip(accumulate(self._sizes, initial=0), self._sizes, strict=False):
             self._file.seek(start)
@@ -63,6 +69,7 @@ class PieceSpool:
         self.rows = 0
         self._values = Spool(folder)
         self._shells: list[Piece] = []
+        self._decisions: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -92,30 +99,30 @@ class PieceSpool:
             yield pa.table({name: held.get(name, nothing) for name in names})
 
     def recall(self, topic: str) -> str | None:
-        return None
+        return self._decisions.get(topic)
 
     def remember(self, topic: str, decision: str) -> None:
-        """Nothing that it settles outlasts it."""
+        self._decisions[topic] = decision
 
 
-def paired(left: Spool, right: Spool) -> Iterator[tuple[pa.Table, pa.Table]]:
-    """The rows of both, a share at a time. Rows with one `digest` are in one share, and keep their order.
+def shares(*spools: Spool) -> Iterator[tuple[pa.Table, ...]]:
+    """The rows of each, a share at a time. Rows with one `digest` are in one share, and keep their order.
 
     Each spool must have been given a table, if only an empty one.
     """
-    count = min(max(left.rows, right.rows) // ROWS_AT_ONCE + 1, _MOST_SHARES)
+    count = min(max(spool.rows for spool in spools) // ROWS_AT_ONCE + 1, _MOST_SHARES)
     with ExitStack() as stack:
-        shares = (_shares(spool, count, stack) if count > 1 else [spool] for spool in (left, right))
-        for one, other in zip(*shares, strict=True):
-            yield pa.concat_tables(one).combine_chunks(), pa.concat_tables(other).combine_chunks()
+        divided = (_divided(spool, count, stack) if count > 1 else [spool] for spool in spools)
+        for share in zip(*divided, strict=True):
+            yield tuple(pa.concat_tables(tables).combine_chunks() for tables in share)
 
 
-def _shares(spool: Spool, count: int, stack: ExitStack) -> list[Spool]:
-    shares = [stack.enter_context(Spool(spool.folder)) for _ in range(count)]
+def _divided(spool: Spool, count: int, stack: ExitStack) -> list[Spool]:
+    parts = [stack.enter_context(Spool(spool.folder)) for _ in range(count)]
     for table in spool:
         # An integer key is its own digest, so its bits need stirring.
         stirred = pc.multiply(pc.binary_slice(whole(table["digest"]), 0, 8).view(pa.uint64()), _GOLDEN_RATIO)
         places = pc.divide(stirred, pa.scalar(2**64 // count + 1, pa.uint64())).cast(pa.int16())
-        for place, share in enumerate(shares):
-            share.add(table.filter(pc.equal(places, place)))
-    return shares
+        for place, part in enumerate(parts):
+            part.add(table.filter(pc.equal(places, place)))
+    return parts

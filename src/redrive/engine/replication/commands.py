@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from redrive.engine import original, running
@@ -10,10 +10,8 @@ from redrive.engine.chores import take_turn
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
 from redrive.engine.cursors.marks import Mark
-from redrive.engine.cursors.spool import PieceSpool
 from redrive.engine.ending import conducting
-from redrive.engine.replication.comparison import compare
-from redrive.engine.replication.repair import Repair
+from redrive.engine.replication.repair import Repair, Survey, survey
 from redrive.engine.replication.route import TableRoute
 from redrive.engine.route import Intake, Routes, routes_of
 from redrive.engine.turn import Turn
@@ -22,9 +20,11 @@ from redrive.ledger import cursors, runs
 from redrive.ledger.cursors import Place, StoredCursor
 from redrive.model.errors import IntegrationError, UsageError, suggest
 from redrive.model.outcomes import quote
-from redrive.model.progress import Progress
-from redrive.model.source import DELETIONS, Capture, Tracking, tracking_of
+from redrive.model.source import DELETIONS, Tracking, tracking_of
 from redrive.model.views import Run
+
+_MOST_SURVEYS = 100
+"""That are kept for a repair, since each is an open file. Any further objects are read twice."""
 
 
 @dataclass(frozen=True)
@@ -135,30 +135,38 @@ def reconcile(context: Context, name: str, repair: bool) -> Reconciliation:
         raise UsageError(f"Only a replication can be reconciled, and {name} is not one.")
     if repair:
         running.require_runnable(context, name, None)
-    with take_turn(context, name) as turn:
-        routes = [route for route in turn.routes.all() if isinstance(route, TableRoute)]
-        found = {route: _compared(turn, route) for route in routes}
-        broken = [
-            Repair(route)
-            for route, each in found.items()
-            if each.missing or each.different or (each.extra and route.replica.deletes != "ignore")
-        ]
-        if not (repair and broken):
-            return Reconciliation(list(found.values()))
+    with take_turn(context, name) as turn, ExitStack() as kept:
+        compared, repairs = [], list[Repair]()
+        for route in turn.routes.all():
+            assert isinstance(route, TableRoute)
+            with ExitStack() as files:
+                found = (made := _surveyed(turn, route, files)).found
+                compared.append(
+                    Compared(
+                        route.object,
+                        len(found.missing),
+                        len(found.extra),
+                        len(found.different),
+                        found.examples,
+                    )
+                )
+                if repair and (
+                    found.missing or found.different or (found.extra and route.replica.deletes != "ignore")
+                ):
+                    has_room = len(repairs) < _MOST_SURVEYS
+                    repairs.append(Repair(turn, route, made if has_room else None))
+                    if has_room:
+                        kept.push(files.pop_all())
+        if not repairs:
+            return Reconciliation(compared)
         intake = Intake(turn.lease, runs.start(turn.lease, context.actor))
         with conducting(turn, [intake.run], intake.on_completion):
-            original.carry_out(turn, intake, broken)
-    return Reconciliation(list(found.values()), run_views.get(context.ledger, intake.run))
+            original.carry_out(turn, intake, repairs)
+    return Reconciliation(compared, run_views.get(context.ledger, intake.run))
 
 
-def _compared(turn: Turn, route: TableRoute) -> Compared:
+def _surveyed(turn: Turn, route: TableRoute, files: ExitStack) -> Survey:
     try:
-        key = route.source_key()
-        with PieceSpool(turn.lease.ledger.folder) as source:
-            for piece in route.source.read(Capture()):
-                source.add(piece)
-                turn.context.watch(Progress("capturing", route.object, source.rows))
-            found = compare(source, route.replica, key)
+        return survey(turn, route, files)
     except IntegrationError as error:
         raise IntegrationError(turn.redact(str(error)), temporary=error.temporary) from None
-    return Compared(route.object, len(found.missing), len(found.extra), len(found.different), found.examples)

@@ -9,7 +9,7 @@ from pyroaring import BitMap
 
 from redrive.definitions.section import Section
 from redrive.engine.cursors.fingerprints import as_set, chosen, digests
-from redrive.engine.cursors.spool import PieceSpool, Spool, paired
+from redrive.engine.cursors.spool import PieceSpool, Spool, shares
 from redrive.engine.replication import keys
 from redrive.engine.replication.replica import Key, Replica
 from redrive.model.outcomes import quote
@@ -46,13 +46,13 @@ def compare(source: PieceSpool, replica: Replica, key: Key) -> Differences:
         if not source.fields:
             return found
         mapping, columns = replica.mapping(source, key)
-        if replica.shape:
+        if replica.may_have_rows:
             stored.extend(keys.stored(replica, [column.name for column in mapping.columns]))
             unplaced = [field.name for field in replica.unplaced(source, key)]
             _digest(source, mapping, columns, unplaced, ours)
             _digest(stored, _mirror(mapping, columns, stored), columns, (), theirs)
-            for share in paired(ours, theirs):
-                _compare_share(*share, found)
+            for one, other in shares(ours, theirs):
+                _compare_share(one, other, found)
         else:
             found.missing.add_range(0, source.rows)
         named = mapping.only(columns).reads
@@ -86,12 +86,7 @@ def _digest(pieces: PieceSpool, mapping: Mapping, key: Key, unplaced: Sequence[s
         unfit = mask_of({**outcomes.exceptions, **(piece.unreadable or {})}, count)
         for name in unplaced:
             unfit = pc.or_(unfit, whole(values[name]).is_valid())
-        table = {
-            "digest": keys.key_digests(mapping, key, values),
-            "content": blank(content, unfit),
-            "row": pa.arange(into.rows, into.rows + count),
-        }
-        into.add(pa.table(table))
+        into.add_digests(keys.key_digests(mapping, key, values), content=blank(content, unfit))
 
 
 def _comparable(values: pa.ChunkedArray, column: Column) -> pa.Array:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.engine.cursors.fingerprints import as_set, chosen
-from redrive.engine.cursors.spool import PieceSpool, Spool, paired
+from redrive.engine.cursors.spool import PieceSpool, Spool, shares
 from redrive.engine.replication import keys
 from redrive.engine.replication.replica import Key, Replica
 from redrive.ledger.leases import Lease
@@ -40,7 +40,7 @@ def deleted(
         known.extend(_as_source(piece, columns, fields) for piece in keys.stored(replica, columns))
         known.extend(keys.waiting(lease, object, fields))
         keys.digest_all(mapping, columns, known, ours)
-        gone = BitMap.union(BitMap(), *(_absent(*share) for share in paired(ours, theirs)))
+        gone = BitMap.union(BitMap(), *(_absent(*share) for share in shares(ours, theirs)))
         yield from (replace(piece, label=DELETIONS) for piece in chosen(known, gone))
 
 

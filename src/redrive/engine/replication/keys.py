@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.engine.cursors.spool import PieceSpool, Spool, paired
+from redrive.engine.cursors.spool import PieceSpool, Spool, shares
 from redrive.engine.replication.flagging import FLAG
 from redrive.engine.replication.replica import Key, Replica
 from redrive.ledger import groups, runs
@@ -35,25 +35,22 @@ def key_digests(mapping: Mapping, key: Key, values: pa.Table) -> pa.Array:
 
 
 def digest_all(mapping: Mapping, key: Key, pieces: PieceSpool, into: Spool) -> None:
-    """With each record's position, as `row`."""
     for values in pieces.scan(mapping.only(key).reads):
-        rows = pa.arange(into.rows, into.rows + len(values))
-        into.add(pa.table({"digest": key_digests(mapping, key, values), "row": rows}))
+        into.add_digests(key_digests(mapping, key, values))
 
 
 def repeats(replica: Replica, key: Key, pieces: PieceSpool) -> int:
     """How many of the records have a key that the table takes for that of an earlier one."""
-    with Spool(pieces.folder) as digests, Spool(pieces.folder) as nothing:
+    with Spool(pieces.folder) as digests:
         digest_all(*replica.mapping(pieces, key), pieces, digests)
-        nothing.add(next(iter(digests)).slice(0, 0))
-        shares = (whole(share["digest"]) for share, _ in paired(digests, nothing))
-        keyed = (share.filter(pc.not_equal(share, NO_KEY)) for share in shares)
+        found = (whole(share["digest"]) for (share,) in shares(digests))
+        keyed = (share.filter(pc.not_equal(share, NO_KEY)) for share in found)
         return sum(len(share) - len(pc.unique(share)) for share in keyed)
 
 
 def stored(replica: Replica, names: Sequence[str]) -> Iterator[Piece]:
     """These columns of the replica's rows, without the rows that are flagged as deleted."""
-    flags = replica.deletes == "flag" and replica.has_flag()
+    flags = replica.deletes == "flag" and replica.has(FLAG.name)
     for piece in replica.contents.read(Capture(), [*names, *[FLAG.name] * flags]):
         if flags:
             yield piece.take(

@@ -9,28 +9,32 @@ from redrive.definitions.section import Section
 from redrive.definitions.writing import WriteSettings
 from redrive.engine.connections import Connections
 from redrive.engine.plan import Plan
+from redrive.engine.replication import extremes
 from redrive.engine.replication.flagging import FLAG, Flagging
+from redrive.engine.replication.keyless import ROW
 from redrive.engine.writing import Writing
 from redrive.model.batch import Batch, Snapshot
 from redrive.model.outcomes import FILTERED, Outcomes
 from redrive.model.source import Tabular
 from redrive.model.target import Operation, Shape, Target
-from redrive.model.types import Column, Field, Kind
+from redrive.model.types import Column, Field
 from redrive.steps.mapping import Mapping, propose_columns
 from redrive.steps.matching import alike
 from redrive.steps.writer import Writer
-from redrive.values.conversion import MOMENTS
-from redrive.values.converted import may_contain, whole
 from redrive.values.reader import Reader
 
 Key = tuple[str, ...]
+
+_ROW = Column(ROW.name, ROW.type)
 
 
 class Replica:
     def __init__(
         self, entry: Section, place: Section, reading: Section, deletes: Deletes, connections: Connections
     ) -> None:
-        self.deletes = deletes
+        self.by_content = False
+        """Whether its key is `keyless.ROW`. Its route sets this, since only the source can tell."""
+        self._deletes = deletes
         self.table = str(place.values["table"])
         self.where = entry.where()
         self._section = replace(entry, values={"target": {**place.values, "create": True}})
@@ -46,9 +50,25 @@ class Replica:
         return self.writing().shape
 
     @property
-    def target(self) -> Target:
+    def deletes(self) -> Deletes:
+        """With no key, an edit is a new row and a deleted one. Ignoring that would leave the row twice."""
+        return "flag" if self.by_content and self._deletes == "ignore" else self._deletes
+
+    @property
+    def may_have_rows(self) -> bool:
+        return self.shape is not None and not self.lacks_row_keys
+
+    @property
+    def lacks_row_keys(self) -> bool:
+        return self.by_content and self.shape is not None and not self.has(ROW.name)
+
+    @property
+    def deleting(self) -> Target:
         target = self.writing().target
-        return Flagging(target) if self.deletes == "flag" else target
+        return target if self._deletes == "remove" else Flagging(target)
+
+    def has(self, name: str) -> bool:
+        return any(column.name == name for column in (self.shape or Shape()).columns)
 
     def writing(self, key: Key = (), operation: Operation = Operation.INSERT) -> Writing:
         if (operation, key) not in self._writings:
@@ -56,6 +76,8 @@ class Replica:
             writing = _Copying("", settings, self._section, self._connections)
             if key or operation is not Operation.INSERT:  # So that the table is described only once.
                 writing.target, writing.shape = self.writing().target, self.shape
+                if self.shape and self.lacks_row_keys:  # Plans are checked before the table is widened.
+                    writing.shape = replace(self.shape, columns=(*self.shape.columns, _ROW))
             self._writings[operation, key] = writing
         return self._writings[operation, key]
 
@@ -76,7 +98,7 @@ class Replica:
             return Plan(object, (_Ignore(),))
         writing = self.writing(key, Operation.DELETE)
         plan = writing.plan(object, self.reader(snapshot), writing.rules)
-        return _ending_in(plan, replace(plan.writers[-1], target=self.target))
+        return _ending_in(plan, replace(plan.writers[-1], target=self.deleting))
 
     def key_plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan | None:
         plan = self.writing(key, Operation.UPSERT).key_plan(object, self.reader(snapshot), self._rules())
@@ -95,6 +117,8 @@ class Replica:
         writing, reader = self.writing(key, Operation.UPSERT), self.reader(snapshot)
         if not self.shape:
             writing.create(reader, self._rules())
+        elif self.lacks_row_keys:
+            writing.target.extend([*self._lacking(snapshot, key), _ROW], unique=key)
         elif columns := self._lacking(snapshot, key):
             writing.target.extend(columns)
         else:
@@ -102,18 +126,15 @@ class Replica:
         self._writings.clear()
         return True
 
-    def has_flag(self) -> bool:
-        return any(column.name == FLAG.name for column in (self.shape or Shape()).columns)
-
     def _lacking(self, snapshot: Snapshot, key: Key) -> list[Column]:
         names = {field.name for field in self.unplaced(snapshot, key)}
         proposed = propose_columns(self.writing().rules, self.reader(snapshot)) if names else []
-        flag = [FLAG] if self.deletes == "flag" and not self.has_flag() else []
+        flag = [FLAG] if self.deletes == "flag" and not self.has(FLAG.name) else []
         return [column for column in proposed if column.name in names] + flag
 
     def _rules(self) -> Section:
         """A row that comes back is no longer flagged."""
-        flags = self.has_flag() if self.shape else True
+        flags = self.has(FLAG.name) if self.shape else True
         return replace(
             self.writing().rules, values={FLAG.name: False} if flags and self.deletes == "flag" else {}
         )
@@ -121,27 +142,8 @@ class Replica:
 
 class _Copying(Writing):
     def mapping(self, reader: Reader, rules: Section, shape: Shape) -> tuple[Mapping, Key]:
-        """Between columns of one native type, values that only the database understands go as its text."""
-        own = {field.name: field.type.native for field in beyond_arrow(reader.snapshot)}
-        key = self.key(shape)
-        columns = tuple(
-            replace(column, type=replace(column.type, kind=Kind.OTHER))
-            if own.get(column.name) == column.type.native and column.name not in key
-            else column
-            for column in shape.columns
-        )
-        return super().mapping(reader, rules, replace(shape, columns=columns))
-
-
-def beyond_arrow(snapshot: Snapshot) -> frozenset[Field]:
-    """The fields that hold an infinite date, one before the year 1, or a decimal that is no number."""
-    fields = [field for field in snapshot.fields if field.type.kind in (*MOMENTS, Kind.DECIMAL)]
-    return frozenset(
-        field
-        for table in (snapshot.scan([field.name for field in fields]) if fields else ())
-        for field in fields
-        if may_contain(whole(table[field.name]), "y", "N", "B")  # Of infinity, NaN and BC.
-    )
+        shape = extremes.passing_as_text(self.target, shape, reader.snapshot, self.key(shape))
+        return super().mapping(reader, rules, shape)
 
 
 class _WholeRows(Writer):

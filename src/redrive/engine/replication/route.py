@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from redrive.engine.cursors.scan import Scan
 from redrive.engine.cursors.spool import PieceSpool
 from redrive.engine.plan import Plan
-from redrive.engine.replication import deletions, keys
-from redrive.engine.replication.replica import Key, Replica, beyond_arrow
+from redrive.engine.replication import deletions, extremes, keys
+from redrive.engine.replication.keyless import ROW, with_row_keys
+from redrive.engine.replication.replica import Key, Replica
 from redrive.engine.route import Intake, Route
 from redrive.ledger import cursors
+from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import IntegrationError, suggest
+from redrive.model.selection import LARGEST_NUMBER
 from redrive.model.source import DELETIONS, Capture, Keyed, Piece, Source, Tabular, Tracking, tracking_of
 from redrive.model.target import Shape, Target
 from redrive.model.types import Form
@@ -34,66 +37,97 @@ class TableRoute(Route):
         self.given_key = key
         self._layouts: dict[int, Hashable] = {}
 
-    def find_key(self) -> Key:
-        """It may ask the source and the target. Empty if neither has one."""
-        key = self.given_key or (self.source.key() if isinstance(self.source, Keyed) else ())
-        return key or (self.replica.shape or Shape()).primary_key
+    def frozen(self) -> AbstractContextManager[None]:
+        return self.source.frozen() if isinstance(self.source, Tabular) else nullcontext()
+
+    def declared_names(self) -> list[str]:
+        """Of the source's fields. Empty where only its records tell."""
+        return [field.name for field in self.source.fields()] if isinstance(self.source, Tabular) else []
 
     def source_key(self) -> Key:
-        """In the source's own names."""
-        source = self.source
-        if not (key := self.find_key()):
-            raise IntegrationError(
-                f'{self.replica.where}: {self.object} has no primary key. Name its columns under "key". '
-                "If rows are only ever added, an import with a cursor can copy them without one."
-            )
-        return tuple(self._field(name, source) for name in key) if isinstance(source, Tabular) else key
+        """In the source's own names. It may ask the source and the target."""
+        replica, names = self.replica, self.declared_names()
+        key = self.given_key or self._own_key() or (replica.shape or Shape()).primary_key
+        if names and ROW.name not in names and (replica.has(ROW.name) or not key):
+            replica.by_content = True
+            if replica.lacks_row_keys and not replica.contents.is_empty():
+                raise IntegrationError(
+                    f"{replica.where}: {self.object} has no key, so it cannot be matched with the rows that "
+                    f'the target\'s {replica.table} already has. Empty that table, or name a "key".'
+                )
+            return (ROW.name,)
+        if not key:
+            raise IntegrationError(f'{replica.where}: {self.object} has no key. Name its fields under "key".')
+        return tuple(self._field(name, names) for name in key) if names else key
+
+    def records(self, lease: Lease, capture: Capture) -> Iterator[Piece]:
+        """One read of the source, once its key is known."""
+        if not isinstance(self.source, Tabular):
+            # JSON leaves out what is empty, so a field that only earlier records had must be set to NULL.
+            columns = [column.name for column in (self.replica.shape or Shape()).columns]
+            earlier = self._snapshot(lease, LARGEST_NUMBER).with_known_fields().fields
+            yield Piece.empty([f for f in earlier if f.form is Form.JSON and alike(f.name, columns)])
+        pieces = self.source.read(capture)
+        yield from with_row_keys(pieces, lease.ledger.folder) if self.replica.by_content else pieces
 
     def read(self, intake: Intake) -> Iterator[Piece]:
+        snapshot = self._snapshot(intake.lease, intake.run)
         with PieceSpool(intake.lease.ledger.folder) as present:
-            with self.source.frozen() if isinstance(self.source, Tabular) else nullcontext():
+            with self.frozen():
                 key = self.source_key()
-                snapshot = Snapshot(
-                    intake.lease.ledger, intake.lease.integration, intake.run, self.object, "", ()
-                )
                 snapshot.remember(_KEY, json.dumps(key))
-                yield from self._changes(intake, key, present, snapshot)
+                pieces = extremes.noting(self.source, self._changes(intake, key, present), snapshot)
+                yield from pieces if self._is_unique(key) else self._noting_repeats(intake, key, pieces)
             yield from self._deletions(intake, key, present)
 
-    def _changes(self, intake: Intake, key: Key, present: PieceSpool, snapshot: Snapshot) -> Iterator[Piece]:
+    def _changes(self, intake: Intake, key: Key, present: PieceSpool) -> Iterator[Piece]:
         """If deletes are wanted, it leaves in `present` the key of every record that the source has."""
-        source, replica = self.source, self.replica
-        basis = [replica.target.identity(), replica.table, json.dumps(key), str(replica.deletes == "flag")]
-        if isinstance(source, Tabular):  # A new column may have values in rows that no cursor would bring.
-            basis += sorted(field.name for field in source.fields())
+        source, replica, tracking = self.source, self.replica, tracking_of(self.source)
+        # A new column may have values in rows that no cursor would bring.
+        basis = [
+            *self._place,
+            json.dumps(key),
+            str(replica.deletes == "flag"),
+            *sorted(self.declared_names()),
+        ]
         scan = Scan(intake, self.object, basis=basis)
         if self._has_lost_rows(scan):
             scan.restart()
-        if isinstance(source, Tabular):
-            present.add(Piece.empty(source.fields()))
-            if self._deletes:
-                present.extend(source.read(Capture(), key))
-            pieces = scan.read(source)
-            yield from pieces if self._is_unique(key) else self._noting_repeats(intake, key, pieces)
-            return
+        if replica.by_content:  # An edit that left the cursor alone would flag the row and not bring it anew.
+            tracking = Tracking(tracking.identity)
+            if not replica.may_have_rows:
+                intake.notes.append(
+                    f"{self.object}: It has no key, so each run compares all of its rows by their content."
+                )
+        keeps_keys = self._deletes
+        if not isinstance(source, Tabular):
+            scan.in_full = replica.deletes != "ignore"
+        elif keeps_keys and tracking.is_incremental and not intake.again:
+            present.extend(source.read(Capture(), key))
+            keeps_keys = False
 
         def read(capture: Capture) -> Iterator[Piece]:
-            for piece in source.read(capture):
-                if self._deletes:
-                    present.add(piece)
+            for piece in self.records(intake.lease, capture):
+                if keeps_keys:
+                    present.add(_only(piece, key) if isinstance(source, Tabular) else piece)
                 yield piece
 
-        # JSON leaves out what is empty, so a field that only earlier records had must be set to NULL.
-        columns = [column.name for column in (replica.shape or Shape()).columns]
-        earlier = snapshot.with_known_fields().fields
-        yield Piece.empty([each for each in earlier if each.form is Form.JSON and alike(each.name, columns)])
-        yield from replace(scan, in_full=replica.deletes != "ignore").sift(read, tracking_of(source))
+        return scan.sift(read, tracking)
+
+    def _own_key(self) -> Key:
+        return self.source.key() if isinstance(self.source, Keyed) else ()
+
+    def _snapshot(self, lease: Lease, run: int) -> Snapshot:
+        """Enough of one to ask the ledger about the object."""
+        return Snapshot(lease.ledger, lease.integration, run, self.object, self.source_kind, ())
 
     def _is_unique(self, key: Key) -> bool:
         """Whether the source enforces it, and the target tells apart all that the source does."""
+        if self.replica.by_content or not isinstance(self.source, Tabular):  # An API's pages may overlap.
+            return True
         columns = [each for each in (self.replica.shape or Shape()).columns if alike(each.name, key)]
         folds = any(each.ignores_case or each.ignores_padding for each in columns)
-        own = self.source.key() if isinstance(self.source, Keyed) else ()
+        own = self._own_key()
         return bool(own) and set(own) <= set(key) and not folds
 
     def _noting_repeats(self, intake: Intake, key: Key, pieces: Iterable[Piece]) -> Iterator[Piece]:
@@ -115,25 +149,26 @@ class TableRoute(Route):
                 return ()
             return deletions.deleted(intake.lease, self.object, self.replica, key, present, capture.note)
 
-        scan = Scan(
-            intake, self.object, DELETIONS, basis=[self.replica.target.identity(), self.replica.table]
-        )
+        scan = Scan(intake, self.object, DELETIONS, basis=self._place)
         if self._deletes or scan.resumes(Tracking()):
             yield from scan.sift(read, Tracking())
 
     @property
+    def _place(self) -> list[str]:
+        return [self.replica.writing().target.identity(), self.replica.table]
+
+    @property
     def _deletes(self) -> bool:
-        return self.replica.deletes != "ignore" and self.replica.shape is not None
+        return self.replica.deletes != "ignore" and self.replica.may_have_rows
 
     def _has_lost_rows(self, scan: Scan) -> bool:
-        if not self.replica.shape:
+        if not self.replica.may_have_rows:
             return True
         return (
             cursors.has_delivered(scan.intake.lease.ledger, scan.place) and self.replica.contents.is_empty()
         )
 
-    def _field(self, name: str, source: Tabular) -> str:
-        names = [field.name for field in source.fields()]
+    def _field(self, name: str, names: list[str]) -> str:
         if len(found := alike(name, names)) != 1:
             raise IntegrationError(
                 f'{self.replica.where}: {self.object} has no key column "{name}".{suggest(name, names)}'
@@ -141,6 +176,7 @@ class TableRoute(Route):
         return found[0]
 
     def _key(self, snapshot: Snapshot) -> Key:
+        self.replica.by_content |= ROW in snapshot.fields
         return self.given_key or tuple(json.loads(snapshot.recall(_KEY) or "[]"))
 
     def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
@@ -155,11 +191,15 @@ class TableRoute(Route):
 
     def layout(self, snapshot: Snapshot) -> Hashable:
         if snapshot.run not in self._layouts:
-            self._layouts[snapshot.run] = (snapshot.fields, self._key(snapshot), beyond_arrow(snapshot))
+            self._layouts[snapshot.run] = (
+                snapshot.fields,
+                self._key(snapshot),
+                extremes.fields_with(snapshot),
+            )
         return self._layouts[snapshot.run]
 
     def target_of(self, step: str) -> Target:
-        return self.replica.target
+        return self.replica.deleting
 
     def targets(self) -> list[Target]:
         return [self.replica.writing().target]
@@ -177,3 +217,8 @@ class TableRoute(Route):
     def follows(self, other: Route) -> bool:
         assert isinstance(other, TableRoute)
         return other is not self and self.replica.writing().refers_to(other.replica.writing())
+
+
+def _only(piece: Piece, names: Key) -> Piece:
+    fields = tuple(field for field in piece.fields if field.name in names)
+    return replace(piece, fields=fields, values=piece.values.select([field.name for field in fields]))

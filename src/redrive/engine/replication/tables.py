@@ -1,6 +1,5 @@
 """A replication's objects: those that its file lists, or else all of its source's tables."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -68,16 +67,9 @@ class _AllTables(Routes):
             )
         names = [table_name(table, self._file).name for table in tables]
         routes = [route for route in map(self.get, names) if isinstance(route, TableRoute)]
-        where = self._file.where("source")
         if not routes:
-            raise IntegrationError(f"{where}: the source has no tables to replicate.")
+            raise IntegrationError(f"{self._file.where('source')}: the source has no tables to replicate.")
         _require_own_tables(routes, self._file)
-        if keyless := [route.object for route in routes if not route.find_key()]:
-            raise IntegrationError(
-                f"{where}: there is no key in {', '.join(keyless)}, so an update cannot be told from a new "
-                'row. List the tables under "objects", with a "key" for these, or go on without them: '
-                f"exclude: {json.dumps([*self._settings.exclude, *keyless], ensure_ascii=False)}"
-            )
         return [*routes]
 
     def get(self, object: str) -> Route | None:
