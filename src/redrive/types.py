@@ -66,6 +66,7 @@ from redrive.model.views import (
     Scope,
     SnapshotView,
     Tick,
+    Versions,
 )
 from redrive.model.workers import Backlog, Difference, Worker
 
@@ -141,5 +142,6 @@ __all__ = [
     "Upload",
     "UsageError",
     "User",
+    "Versions",
     "Worker",
 ]

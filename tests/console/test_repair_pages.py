@@ -66,8 +66,8 @@ def test_a_conflict_shows_both_versions_and_is_resolved_with_one_button(site, op
 
         assert "Keep the source's Keep the target's" in words(operator.get(f"/inbox/{cause.id}"))
         details = words(operator.get(f"/runs/{run}/records/contacts:1"))
-        assert 'The source has name "Ours" Keep' in details
-        assert 'The target has full_name "<i>Theirs" Keep' in details
+        assert 'The source has name Ours Keep' in details
+        assert 'The target has full_name <i>Theirs Keep' in details
         choice = {"run": run, "record": "contacts:1", "keep": "target"}
         assert "has nothing left to repair" in words(operator.post("/resolve", data=choice))
         assert "Nothing was resolved" in words(operator.post("/resolve", data=choice | {"keep": "source"}))

@@ -1,5 +1,6 @@
 """Records with their values and errors, by run, then by object, then by number."""
 
+import json
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,10 +17,11 @@ from redrive.ledger.chosen import Chosen
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.messages import Messages
 from redrive.ledger.snapshots import Saved, Snapshot, read_many
+from redrive.model.outcomes import SYNC_CONFLICTS, ConflictMemo
 from redrive.model.refs import Ref
 from redrive.model.selection import RunFilter, Selection, parse_record
 from redrive.model.statuses import Status
-from redrive.model.views import Attempt, Edit, Page, Record
+from redrive.model.views import Attempt, Edit, Page, Record, Versions
 
 SEARCH_SECONDS = 0.04
 """After this long, a page of a search ends where it has got to."""
@@ -96,7 +98,7 @@ def _records(ledger: Ledger, stretches: Sequence[Stretch]) -> Iterator[Record]:
     standings = Standings(ledger, stretches)
     loaded = read_many(ledger, [(each.snapshot, each.part) for each in stretches])
     for stretch, spans, saved in zip(stretches, standings.spans, loaded, strict=True):
-        snapshot, tries = stretch.snapshot, _tries(standings, spans)
+        snapshot, tries, versions = stretch.snapshot, _tries(standings, spans), _versions(ledger, spans)
         standing = {
             number: (group, error)
             for numbers, group, fault in spans
@@ -106,7 +108,17 @@ def _records(ledger: Ledger, stretches: Sequence[Stretch]) -> Iterator[Record]:
             (file, line, values, edit), (group, error) = content, standing[number]
             due = group.due if number in group.live else None
             place = (snapshot.run, snapshot.object, number, file, line)
-            yield Record(*place, group.status, values, error, tries[number], due, edit)
+            yield Record(*place, group.status, values, error, tries[number], due, edit, versions.get(number))
+
+
+def _versions(ledger: Ledger, spans: list[Span]) -> dict[int, Versions]:
+    return {
+        number: Versions(**ConflictMemo(*json.loads(memo)).versions)
+        for numbers, _, fault in spans
+        if fault and fault.step and fault.reason in SYNC_CONFLICTS
+        for number, memo in groups.memos(ledger, fault.piece, fault.step).items()
+        if number in numbers
+    }
 
 
 def _tries(standings: Standings, spans: list[Span]) -> Counter[int]:

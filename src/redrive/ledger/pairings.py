@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
+from struct import Struct
 from typing import NamedTuple
 
-import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from redrive.ledger.database import Row, marks
 from redrive.ledger.leases import Lease
@@ -13,10 +15,11 @@ from redrive.ledger.ledger import Ledger
 
 OPPOSITE = {"source": "target", "target": "source"}
 
-Cells = dict[int, tuple[int | None, int]]
+Cells = dict[int, tuple[int, int]]
 """By column: the digest of its value, and the number of the reading as of which that holds."""
 
-_CELLS = msgspec.msgpack.Decoder(Cells)
+_CELL = Struct("<IqI")
+"""As it is stored: column, digest and reading."""
 _IDS_AT_ONCE = 900
 _IDS_A_PAGE = 50_000
 
@@ -31,6 +34,10 @@ class Half(NamedTuple):
         """The last one at which anything was learnt about the row."""
         return max(map(itemgetter(1), self.cells.values()), default=0)
 
+    def packed(self) -> "PackedHalf":
+        cells = b"".join([_CELL.pack(column, *cell) for column, cell in self.cells.items()])
+        return self.id, cells, self.reading
+
 
 class Pair(NamedTuple):
     """As one side sees it."""
@@ -43,14 +50,13 @@ class Pair(NamedTuple):
         return self.own.id, self.other.id
 
     def packed(self) -> "Packed":
-        (own, other), encode = self, msgspec.msgpack.encode
-        return (own.id, encode(own.cells), own.reading), (other.id, encode(other.cells), other.reading)
+        return self.own.packed(), self.other.packed()
 
 
 Ids = tuple[str | None, str | None]
 
-_PackedHalf = tuple[str | None, bytes, int]
-Packed = tuple[_PackedHalf, _PackedHalf]
+PackedHalf = tuple[str | None, bytes, int]
+Packed = tuple[PackedHalf, PackedHalf]
 """A pair on its way to the ledger: each half's id, cells and reading."""
 
 
@@ -102,12 +108,20 @@ class Pairings:
 
     def replace(self, lease: Lease, old: Sequence[Ids], new: Sequence[Packed]) -> None:
         """A database may use an id again. The pair that had it has then lost its row."""
+        sides = (self.side, OPPOSITE[self.side])
+        columns = ", ".join(f"{side}_id, {side}_cells, {side}_reading" for side in sides)
+        rows = [
+            (lease.integration, self.scope, _stored(own[0]), *own[1:], _stored(other[0]), *other[1:])
+            for own, other in new
+        ]
         with lease.transaction():
-            for at, side in enumerate((self.side, OPPOSITE[self.side])):
+            for at, side in enumerate(sides):
                 self._run("delete from pairings", side, (ids[at] for ids in old))
-            for at, side in enumerate((self.side, OPPOSITE[self.side])):
+            for at, side in enumerate(sides):
                 self._run(f"update pairings set {side}_id = null", side, (pair[at][0] for pair in new))
-            self.ledger.database.insert("pairings", *(self._row(lease.integration, pair) for pair in new))
+            self.ledger.database.with_values(
+                f"insert into pairings (integration, scope, {columns}) {{values}}", rows
+            )
 
     def forget(self, lease: Lease) -> None:
         with lease.transaction():
@@ -125,24 +139,14 @@ class Pairings:
             rows += self.ledger.database.rows(sql, self.scope, *some)
         return rows
 
-    def _row(self, integration: str, pair: Packed) -> Row:
-        source, target = pair if self.side == "source" else pair[::-1]
-        return {
-            "integration": integration,
-            "scope": self.scope,
-            "source_id": None if source[0] is None else source[0].encode(),
-            "source_cells": source[1],
-            "source_reading": source[2],
-            "target_id": None if target[0] is None else target[0].encode(),
-            "target_cells": target[1],
-            "target_reading": target[2],
-        }
 
-
-def agreed(id: str | None, digests: Mapping[int, int | None], reading: int) -> _PackedHalf:
-    """The half for a row of which every column is settled as of one reading."""
-    cells = {column: (digest, reading) for column, digest in digests.items()}
-    return id, msgspec.msgpack.encode(cells), reading
+def agreed(digests: Mapping[int, pa.Array], reading: int) -> list[bytes]:
+    """The packed cells of many rows, in which every column is settled as of one reading."""
+    parts = []
+    for column, values in digests.items():
+        cell = _CELL.pack(column, 0, reading)
+        parts += [cell[:4], values.view(pa.binary(8)).cast(pa.binary()), cell[-4:]]
+    return list(pc.binary_join_element_wise(*parts, b"").to_pylist())
 
 
 def start_reading(lease: Lease, object: str) -> int:
@@ -176,7 +180,12 @@ def runs_with(ledger: Ledger, integration: str, object: str, statuses: Sequence[
 
 
 def _half(row: Row, side: str) -> Half:
-    return Half(_text(row[f"{side}_id"]), _CELLS.decode(row[f"{side}_cells"]))
+    cells = {column: (digest, reading) for column, digest, reading in _CELL.iter_unpack(row[f"{side}_cells"])}
+    return Half(_text(row[f"{side}_id"]), cells)
+
+
+def _stored(id: str | None) -> bytes | None:
+    return None if id is None else id.encode()
 
 
 def _text(stored: bytes | None) -> str | None:

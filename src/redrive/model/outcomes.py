@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from redrive.model.errors import IntegrationError
 from redrive.model.statuses import ErrorKind, Status
@@ -28,7 +28,8 @@ class Outcome(NamedTuple):
     early: bool = False
     """Its parent may come later in the same table, so it is tried again before the run ends."""
     memo: str | None = None
-    """A target's note to itself, free of record values. It comes back when the record is sent again."""
+    """A target's note to itself, which comes back when the record is sent again. It holds no secret, and no
+    values but those in the message."""
     due: datetime | None = None
     """When a record that is `pending` in a delay, or `scheduled`, goes on."""
 
@@ -39,6 +40,20 @@ SUPERSEDED = Outcome(kind=None, status=Status.SUPERSEDED)
 
 AWAITS_PARENT = "its parent has not loaded"
 """The reason of a skipped record that follows its parent as soon as a replay loads that."""
+
+EDITED_TWICE = "differs on the two sides"
+EDITED_AND_DELETED = "was deleted on one side and edited on the other"
+SYNC_CONFLICTS = (EDITED_TWICE, EDITED_AND_DELETED)
+"""The reasons of the records that `resolve` settles. Each has a `ConflictMemo`."""
+
+
+class ConflictMemo(NamedTuple):
+    """It is kept as JSON."""
+
+    versions: dict[str, Any]
+    """The fields of `views.Versions`."""
+    digests: list[tuple[int, int]]
+    """By column, of the values that it shows of the receiving side."""
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,16 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Versions:
+    """A row that both sides of a sync have changed. Each value is text, and cut if it is long."""
+
+    key: dict[str, str | None]
+    source: dict[str, str | None] | None
+    """The columns in conflict. None for a side that has deleted the row."""
+    target: dict[str, str | None] | None
+
+
+@dataclass(frozen=True)
 class Record:
     run: int
     """The original run."""
@@ -161,6 +171,8 @@ class Record:
     attempts: int
     next_attempt_at: datetime | None = None
     edit: Edit | None = None
+    versions: Versions | None = None
+    """Where its error is a sync's conflict."""
 
 
 @dataclass(frozen=True)

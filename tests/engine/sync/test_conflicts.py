@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from redrive.connectors.sql.locking import LockingTable
+from redrive.types import Versions
 from tests.support.projects import tally
 
 
@@ -27,6 +28,7 @@ def test_edits_to_one_column_overwrite_nothing_until_they_are_resolved(across, k
     for record in across.unresolved():
         assert record.error.kind == "conflict"
         assert 'the source has name "Ours", and the target has full_name "Theirs"' in record.error.message
+        assert record.versions == Versions({"email": "ann"}, {"name": "Ours"}, {"full_name": "Theirs"})
 
     across.bench.project.resolve(2, keep=keep)
     assert across.agreed() == {"ann": (name, "2")}
@@ -130,6 +132,7 @@ def test_a_delete_against_an_edit_is_a_conflict_that_keeps_the_edit(across, keep
     assert across.target.rows()["ann"] == ("Ann", "2")
     for record in across.unresolved():
         assert 'the source has deleted the row, and the target has phone "2"' in record.error.message
+        assert record.versions == Versions({"email": "ann"}, None, {"phone": "2"})
 
     across.bench.project.resolve(keep=keep)
     assert across.agreed() == rows | {"bob": ("Bob", "1")}

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import pyarrow as pa
 
-from redrive.engine.sync import merging, records, sides, wording
-from redrive.engine.sync.merging import Version
+from redrive.engine.sync import merging, records, wording
+from redrive.engine.sync.merging import Digests, Version
 from redrive.engine.sync.records import Label, Tables
+from redrive.engine.sync.sides import RowDigests, normal_text
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pairings import Half, Ids, Pair
 from redrive.model.outcomes import SUPERSEDED, Outcome
@@ -19,26 +19,34 @@ from redrive.values.conversion import Failures, Values, attempt, convert
 from redrive.values.converted import whole
 
 
-class Arrival(NamedTuple):
-    version: Version
-    pair: Pair | None
-    """None for a row that the other side has never had."""
-    remembered: Ids | None
-    """What the ledger has the pair under."""
-
-
 @dataclass
 class Arrivals:
     """All by position in the batch."""
 
     texts: pa.Table
     """The rows as their own side has them, with any corrections."""
+    ids: list[str | None]
+    digests: RowDigests
+    """Of the rows as they were captured. That is what their side holds, and is compared with later."""
+    reading: int
     rows: dict[str, pa.Array] = field(default_factory=dict)
     """As the other side takes them."""
     unfit: dict[int, Failures] = field(default_factory=dict)
     """By column. A value that does not fit matters only if it has to be written."""
-    going: dict[int, Arrival] = field(default_factory=dict)
     stopped: Failures = field(default_factory=dict)
+    pairs: dict[int, Pair] = field(default_factory=dict)
+    """A row that the other side has never had has none."""
+    remembered: dict[int, Ids] = field(default_factory=dict)
+    """What the ledger has those pairs under, unless they are new."""
+    converted: dict[int, Digests] = field(default_factory=dict)
+    """Of the rows that have a pair."""
+
+    @property
+    def going(self) -> list[int]:
+        return [at for at in range(len(self.ids)) if at not in self.stopped]
+
+    def version(self, at: int) -> Version:
+        return Version(self.ids[at], self.reading, self.digests[at], self.converted[at])
 
 
 class Reception:
@@ -50,42 +58,43 @@ class Reception:
         self._label = label
 
     def receive(self, captured: pa.Table, corrected: pa.Table) -> Arrivals:
-        arrivals = Arrivals(records.texts_of(self._own, corrected))
+        own, texts = self._own, records.texts_of(self._own, captured)
+        arrivals = Arrivals(
+            records.texts_of(own, corrected), own.ids(texts), own.digests(texts), self._label.reading
+        )
         if self._label.deletes:
-            self._pair_deletions(arrivals, captured)
+            self._pair_deletions(arrivals, self._other.ids(records.texts_of(self._other, captured)))
         else:
-            self._pair_rows(arrivals, captured)
+            self._pair_rows(arrivals, captured[records.CHANGE.name].to_pylist())
         return arrivals
 
-    def _pair_deletions(self, arrivals: Arrivals, captured: pa.Table) -> None:
-        ours, theirs = (side.ids(records.texts_of(side, captured)) for side in (self._own, self._other))
-        pairs, reading = self._pairings.find_by_other(theirs), self._label.reading
-        arrivals.rows = dict(zip(self._other.id_names, self._other.id_values(theirs).columns, strict=True))
-        for at, (id, partner) in enumerate(zip(ours, theirs, strict=True)):
+    def _pair_deletions(self, arrivals: Arrivals, partners: list[str | None]) -> None:
+        pairs = self._pairings.find_by_other(partners)
+        arrivals.rows = dict(zip(self._other.id_names, self._other.id_values(partners).columns, strict=True))
+        for at, (id, partner) in enumerate(zip(arrivals.ids, partners, strict=True)):
             pair = pairs.get(partner)
-            if pair and pair.own.id in (id, None) and pair.own.reading < reading:
-                arrivals.going[at] = Arrival(Version(id, reading, {}, {}), pair, pair.ids)
+            if pair and pair.own.id in (id, None) and pair.own.reading < arrivals.reading:
+                arrivals.pairs[at], arrivals.remembered[at] = pair, pair.ids
             else:
                 arrivals.stopped[at] = SUPERSEDED
 
-    def _pair_rows(self, arrivals: Arrivals, captured: pa.Table) -> None:
-        # What was captured is what its side holds, so it is that which the side is compared with later.
-        texts = records.texts_of(self._own, captured)
-        pairs, reading = self._pairings.find(ids := self._own.ids(texts)), self._label.reading
-        changes, new = captured[records.CHANGE.name].to_pylist(), {}
+    def _pair_rows(self, arrivals: Arrivals, changes: list[str]) -> None:
+        pairs, new = self._pairings.find(arrivals.ids), []
         self._convert(arrivals)
-        for at, (id, digests) in enumerate(zip(ids, self._own.digests(texts), strict=True)):
-            version, pair = Version(id, reading, digests, {}), pairs.get(id)
-            if pair and not merging.is_stranger(pair.own, digests, self._own.key, reading):
-                arrivals.going[at] = Arrival(version, pair, pair.ids)
+        for at, id in enumerate(arrivals.ids):
+            pair = pairs.get(id)
+            if pair and not merging.is_stranger(
+                pair.own, arrivals.digests[at], self._own.key, arrivals.reading
+            ):
+                arrivals.pairs[at], arrivals.remembered[at] = pair, pair.ids
             elif changes[at] == Operation.INSERT:
-                new[at] = version
+                new.append(at)
             else:  # Both of its rows have been deleted since.
                 arrivals.stopped[at] = SUPERSEDED
         if keyed := self._with_sound_keys(arrivals, new):
             self._pair_by_key(arrivals, keyed)
-        if paired := [at for at, arrival in arrivals.going.items() if arrival.pair]:
-            self._digest_converted(arrivals, paired)
+        if arrivals.pairs:
+            self._digest_converted(arrivals, list(arrivals.pairs))
 
     def _convert(self, arrivals: Arrivals) -> None:
         texts = arrivals.texts
@@ -97,16 +106,16 @@ class Reception:
 
     def _digest_converted(self, arrivals: Arrivals, positions: list[int]) -> None:
         columns, taken = {tag: self._other.columns[tag] for tag in arrivals.unfit}, pa.array(positions)
-        normal = {
-            tag: sides.normal_text(arrivals.rows[c.name].take(taken), c.type) for tag, c in columns.items()
-        }
-        converted = dict(zip(positions, sides.digest_rows(normal), strict=True))
+        digests = RowDigests(
+            {
+                tag: normal_text(arrivals.rows[each.name].take(taken), each.type)
+                for tag, each in columns.items()
+            }
+        )
+        converted = arrivals.converted = {at: digests[index] for index, at in enumerate(positions)}
         for tag, failures in arrivals.unfit.items():
             for at in converted.keys() & failures:
                 converted[at] = {**converted[at], tag: merging.UNLIKE_ANY}
-        for at, digests in converted.items():
-            (id, reading, own, _), pair, remembered = arrivals.going[at]
-            arrivals.going[at] = Arrival(Version(id, reading, own, digests), pair, remembered)
 
     def _stamp(self, arrivals: Arrivals, ours: Column | None, theirs: Column | None) -> None:
         """A new row starts with its own side's cursor value, where the other side would leave it none."""
@@ -115,39 +124,36 @@ class Reception:
             if not theirs.computed:
                 arrivals.rows.setdefault(theirs.name, attempt(values, theirs.type).array)
 
-    def _with_sound_keys(self, arrivals: Arrivals, new: dict[int, Version]) -> dict[int, Version]:
+    def _with_sound_keys(self, arrivals: Arrivals, new: list[int]) -> list[int]:
         key = {tag: self._other.columns[tag] for tag in self._other.key}
         parts = [comparable(arrivals.rows[each.name], each).to_pylist() for each in key.values()]
         keys, firsts = list(zip(*parts, strict=True)), {}
         unfit = {at: fault for tag in reversed(key) for at, fault in arrivals.unfit[tag].items()}
-        for at, version in new.items():
+        for at in new:
             if at in unfit:
                 arrivals.stopped[at] = unfit[at]
-            elif None in keys[at] or version.id is None:
+            elif None in keys[at] or arrivals.ids[at] is None:
                 arrivals.stopped[at] = wording.no_key(self._own)
             elif keys[at] in firsts:
                 arrivals.stopped[at] = self._key_taken(arrivals, at)
             else:
                 firsts[keys[at]] = at
-        return {at: new[at] for at in firsts.values()}
+        return list(firsts.values())
 
-    def _pair_by_key(self, arrivals: Arrivals, new: dict[int, Version]) -> None:
-        matches = self._matches(arrivals, list(new))
+    def _pair_by_key(self, arrivals: Arrivals, new: list[int]) -> None:
+        matches = self._matches(arrivals, new)
         pairs = self._pairings.find_by_other(id for ids in matches.values() for id in ids)
         living = self._living([pair.own.id for pair in pairs.values()])
-        for at, version in new.items():
-            if not (found := matches.get(at)):
-                arrivals.going[at] = Arrival(version, None, None)
-            elif len(found) > 1:
+        for at, (found, *more) in matches.items():
+            if more:
                 arrivals.stopped[at] = wording.several(self._own, arrivals.texts, at, self._other)
-            elif not (pair := pairs.get(found[0])):
-                arrivals.going[at] = Arrival(version, Pair(Half(version.id, {}), Half(found[0], {})), None)
+            elif not (pair := pairs.get(found)):
+                arrivals.pairs[at] = Pair(Half(arrivals.ids[at], {}), Half(found, {}))
             elif pair.own.id in living:
                 arrivals.stopped[at] = self._key_taken(arrivals, at)
             else:  # It was deleted and inserted again, under a new id.
-                arrivals.going[at] = Arrival(
-                    version, Pair(Half(version.id, pair.own.cells), pair.other), pair.ids
-                )
+                arrivals.pairs[at] = Pair(Half(arrivals.ids[at], pair.own.cells), pair.other)
+                arrivals.remembered[at] = pair.ids
 
     def _matches(self, arrivals: Arrivals, positions: list[int]) -> dict[int, list[str | None]]:
         """The ids of the other side's rows that have the same key."""

@@ -26,7 +26,7 @@ from redrive.ledger import edits, intents, pairings
 from redrive.ledger.leases import Lease
 from redrive.ledger.pairings import Ids, Packed, Pairings
 from redrive.ledger.snapshots import Snapshot
-from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
+from redrive.model.outcomes import SKIPPED, ConflictMemo, Outcome, Outcomes
 from redrive.model.statuses import Status
 from redrive.model.target import Shape, Target, Write
 
@@ -42,13 +42,15 @@ class Report(NamedTuple):
     old: list[Ids]
     new: list[Packed]
 
-    def dump(self) -> str:
-        return b64encode(msgspec.msgpack.encode(self)).decode()
+    def dump(self) -> tuple[int, str]:
+        packed = msgspec.msgpack.encode(self)
+        return len(packed), b64encode(pa.compress(packed, "lz4")).decode()
 
     @classmethod
     def last_in(cls, log: Sequence[Any]) -> "Report":
         """The attempts before the last were undone."""
-        return msgspec.msgpack.decode(b64decode(log[-1]), type=cls)
+        size, text = log[-1]
+        return msgspec.msgpack.decode(pa.decompress(b64decode(text), size, "lz4", asbytes=True), type=cls)
 
 
 def remember(lease: Lease, write_id: str) -> None:
@@ -93,11 +95,12 @@ class Courier(Target):
         self._table.forget(write_ids)
 
     def _attempt(self, order: Order, write: Write) -> None:
-        crossing, going = order.crossing, order.crossing.arrivals.going
-        positions = sorted(going)[: len(write.rows)]
+        crossing = order.crossing
+        positions = crossing.arrivals.going[: len(write.rows)]
         memos = write.memos.items() if order.by_hand else ()
         shown = {
-            positions[index]: replace(order.ruling, shown=dict(json.loads(memo))) for index, memo in memos
+            positions[index]: replace(order.ruling, shown=dict(ConflictMemo(*json.loads(memo)).digests))
+            for index, memo in memos
         }
         rulings = {at: shown.get(at, order.ruling) for at in positions}
 
@@ -114,7 +117,7 @@ class Courier(Target):
                 crossing.carry({at: rulings[at] for at in positions[:kept]})
         unsent = range(len(crossing.pairs), len(positions))
         self._exceptions = exceptions() | dict.fromkeys(unsent, SKIPPED)
-        old = [ids for at in crossing.pairs if (ids := going[at].remembered)]
+        old = [ids for at in crossing.pairs if (ids := crossing.arrivals.remembered.get(at))]
         new = [pair.packed() for pair in crossing.pairs.values() if pair] + crossing.inserted
         write.log(Report(order.scope, crossing.own.name, self._exceptions, old, new).dump())
 
@@ -139,6 +142,6 @@ class Dispatch(Stage):
         arrivals = Reception(lease.ledger, self.tables, self.label).receive(captured, corrected)
         flight.absorb(ROWS, Outcomes(arrivals.stopped, pa.table(arrivals.rows)))
         now = pairings.latest_reading(lease, self.tables.object)
-        crossing = Crossing(own, other, arrivals, now, self.label.deletes)
+        crossing = Crossing(own, other, arrivals, now, self.label.deletes, sender.turn.redact)
         ruling = Ruling(wins=self.winner == own.name, loses=self.winner == other.name)
         self.courier.order = Order(self.tables.scope, crossing, ruling, self.by_hand)

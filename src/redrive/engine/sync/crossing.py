@@ -1,30 +1,37 @@
 """One batch inside the receiving side's transaction: lock its rows, merge, write, and read back."""
 
-import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from redrive.engine.sync import merging, wording
-from redrive.engine.sync.arrivals import Arrival, Arrivals
+from redrive.engine.sync.arrivals import Arrivals
 from redrive.engine.sync.merging import Action, Digests, Ruling, Verdict
-from redrive.engine.sync.sides import Side
+from redrive.engine.sync.sides import RowDigests, Side
 from redrive.ledger.pairings import Packed, Pair, agreed
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import Outcome
 from redrive.model.target import Operation, Write
+
+_NEW = Verdict(Action.INSERT, None)
 
 
 class Stored(NamedTuple):
     """A row of the receiving side."""
 
     id: str
-    digests: Digests
     texts: pa.Table
+    all_digests: RowDigests
     at: int
+    """Its position in those."""
+
+    @property
+    def digests(self) -> Digests:
+        return self.all_digests[self.at]
 
 
 @dataclass
@@ -36,6 +43,7 @@ class Crossing:
     arrivals: Arrivals
     now: int
     deletes: bool
+    redact: Callable[[str], str]
     exceptions: dict[int, Outcome] = field(default_factory=dict)
     pairs: dict[int, Pair | None] = field(default_factory=dict)
     """What each record's pair has become. None if it is gone, or a new one takes its place."""
@@ -45,15 +53,14 @@ class Crossing:
     def carry(self, rulings: Mapping[int, Ruling]) -> None:
         """Those of the records that have a ruling."""
         self.exceptions, self.pairs, self.inserted = {}, {}, []
-        going = {at: self.arrivals.going[at] for at in rulings}
-        before = self._lock({at: each.pair.other.id for at, each in going.items() if each.pair})
+        pairs, unfit = self.arrivals.pairs, self.arrivals.unfit
+        before = self._lock({at: pairs[at].other.id for at in rulings if at in pairs})
         writes: defaultdict[tuple[Action, frozenset[int]], list[int]] = defaultdict(list)
-        unfit = self.arrivals.unfit
-        any_unfit = set[int]().union(*unfit.values())
-        for at, arrival in going.items():
-            action, self.pairs[at], columns = self._judge(at, arrival, before, rulings[at])
+        any_unfit, every_column = set[int]().union(*unfit.values()), frozenset(unfit)
+        for at, ruling in rulings.items():
+            action, self.pairs[at], columns = self._judge(at, before, ruling) if at in pairs else _NEW
             if action is Action.INSERT:
-                columns = arrival.version.digests
+                columns = every_column
             if action is Action.CONFLICT:
                 self.exceptions[at] = self._conflict(at, frozenset(columns), before.get(at))
             elif action is Action.CONCEDE:
@@ -73,39 +80,40 @@ class Crossing:
             else:
                 self._delete(some)
 
-    def _judge(self, at: int, arrival: Arrival, before: dict[int, Stored], ruling: Ruling) -> Verdict:
-        if not (pair := arrival.pair):
-            return Verdict(Action.INSERT, None)
+    def _judge(self, at: int, before: dict[int, Stored], ruling: Ruling) -> Verdict:
+        pair = self.arrivals.pairs[at]
         if at in before and merging.is_stranger(pair.other, before[at].digests, self.other.key):
             del before[at]
         stored = before[at].digests if at in before else None
         if self.deletes:
             return merging.merge_deletion(pair, stored, ruling)
-        return merging.merge(pair, arrival.version, stored, ruling, self.now)
+        return merging.merge(pair, self.arrivals.version(at), stored, ruling, self.now)
 
     def _conflict(self, at: int, columns: frozenset[int], stored: Stored | None) -> Outcome:
-        """Its memo has the digests of what it shows of the other side."""
         own, other, texts = self.own, self.other, self.arrivals.texts
+        key = (
+            wording.values(other, other.key, stored.texts, stored.at)
+            if stored
+            else wording.values(own, own.key, texts, at)
+        )
         versions = {
+            "key": key,
             own.name: None if self.deletes else wording.values(own, columns, texts, at),
             other.name: stored and wording.values(other, columns, stored.texts, stored.at),
         }
-        if stored:
-            row = wording.values(other, other.key, stored.texts, stored.at)
-        else:
-            row = wording.values(own, own.key, texts, at)
-        outcome = wording.conflict(own if own.name == "source" else other, row, columns, versions)
-        return outcome._replace(memo=json.dumps([(tag, stored.digests[tag]) for tag in columns if stored]))
+        shown = {tag: stored.digests[tag] for tag in columns if stored}
+        return wording.conflict(versions, shown, self.redact)
 
     def _insert(self, positions: list[int]) -> None:
         write = self._write(Operation.INSERT, positions, self._rows(positions, list(self.arrivals.rows)))
         given = self.other.ids_given(write.rows)
         outcomes = self.other.table.put(replace(write, returning=() if given else self.other.id_names))
         ids = self._passed(positions, outcomes.exceptions, given or self.other.ids(outcomes.output))
+        arrivals, packed = self.arrivals, cache(lambda digests: agreed(digests.columns, self.now))
+        ours = agreed(arrivals.digests.columns, arrivals.reading)
         for at, after in self._read_back(ids).items():
-            version = self.arrivals.going[at].version
-            ours = agreed(version.id, version.digests, version.reading)
-            self.inserted.append((ours, agreed(after.id, after.digests, self.now)))
+            theirs = (after.id, packed(after.all_digests)[after.at], self.now)
+            self.inserted.append(((arrivals.ids[at], ours[at], arrivals.reading), theirs))
             self.pairs[at] = None
 
     def _update(self, positions: list[int], columns: frozenset[int], before: Mapping[int, Stored]) -> None:
@@ -120,7 +128,7 @@ class Crossing:
             exceptions = other.table.put(self._write(Operation.UPDATE, positions, rows)).exceptions
             written = self._passed(positions, exceptions, ids)
         for at, after in self._read_back(written).items():
-            pair, version = self.pairs[at], self.arrivals.going[at].version
+            pair, version = self.pairs[at], self.arrivals.version(at)
             assert pair
             self.pairs[at] = merging.after_update(
                 pair, version, columns, before[at].digests, after.id, after.digests, self.now
@@ -172,5 +180,5 @@ class Crossing:
             return {}
         other, positions = self.other, list(ids)
         texts = other.table.lock(other.id_values(ids.values()), other.read_names)
-        rows = zip(texts.column(0).to_pylist(), other.ids(texts), other.digests(texts), strict=True)
-        return {positions[i]: Stored(str(id), digests, texts, at) for at, (i, id, digests) in enumerate(rows)}
+        digests, rows = other.digests(texts), zip(texts.column(0).to_pylist(), other.ids(texts), strict=True)
+        return {positions[index]: Stored(str(id), texts, digests, at) for at, (index, id) in enumerate(rows)}

@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 from redrive.ledger.pairings import Half, Pair
 
-Digests = Mapping[int, int | None]
-"""Of a row's values, by column. NULL has none."""
+Digests = Mapping[int, int]
+"""Of a row's values, by column."""
 
-UNLIKE_ANY = 0
+NULL = 0
+"""The digest of NULL."""
+UNLIKE_ANY = 1
 """Stands in for a digest, and equals that of no value."""
 
-_NEVER_AGREED = (None, 0)
+_NEVER_AGREED = (NULL, 0)
 """Rows that first meet count as having been empty: a value fills a NULL, and two values clash."""
 
 
@@ -38,7 +40,7 @@ class Version(NamedTuple):
     reading: int
     digests: Digests
     converted: Digests
-    """Of the same values, as the other side would hold them. Only a row that has a pair needs them."""
+    """Of the same values, as the other side would hold them."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ def edits(half: Half, digests: Digests, reading: int = sys.maxsize) -> set[int]:
 
 def is_stranger(half: Half, digests: Digests, key: Collection[int], reading: int = sys.maxsize) -> bool:
     """Whether it is another row under an id that was used again: it has a new key, and nothing of the old."""
-    known = {column for column, (digest, _) in half.cells.items() if digest and column in digests}
+    known = {
+        column for column, (digest, _) in half.cells.items() if digest not in (NULL, UNLIKE_ANY)
+    } & digests.keys()
     edited = edits(half, digests, reading)
     return not edited.isdisjoint(known.intersection(key)) and set() < known.difference(key) <= edited
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.engine.cursors.scan import Scan
-from redrive.engine.cursors.spool import Spool, paired
+from redrive.engine.cursors.spool import Spool, shares
 from redrive.engine.route import Intake
 from redrive.engine.sync import merging, records
 from redrive.engine.sync.records import Label, Row, Tables, Waiting
@@ -91,9 +91,10 @@ class Reading:
             self._met |= self._watched & {(side.name, id) for id in ids}
         changed, strangers = dict.fromkeys(range(len(ids)), Operation.INSERT), []
         halves = known.halves(ids)
-        for at, digests in enumerate(side.digests(piece.values) if halves else ()):
-            if not (half := halves.get(ids[at])):
-                continue
+        paired = [at for at, id in enumerate(ids) if id in halves]
+        found = side.digests(piece.values.take(pa.array(paired, pa.int64())))
+        for index, at in enumerate(paired):
+            half, digests = halves[ids[at]], found[index]
             if not merging.edits(half, digests):
                 del changed[at]
             elif merging.is_stranger(half, digests, side.key):
@@ -132,7 +133,7 @@ class Reading:
                 remembered.add(_spoolable(some))
             absent = [
                 id
-                for ours, theirs in (paired(remembered, present) if remembered.rows else ())
+                for ours, theirs in (shares(remembered, present) if remembered.rows else ())
                 for id in ours["id"].filter(pc.invert(pc.is_in(ours["id"], whole(theirs["id"])))).to_pylist()
             ]
         gone = {*known.with_partners(absent), *known.bereft()}

@@ -2,19 +2,38 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.connectors.sql.locking import LockingTable
-from redrive.engine.sync.merging import Digests
+from redrive.engine.sync.merging import NULL, Digests
 from redrive.model.source import Tabular
 from redrive.model.types import Column, Kind, ValueType
 from redrive.steps.digests import SEPARATOR, comparable, md5
 from redrive.values.conversion import Values, attempt
 from redrive.values.converted import each, whole
 from redrive.values.documents import canonical
+
+
+class RowDigests:
+    """Of many rows' values. Most rows of a first run are stored without ever being looked at one by one."""
+
+    def __init__(self, texts: Mapping[int, pa.Array]) -> None:
+        # All columns in one go, since many values are far cheaper each than few.
+        long = md5(pa.chunked_array(texts.values(), pa.string()).combine_chunks())
+        digests = pc.binary_slice(long, 0, 8).view(pa.int64()).fill_null(NULL)
+        count = len(digests) // (len(texts) or 1)
+        self.columns = {tag: digests.slice(at * count, count) for at, tag in enumerate(texts)}
+
+    def __getitem__(self, at: int) -> Digests:
+        return dict(zip(self.columns, self._rows[at], strict=True))
+
+    @cached_property
+    def _rows(self) -> list[tuple[int, ...]]:
+        return list(zip(*(column.to_pylist() for column in self.columns.values()), strict=True))
 
 
 @dataclass(frozen=True)
@@ -65,20 +84,10 @@ class Side:
         texts = self.id_texts(ids)
         return pa.table({each.name: _typed(whole(texts[each.name]), each.type) for each in self.id})
 
-    def digests(self, texts: pa.Table) -> list[Digests]:
+    def digests(self, texts: pa.Table) -> RowDigests:
         """Of the columns that the rows have."""
         present = {tag: column for tag, column in self.columns.items() if column.name in texts.column_names}
-        normal = {tag: _normal(whole(texts[column.name]), column.type) for tag, column in present.items()}
-        return digest_rows(normal)
-
-
-def digest_rows(texts: Mapping[int, pa.Array]) -> list[Digests]:
-    if not texts:
-        return []
-    # All columns in one go, since many values are far cheaper each than few.
-    digests = pc.binary_slice(md5(pa.concat_arrays([*texts.values()])), 0, 8).view(pa.int64()).to_pylist()
-    count, tags = len(digests) // len(texts), tuple(texts)
-    return [dict(zip(tags, digests[at::count], strict=True)) for at in range(count)]
+        return RowDigests({tag: _normal(whole(texts[each.name]), each.type) for tag, each in present.items()})
 
 
 def normal_text(values: pa.Array, type: ValueType) -> pa.Array:

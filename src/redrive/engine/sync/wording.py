@@ -1,48 +1,48 @@
 """Why a record of a sync was not written, for a person to act on."""
 
-import re
-from collections.abc import Collection, Iterable
+import json
+from collections.abc import Callable, Iterable, Mapping
 
 import pyarrow as pa
 
+from redrive.engine.sync.merging import Digests
 from redrive.engine.sync.sides import Side
-from redrive.model.outcomes import Outcome, quote
+from redrive.model.outcomes import EDITED_AND_DELETED, EDITED_TWICE, ConflictMemo, Outcome, quote
 from redrive.model.statuses import ErrorKind, Status
 
-_ADVICE = "Nothing was overwritten. Choose with: redrive resolve --keep source, or --keep target"
-_CONFLICT = re.compile(
-    rf"(?P<row>.*?): the source has (?P<source>.*), and the target has (?P<target>.*)\. {re.escape(_ADVICE)}"
-)
+Values = Mapping[str, str | None]
+
+_LONGEST = 500
 
 LOST = Outcome(
     "lost a conflict", "It lost a conflict, and the other side's version stands.", None, ErrorKind.CONFLICT
 )._replace(status=Status.SUPERSEDED)
 
 
-def values(side: Side, columns: Iterable[int], texts: pa.Table, at: int) -> str:
-    """`name "Ann", phone (empty)`, in the order of the side's columns."""
+def values(side: Side, columns: Iterable[int], texts: pa.Table, at: int) -> Values:
+    """Of one row, in the order of the side's columns."""
     chosen = set(columns)
-    cells = ((each.name, texts[each.name][at].as_py()) for tag, each in side.columns.items() if tag in chosen)
-    return ", ".join(f"{name} {'(empty)' if text is None else quote(text, 500)}" for name, text in cells)
+    return {each.name: texts[each.name][at].as_py() for tag, each in side.columns.items() if tag in chosen}
 
 
-def conflict(source: Side, row: str, columns: Collection[int], versions: dict[str, str | None]) -> Outcome:
-    """`versions` has what each side holds in these columns, or None for a side that has deleted the row."""
-    source_has, target_has = (
-        f"the {side} has {'deleted the row' if versions[side] is None else versions[side]}"
-        for side in ("source", "target")
+def conflict(versions: Mapping[str, Values | None], shown: Digests, redact: Callable[[str], str]) -> Outcome:
+    """`versions` has the fields of `views.Versions`, and `shown` the receiving side's digests."""
+    safe = {
+        part: row and {name: text and _cut(redact(text)) for name, text in row.items()}
+        for part, row in versions.items()
+    }
+    key, source, target = (
+        "deleted the row" if (row := safe[part]) is None else _listed(row)
+        for part in ("key", "source", "target")
     )
-    message = f"{row}: {source_has}, and {target_has}. {_ADVICE}"
-    if None in versions.values():
-        return Outcome("was deleted on one side and edited on the other", message, None, ErrorKind.CONFLICT)
-    first = next(column.name for tag, column in source.columns.items() if tag in columns)
-    return Outcome("differs on the two sides", message, first, ErrorKind.CONFLICT)
-
-
-def versions_in(message: str) -> dict[str, str] | None:
-    """The `row` that a conflict's message names, and what it says the `source` and the `target` have."""
-    found = _CONFLICT.fullmatch(message) if message.endswith(_ADVICE) else None
-    return found and found.groupdict()
+    message = (
+        f"{key}: the source has {source}, and the target has {target}. "
+        "Nothing was overwritten. Choose with: redrive resolve --keep source, or --keep target"
+    )
+    memo = json.dumps(ConflictMemo(safe, list(shown.items())))
+    if not (safe["source"] and safe["target"]):
+        return Outcome(EDITED_AND_DELETED, message, None, ErrorKind.CONFLICT, memo=memo)
+    return Outcome(EDITED_TWICE, message, next(iter(safe["source"])), ErrorKind.CONFLICT, memo=memo)
 
 
 def no_key(side: Side) -> Outcome:
@@ -54,9 +54,18 @@ def no_key(side: Side) -> Outcome:
 
 def several(side: Side, texts: pa.Table, at: int, other: Side) -> Outcome:
     reason = f"matches more than one row of the {other.name}"
-    return Outcome(reason, f"{values(side, side.key, texts, at)} {reason}.")
+    return Outcome(reason, f"{_listed(values(side, side.key, texts, at))} {reason}.")
 
 
 def key_taken(side: Side, texts: pa.Table, at: int) -> Outcome:
     reason = f"is already the key of another row of the {side.name}"
-    return Outcome(reason, f"{values(side, side.key, texts, at)} {reason}.")
+    return Outcome(reason, f"{_listed(values(side, side.key, texts, at))} {reason}.")
+
+
+def _listed(row: Values) -> str:
+    """`name "Ann", phone (empty)`"""
+    return ", ".join(f"{name} {'(empty)' if t is None else quote(t, _LONGEST)}" for name, t in row.items())
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"

@@ -2,8 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from redrive.engine.sync.wording import versions_in
-from redrive.model.outcomes import AWAITS_PARENT
+from redrive.model.outcomes import AWAITS_PARENT, SYNC_CONFLICTS
 from redrive.model.statuses import ErrorKind
 from redrive.model.views import Cause
 from redrive.web.console import pages
@@ -43,7 +42,7 @@ def remedy(cause: Cause) -> str:
     """What puts its records right: `parent`, `resolve`, or the way that goes with its kind of error."""
     if cause.reason == AWAITS_PARENT:
         return "parent"
-    if cause.kind is ErrorKind.CONFLICT and versions_in(cause.example):
+    if cause.reason in SYNC_CONFLICTS:
         return "resolve"
     return cause.kind or ErrorKind.TEMPORARY
 

@@ -9,7 +9,6 @@ from urllib.parse import quote
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 
 from redrive.engine.sync.records import FROM
-from redrive.engine.sync.wording import versions_in
 from redrive.history.values import TEXT_FIELD, as_text
 from redrive.model.statuses import REPLAYABLE
 from redrive.model.types import plain_name
@@ -40,7 +39,6 @@ def details(request: Request, project: AsViewer, id: Id, label: str, edit: bool 
         record=record,
         attempts=project.attempts(id, label),
         reached=project.steps(id, label),
-        versions=record.error and versions_in(record.error.message),
         repairable=record.status in REPLAYABLE and record.values is not None,
         editing=edit,
     )
