@@ -1,17 +1,12 @@
-"""Runs the integration `t` of several projects, each in a process with a cap on memory and processor time.
+"""Runs an integration in a process with a cap on its memory and processor time."""
 
-`python -m tests.bad_input.capped ROOT...` prints for each what Redrive said, or how it died.
-"""
-
-import json
 import os
 import resource
-import sys
-import traceback
 from pathlib import Path
 
 from redrive import Project
 from redrive.model.errors import RedriveError
+from tests.support.forking import exit_code_of
 
 MEMORY = 2**30
 SECONDS = 20
@@ -24,27 +19,18 @@ def cap(process):
     resource.prlimit(process, resource.RLIMIT_CPU, (SECONDS, SECONDS))
 
 
-def complaint(root):
+def complaint(bench):
+    """What Redrive says when it runs `t`. The process must live to say it."""
+    said = bench.root / "said.txt"
+    assert exit_code_of(_run, bench.root, said) == 0
+    return said.read_text()
+
+
+def _run(root, said):
+    cap(os.getpid())
     try:
         with Project.open(root) as project:
             run = project.run("t")
-            return run.error or " ".join(cause.example for cause in project.causes(run.id))
+            said.write_text(run.error or " ".join(cause.example for cause in project.causes(run.id)))
     except RedriveError as error:
-        return str(error)
-    except BaseException:
-        return traceback.format_exc()
-
-
-def main(*roots):
-    for root in roots:
-        name = Path(root).name
-        if not (child := os.fork()):  # Forking saves each the time that the imports take.
-            cap(os.getpid())
-            print(json.dumps({name: complaint(root)[-2000:]}), flush=True)
-            os._exit(0)
-        if status := os.waitpid(child, 0)[1]:
-            print(json.dumps({name: f"It died with {os.waitstatus_to_exitcode(status)}."}), flush=True)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        said.write_text(str(error))

@@ -1,15 +1,11 @@
 """Past each stated limit comes a clear refusal, from a process with a cap on its memory and time."""
 
-import json
-import subprocess
-import sys
 from contextlib import closing, suppress
 
 import pytest
 
 from tests.bad_input import bombs, capped
 from tests.bad_input.bombs import MIB
-from tests.support.projects import Workbench
 from tests.support.serving import serve  # noqa: F401
 
 RECORD, COLUMNS, DEPTH = "64 MiB", "2,000", "100 deep"
@@ -59,24 +55,19 @@ DEFINITIONS = {
 }
 
 
-@pytest.fixture(scope="module")
-def said(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("limits")
-    for name, (_, content) in FILES.items():
-        bench = Workbench(folder / name)
-        bench.write(name, content())
-        bench.define("t", kind="import", tasks=[{"source": {"file": name}, "target": {"file": "out.jsonl"}}])
-    for name, (_, text) in DEFINITIONS.items():
-        Workbench(folder / name).write("integrations/t.yaml", f"kind: import\n{text}")
-    command = [sys.executable, "-m", capped.__name__, *folder.iterdir()]
-    lines = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()
-    return {name: words for line in lines for name, words in json.loads(line).items()}
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_is_refused_with_its_limit(bench, name):
+    limit, content = FILES[name]
+    bench.write(name, content())
+    bench.define("t", kind="import", tasks=[{"source": {"file": name}, "target": {"file": "out.jsonl"}}])
+    assert limit in capped.complaint(bench)
 
 
-@pytest.mark.parametrize("name", [*FILES, *DEFINITIONS])
-def test_it_is_refused_with_its_limit(said, name):
-    assert (FILES | DEFINITIONS)[name][0] in said[name]
-    assert "Traceback" not in said[name]
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_a_definition_is_refused_with_its_limit(bench, name):
+    limit, text = DEFINITIONS[name]
+    bench.write("integrations/t.yaml", f"kind: import\n{text}")
+    assert limit in capped.complaint(bench)
 
 
 def test_an_endless_or_compressed_webhook_body_is_refused(bench, serve):  # noqa: F811

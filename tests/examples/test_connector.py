@@ -53,7 +53,7 @@ def test_it_conforms_and_a_broken_copy_does_not(python, tmp_path, right, wrong, 
     code.write_text(code.read_text().replace(right, wrong))
     (tmp_path / "test_cards.py").write_bytes((EXAMPLE / "test_cards.py").read_bytes())
 
-    done = python("pytest -q -p no:hypothesispytest", tmp_path)
+    done = python(f"pytest -q --disable-plugin-autoload -k {failure or 'test'}", tmp_path)
 
     assert done.returncode == bool(failure), done.stdout
     assert failure is None or f"FAILED test_cards.py::TestTarget::{failure}" in done.stdout

@@ -12,17 +12,19 @@ from pathlib import Path
 
 import pytest
 
+from redrive.cli import main
 from tests.support.api import Api, Reply
 from tests.support.databases import Database
 from tests.support.sftp import PASSWORD, sftp  # noqa: F401
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-PROGRAMS = {"redrive": [sys.executable, "-m", "redrive"], "python": [sys.executable]}
+PROGRAMS = {"redrive": main, "python": lambda arguments: subprocess.call([sys.executable, *arguments])}
 
 
 @pytest.fixture
-def follow(tmp_path):
+def follow(tmp_path, monkeypatch, capfd):
     """Runs a README's commands in a copy of its project, and gives all that they printed."""
+    monkeypatch.chdir(tmp_path)
 
     def follow(name, **variables):
         shutil.copytree(EXAMPLES / name, tmp_path, dirs_exist_ok=True)
@@ -32,11 +34,9 @@ def follow(tmp_path):
             r"^\$ (.+?)(?: +# exit (\d))?$", (tmp_path / "README.md").read_text(), re.M
         ):
             program, *arguments = shlex.split(line)
-            done = subprocess.run(
-                [*PROGRAMS[program], *arguments], cwd=tmp_path, capture_output=True, text=True
-            )
-            printed += f"$ {line}\n{done.stdout}{done.stderr}"
-            assert done.returncode == int(code or 0), printed
+            exit_code = PROGRAMS[program](arguments)
+            printed += f"$ {line}\n{''.join(capfd.readouterr())}"
+            assert exit_code == int(code or 0), printed
         return " ".join(printed.split())
 
     return follow

@@ -1,21 +1,18 @@
-"""Runs an integration in a process that kills itself at a chosen moment.
-
-python doomed.py ROOT run|replay|restore NAME|FILE MODULE:FUNCTION before|after CALL
-"""
+"""Runs an integration in a process that kills itself at a chosen moment."""
 
 import itertools
 import pkgutil
 import signal
-import subprocess
-import sys
+from datetime import UTC, datetime
+
+from redrive import Project
+from redrive.ledger import pieces
+from tests.support.forking import exit_code_of
 
 
 def die_at(bench, moment, call=1, command="run", name="t"):
     """`moment` is `before MODULE:FUNCTION` or `after …`, and `call` which of its calls is the last."""
-    when, function = moment.split()
-    arguments = [bench.root, command, name, function, when, str(call)]
-    process = subprocess.run([sys.executable, __file__, *arguments], capture_output=True, text=True)
-    assert process.returncode == -signal.SIGKILL, process.stderr
+    assert exit_code_of(_work_until, bench.root, moment, call, command, name) == -signal.SIGKILL
 
 
 def arm(function, when, last, number=signal.SIGKILL):
@@ -35,17 +32,14 @@ def arm(function, when, last, number=signal.SIGKILL):
     setattr(owner, name, doomed)
 
 
-if __name__ == "__main__":
-    from datetime import UTC, datetime
-
-    from redrive import Project
-    from redrive.ledger import pieces
-
-    root, command, name, function, when, call = sys.argv[1:]
+def _work_until(root, moment, call, command, name):
     pieces.PIECE_RECORDS = 10
     project = Project.open(root, clock=lambda: datetime(2031, 8, 5, 13, tzinfo=UTC))
-    arm(function, when, int(call))
+    when, function = moment.split()
+    arm(function, when, call)
     if command == "restore":
         Project.restore(name, root, replace=True)
+    elif command == "replay":
+        project.replay(integration=name)
     else:
-        project.run(name) if command == "run" else project.replay(integration=name)
+        project.run(name)
