@@ -13,6 +13,7 @@ from redrive.ledger import changes, groups, leases, outbox, queue, runs
 from redrive.ledger.changes import Change
 from redrive.ledger.groups import Group
 from redrive.ledger.leases import Lease
+from redrive.ledger.ledger import Ledger
 from redrive.ledger.messages import Messages
 from redrive.ledger.runs import StoredRun
 from redrive.model.errors import RedriveError
@@ -45,26 +46,35 @@ def schedule(turn: Turn, run: StoredRun, stop: Stop | None) -> None:
     goes_on = serves and run.saved and run.attempt < len(rules.schedule) and not (stop and stop.cancelled)
     due = ledger.clock() + rules.schedule[run.attempt] if goes_on else None
     outage = bool(stop and stop.temporary)
-    if run.origin == run.id and run.state is None:
+    if _captured_nothing(run):
         # Runs that fail one after another, as a schedule's do in an outage, share one series of attempts.
         if outage and due and not queue.with_retry(lease):
             runs.update(lease, [run.id], retry_at=due)
         return
-    kinds = {ErrorKind.TEMPORARY, ErrorKind.DATA} if rules.errors == "all" else {ErrorKind.TEMPORARY}
-    left = [group for group in groups.made_by(ledger, run.id, UNRESOLVED) if group.live]
     if due:
-        failed = [group for group in left if group.status is Status.FAILED and group.kind in kinds]
-        skipped = [
-            group for group in left if group.status is Status.SKIPPED and group.kind is ErrorKind.TEMPORARY
-        ]
-        changes.schedule(lease, run, failed + (skipped if outage else []), due)
+        left = groups.made_by(ledger, run.id, UNRESOLVED)
+        changes.schedule(lease, run, [g for g in left if g.live and _may_pass(g, rules, outage)], due)
     if run.kind is RunKind.AUTOREPLAY:
-        unreached = dict(
-            groups.merge((g, g.numbers) for g in groups.made_by(ledger, run.id, [Status.SKIPPED]))
-        )
-        waiting = groups.live(ledger, run.origin, [Status.SCHEDULED])
-        mine = [(g, g.live & unreached.get(g.piece, BitMap())) for g in waiting if g.run != run.id]
-        restate(lease, mine, due if outage else None, run.attempt + 1)
+        restate(lease, _unreached(ledger, run), due if outage else None, run.attempt + 1)
+
+
+def _captured_nothing(run: StoredRun) -> bool:
+    """Whether it is an original run that ended with no snapshot, so that only a new run can mend it."""
+    return run.origin == run.id and run.state is None
+
+
+def _may_pass(group: Group, rules: Autoreplay, outage: bool) -> bool:
+    temporary = group.kind is ErrorKind.TEMPORARY
+    if group.status is Status.SKIPPED:
+        return temporary and outage
+    return temporary or (group.kind is ErrorKind.DATA and rules.errors == "all")
+
+
+def _unreached(ledger: Ledger, attempt: StoredRun) -> list[tuple[Group, BitMap]]:
+    """The scheduled records that an attempt stopped short of. They still have their old time."""
+    skipped = dict(groups.merge((g, g.numbers) for g in groups.made_by(ledger, attempt.id, [Status.SKIPPED])))
+    waiting = groups.live(ledger, attempt.origin, [Status.SCHEDULED])
+    return [(g, g.live & skipped.get(g.piece, BitMap())) for g in waiting if g.run != attempt.id]
 
 
 def restate(
@@ -92,7 +102,7 @@ def notify(lease: Lease, run: int) -> None:
     ended = runs.get(lease.ledger, run)
     original = runs.get(lease.ledger, ended.origin)
     went_wrong = ended.status in (RunStatus.FAILED, RunStatus.PARTIAL)
-    if ended.state is None and ended.origin == ended.id:
+    if _captured_nothing(ended):
         if went_wrong and not queue.with_retry(lease):
             outbox.add(lease, run)
         return
