@@ -105,8 +105,8 @@ class Target(ABC):
         """Makes it exist, with columns that hold every value of the given types unchanged."""
         raise IntegrationError(f"{self.name} cannot be created.")
 
-    def extend(self, columns: Sequence[Column]) -> None:
-        """Adds columns, which are NULL in the rows that it has."""
+    def extend(self, columns: Sequence[Column], unique: Sequence[str] = ()) -> None:
+        """Adds columns, which are NULL in the rows that it has, and then a unique index on `unique`."""
         raise IntegrationError(f"{self.name} cannot be given new columns.")
 
     def find(self, match: pa.Table, returning: Sequence[str]) -> pa.Table:

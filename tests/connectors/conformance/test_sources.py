@@ -97,7 +97,7 @@ class TestHttp(SourceSuite):
         return SourceSubject(
             connector=connector("http"),
             connection={"url": api.url},
-            settings={"path": "/things", "records": "results", "paginate": "page"},
+            settings={"path": "/things", "records": "results", "paginate": {"page": True}},
             fill=fill,
             ruin=lambda: api.misbehave(Reply(400), when=lambda call: call.query.get("page") == "2"),
             append_unreadable=add_a_page_with_a_number,

@@ -72,6 +72,26 @@ def test_bad_upserts_do_not_go_to_the_server_one_by_one(mysql):
     assert statements() < 100
 
 
+def test_upserts_of_values_that_other_rows_keep_do_not_go_to_the_server_one_by_one(mysql):
+    mysql.run("create table t (k integer primary key, n integer unique)")
+    write(mysql, "k n", [(k, k) for k in range(2 * ROWS)])
+    rows = [(k, k + ROWS if k % 2 else -k) for k in range(ROWS)]
+    with counting(mysql, "run", "rows") as statements:
+        failed = write(mysql, "k n", rows, "upsert", key=("k",))
+    assert set(failed) == set(range(1, ROWS, 2))
+    assert statements() < 100
+
+
+def test_a_clean_batch_takes_few_round_trips_to_postgresql(postgresql):
+    postgresql.run(f"create table t ({generated_id(postgresql)})")
+    with opened(postgresql.url) as target:
+        first, second = (batch(target, "id", [(n,) for n in range(at, at + 2000)]) for at in (0, 2000))
+        target.write(first)
+        with counting(postgresql, "_send", "copy") as messages:
+            target.write(second)
+    assert messages() == 5
+
+
 def test_repeated_inserts_do_not_go_to_the_server_one_by_one(mysql):
     mysql.run("create table t (k integer primary key, n integer)")
     with counting(mysql, "run", "rows") as statements:

@@ -1,11 +1,12 @@
 """The statement that creates a table."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 
 from redrive.connectors.sql.table import TableName, listed, quoted
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import quote
-from redrive.model.types import Column
+from redrive.model.types import Column, ValueType
 
 
 def check_names(
@@ -38,6 +39,17 @@ def definition(columns: Sequence[Column], key: Sequence[str], declare: Callable[
     if key:
         parts.append(f"primary key ({listed(key)})")
     return f"({', '.join(parts)})"
+
+
+def unique_index(table: TableName, names: Sequence[str]) -> str:
+    index = f"_redrive_{hashlib.sha256(repr((table.name, *names)).encode()).hexdigest()[:16]}"
+    return f"create unique index {index} on {table.sql} ({listed(names)})"
+
+
+def digits(decimal: ValueType) -> tuple[int | None, int]:
+    """A precision and a scale within it. Only PostgreSQL takes a scale below 0 or above the precision."""
+    scale = decimal.scale or 0
+    return decimal.precision and max(decimal.precision - min(scale, 0), scale), max(scale, 0)
 
 
 def sized(name: str, *sizes: int | None) -> str:

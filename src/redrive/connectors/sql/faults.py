@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from redrive.connectors.sql.table import ForeignKey, Table
-from redrive.connectors.sql.texts import as_text
+from redrive.connectors.sql.texts import as_text, positions
 from redrive.model.outcomes import Outcome, quote
 
 
@@ -58,6 +58,11 @@ def unfit(column: str, words: str) -> Fault:
     return Fault("does not fit the column's type", (column,), None, words, revealing=True)
 
 
+def marked(wrong: pa.Array, column: str, reason: str) -> dict[int, Fault]:
+    """For each position at which `wrong` is true."""
+    return dict.fromkeys(positions(wrong), Fault(reason, (column,)))
+
+
 def refused(words: str) -> Fault:
     """By a trigger, or for a reason that we cannot name."""
     return Fault(_REFUSED, words=words, revealing=True)
@@ -88,15 +93,15 @@ def explain(faults: Mapping[int, Fault], rows: pa.Table | None, key: Sequence[st
     """The outcomes of faults. Their messages quote each record's values, if its row is at hand."""
     known = rows.column_names if rows is not None else ()
     outcomes: dict[int, Outcome] = {}
-    for fault, positions in grouped(faults).items():
+    for fault, places in grouped(faults).items():
         column = fault.columns[0] if len(fault.columns) == 1 else fault.constraint
         names = [name for name in fault.columns or key if name in known]
         ending = _ending(fault)
         if not names:
             message = f"{', '.join(fault.columns) or 'The record'} {ending}"
-            outcomes |= dict.fromkeys(positions, Outcome(fault.reason, message, column, early=fault.early))
+            outcomes |= dict.fromkeys(places, Outcome(fault.reason, message, column, early=fault.early))
             continue
-        for position, values in zip(positions, _values(rows, names, positions), strict=True):
+        for position, values in zip(places, _values(rows, names, places), strict=True):
             message = f"{', '.join(map(_shown, names, values))} {ending}"
             outcomes[position] = Outcome(fault.reason, message, column, early=fault.early)
     return dict(sorted(outcomes.items()))
@@ -122,10 +127,10 @@ def _shown(name: str, value: str | None) -> str:
     return f'{name} "{value}"' if len(value) < 40 and value.isprintable() else f"{name} {quote(value)}"
 
 
-def _values(rows: pa.Table, names: Sequence[str], positions: list[int]) -> Iterable[tuple[str | None, ...]]:
-    if not positions:
+def _values(rows: pa.Table, names: Sequence[str], places: list[int]) -> Iterable[tuple[str | None, ...]]:
+    if not places:
         return ()
-    chosen = pa.array(positions, pa.int64())
+    chosen = pa.array(places, pa.int64())
     return zip(
         *(as_text(rows[name].take(chosen).combine_chunks()).to_pylist() for name in names), strict=True
     )

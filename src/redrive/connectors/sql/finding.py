@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.session import Refusal
-from redrive.connectors.sql.writer import Writer
+from redrive.connectors.sql.writer import Writer, without
 
 
 def encode(writer: Writer, values: pa.Table) -> tuple[pa.Table, dict[int, Fault]]:
@@ -18,21 +18,32 @@ def encode(writer: Writer, values: pa.Table) -> tuple[pa.Table, dict[int, Fault]
         whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
         columns[writer.table.slots[name]], found = writer.encode(name, whole)
         faults = found | faults
-    return pa.table(columns), faults
+    rows = pa.table(columns)
+    return rows, writer.oversized(rows) | faults
 
 
-def find(writer: Writer, rows: pa.Table, returning: Sequence[str]) -> list[tuple[Any, ...]]:
+def look_up(writer: Writer, match: pa.Table, returning: Sequence[str], ending: str = "") -> pa.Table:
+    """What `Target.find` gives."""
+    found = find(writer, without(*encode(writer, match)), returning, ending)
+    positions, *columns = zip(*found, strict=True) if found else [()] * (len(returning) + 1)
+    texts = map(writer.respelled, returning, (pa.array(column, pa.string()) for column in columns))
+    return pa.table([pa.array(positions, pa.int64()), *texts], names=["_position", *returning])
+
+
+def find(writer: Writer, rows: pa.Table, returning: Sequence[str], ending: str = "") -> list[tuple[Any, ...]]:
     """For each stored row that equals one of these: its `pos`, and then `returning` as text."""
     if not len(rows):
         return []
     wanted = ", ".join(["s.pos", *map(writer.text, returning)])
-    join = f"join {writer.table.name.sql} t on {writer.matches(writer.names(rows))}"
+    join = (
+        f"join {writer.table.name.sql} t on {writer.join(writer.names(rows), rows)} order by s.pos {ending}"
+    )
     try:
         with writer.session.savepoint("redrive_find"):
             return [
                 row
                 for source in writer.lookups(rows)
-                for row in writer.session.rows(f"select {wanted} from {source} s {join} order by s.pos")
+                for row in writer.session.rows(f"select {wanted} from {source} s {join}")
             ]
     except Refusal:
         # A text that the column's type cannot read equals no stored value, but spoils the query.
@@ -43,4 +54,4 @@ def find(writer: Writer, rows: pa.Table, returning: Sequence[str]) -> list[tuple
             )  # Raises if the table is at fault.
             return []
     half = len(rows) // 2
-    return find(writer, rows.slice(0, half), returning) + find(writer, rows.slice(half), returning)
+    return [row for part in (rows[:half], rows[half:]) for row in find(writer, part, returning, ending)]

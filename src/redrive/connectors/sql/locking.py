@@ -12,20 +12,14 @@ from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import TableName, quoted
 from redrive.connectors.sql.target import SqlTarget, WriteState
 from redrive.connectors.sql.texts import as_text
-from redrive.connectors.sql.writer import Job, without
+from redrive.connectors.sql.writer import Job
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Write
-from redrive.model.types import Kind
-from redrive.values.text import canonical_text
-
-_LOCKS = {"postgresql": "for update of t", "mysql": "for update", "sqlite": ""}
-"""A transaction that writes to SQLite has the whole file to itself."""
 
 
 class LockingTable(SqlTarget[S]):
     def __init__(self, session: S, dialect: Dialect[S], name: TableName) -> None:
         super().__init__(session, dialect, name, may_create=False)
-        self._product = session.address.partition(":")[0]
         self._jobs: dict[str, tuple[Job, pa.Table]] = {}
         """What an attempt has learnt about its rows, for the next."""
 
@@ -38,8 +32,7 @@ class LockingTable(SqlTarget[S]):
         return self._writer().table.predictable
 
     def read(self, match: pa.Table, names: Sequence[str]) -> pa.Table:
-        """Like `find`, but each value is spelled as a read of the whole table spells it."""
-        return self._session.attempt(lambda: self._select(match, names, ""))
+        return self.find(match, names)
 
     def atomically(self, write_id: str, work: Callable[[], None]) -> None:
         """Commits the work once, with a receipt where one can be kept. An attempt that is undone is repeated.
@@ -65,8 +58,9 @@ class LockingTable(SqlTarget[S]):
     # The rest is for the work that `atomically` is given.
 
     def lock(self, match: pa.Table, names: Sequence[str]) -> pa.Table:
-        """Like `read`, and nobody else can change these rows until the transaction ends."""
-        return self._select(match, names, _LOCKS[self._product])
+        """Like `find`, and nobody else can change these rows until the transaction ends."""
+        writer = self._writer()
+        return finding.look_up(writer, match, names, writer.locking)
 
     def tentatively(self) -> AbstractContextManager[Callable[[], object]]:
         """Gives a function that undoes the block."""
@@ -100,31 +94,3 @@ class LockingTable(SqlTarget[S]):
             if not session.in_transaction():
                 raise
             return Outcomes(faults.explain({0: faults.refused(refusal.words)}, write.rows, write.key))
-
-    def _select(self, match: pa.Table, names: Sequence[str], ending: str) -> pa.Table:
-        writer = self._writer()
-        rows = without(*finding.encode(writer, match))
-        wanted = ", ".join(["s.pos", *map(self._text, names)])
-        join = f"join {writer.table.name.sql} t on {writer.matches(match.column_names)}"
-        found = [
-            row
-            for source in (writer.lookups(rows) if len(rows) else ())
-            for row in self._session.rows(f"select {wanted} from {source} s {join} {ending}")
-        ]
-        positions, *columns = zip(*found, strict=True) if found else [()] * (len(names) + 1)
-        texts = (self._respelled(n, pa.array(c, pa.string())) for n, c in zip(names, columns, strict=True))
-        return pa.table([pa.array(positions, pa.int64()), *texts], names=["_position", *names])
-
-    def _text(self, name: str) -> str:
-        stored, kind = f"t.{quoted(name)}", self._writer().table.columns[name].type.kind
-        if (self._product, kind) == ("mysql", Kind.FLOAT):  # The server would print a float with six digits.
-            return f"cast({stored} + 0e0 as char)"
-        if (self._product, kind) == ("postgresql", Kind.OTHER):  # A cast would add /32 to an address.
-            return f"case when {stored}::text is not null then concat({stored}) end"
-        return self._writer().text(name)
-
-    def _respelled(self, name: str, texts: pa.Array) -> pa.Array:
-        type = self._writer().table.columns[name].type
-        if (self._product, type.kind, type.bits) == ("mysql", Kind.FLOAT, 32):
-            return canonical_text(texts.cast(pa.float64()).cast(pa.float32()), type)
-        return texts

@@ -105,26 +105,26 @@ class Receipts(Generic[S]):
         return str(self._held(write_id))
 
     def _insert(self, id: str, text: str) -> None:
-        self.session.run(
+        self.session.defer(
             f"insert into {self.name.sql} (id, outcomes) values ({self.session.literal(id)}, '{text}') "
             + self.dialect.unless_present
         )
 
     def store(self, write_id: str, receipt: Receipt) -> None:
         key, text = self.session.literal(write_id), self.session.literal(_serialize(receipt))
-        self.session.run(f"update {self.name.sql} set outcomes = {text} where id = {key}")
+        self.session.defer(f"update {self.name.sql} set outcomes = {text} where id = {key}")
 
     def forget(self, ids: Sequence[str]) -> None:
         """An id that had to be settled stays, as void: its process may yet wake, and try it again."""
         if settled := ", ".join(map(self.session.literal, self._settled.intersection(ids))):
-            self.session.run(f"update {self.name.sql} set outcomes = '{_VOID}' where id in ({settled})")
+            self.session.defer(f"update {self.name.sql} set outcomes = '{_VOID}' where id in ({settled})")
         keys = ", ".join(map(self.session.literal, ids))
-        self.session.run(f"delete from {self.name.sql} where id in ({keys}) and outcomes <> '{_VOID}'")
+        self.session.defer(f"delete from {self.name.sql} where id in ({keys}) and outcomes <> '{_VOID}'")
         for series, turn in dict(sorted(filter(None, map(write_ids.author_of, ids)))).items():
             mark = f"{turn:020}"  # Padded, so that it compares as text.
             self._insert(series, mark)
             lower = f"id = '{series}' and outcomes < '{mark}'"
-            self.session.run(f"update {self.name.sql} set outcomes = '{mark}' where {lower}")
+            self.session.defer(f"update {self.name.sql} set outcomes = '{mark}' where {lower}")
 
     def latest_turn(self, series: str) -> int:
         """By its mark, or by a receipt that is not forgotten yet. 0 if it has never written here."""

@@ -74,10 +74,20 @@ def repeats(writer: Writer, rows: pa.Table, names: Sequence[str]) -> list[int]:
     )
 
 
-def stored(writer: Writer, names: Sequence[str], unless: Sequence[str] = ()) -> list[int]:
-    """The rows that equal a stored row in `names`, but not in `unless`."""
-    differs = f"where ({writer.matches(unless)}) is not true" if unless else ""
-    return _positions(writer, f"select s.pos from {STAGE} s join {_join(writer, names)} {differs}")
+def stored(writer: Writer, names: Sequence[str]) -> list[int]:
+    """The rows that equal a stored row in these columns."""
+    return _positions(writer, f"select s.pos from {STAGE} s join {_join(writer, names)}")
+
+
+def holders(
+    writer: Writer, names: Sequence[str], key: Sequence[str], unless: Sequence[str]
+) -> dict[int, object]:
+    """For each row that equals a stored row in `names` but not in `unless`: the stored row's key."""
+    found = writer.session.rows(
+        f"select s.pos, {', '.join(map(writer.text, key))} from {STAGE} s join {_join(writer, names)} "
+        f"where ({writer.matches(unless)}) is not true"
+    )
+    return {row[0]: row[1:] for row in found}
 
 
 def absent(writer: Writer, key: Sequence[str]) -> list[int]:

@@ -65,6 +65,13 @@ class Session(ABC):
     @abstractmethod
     def rows(self, query: str) -> list[tuple[Any, ...]]: ...
 
+    def defer(self, statement: str) -> None:
+        """Runs a statement, but maybe only along with the next, which then raises its error."""
+        self.run(statement)
+
+    def flush(self) -> None:  # noqa: B027
+        """Runs what has been deferred."""
+
     def sign(self, write_id: str) -> None:  # noqa: B027
         """Lets `evict` find this transaction."""
 
@@ -121,6 +128,7 @@ class Session(ABC):
     def _committing(self, writing: bool) -> Iterator[None]:
         self._begin(writing)
         yield
+        self.flush()  # So that only a break during the COMMIT itself leaves a doubt.
         try:
             self.run("commit")
         except Disconnected as error:
@@ -132,19 +140,19 @@ class Session(ABC):
 
         MySQL forgets a savepoint when another takes its name, so nested ones need names of their own.
         """
-        self.run(f"savepoint {name}")
+        self.defer(f"savepoint {name}")
 
         def undo() -> None:
-            self.run(f"rollback to savepoint {name}")
+            self.defer(f"rollback to savepoint {name}")
 
         try:
             yield undo
         except Refusal:
             if self.in_transaction():
                 undo()
-                self.run(f"release savepoint {name}")
+                self.defer(f"release savepoint {name}")
             raise
-        self.run(f"release savepoint {name}")
+        self.defer(f"release savepoint {name}")
 
     def attempt(self, work: Callable[[], T], writing: bool = False) -> T:
         """Does repeatable work in a transaction, and once more after a temporary error."""

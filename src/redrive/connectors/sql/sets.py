@@ -24,7 +24,7 @@ Path = Callable[[Writer, Job, pa.Table], Faults | None]
 FEW_ROWS = 8
 """Up to here, screening costs more than the loop."""
 
-_TASTE = 1000
+_TRIAL_ROWS = 1000
 
 
 def write_rows(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Result:
@@ -62,9 +62,12 @@ def _paths(writer: Writer, job: Job, count: int, hopeful: bool) -> list[Path]:
 
 def _load(writer: Writer, job: Job, rows: pa.Table) -> Faults:
     # Bad rows seldom come alone, so a small first part often spares loading and undoing all the rest.
-    writer.load(rows.slice(0, _TASTE))
-    if len(rows) > _TASTE:
-        writer.load(rows.slice(_TASTE))
+    first = len(rows) if writer.has_loaded else _TRIAL_ROWS
+    writer.has_loaded = False
+    writer.load(rows.slice(0, first))
+    if len(rows) > first:
+        writer.load(rows.slice(first))
+    writer.has_loaded = True
     return {}
 
 
@@ -142,12 +145,15 @@ def _screen_updates(
 ) -> tuple[set[int], list[set[int]]]:
     """The rows that must be tried in turn, and for each constraint those of the rest that it will refuse."""
     doubtful = {*screens.repeats(writer, rows, job.key), *screens.ambiguous(writer, job.key)}
+    broken: list[set[int]] = []
     for unique in uniques:
         doubtful.update(screens.repeats(writer, rows, unique.columns))
-        if taken := screens.stored(writer, unique.columns, unless=job.key):
-            # Whether a value is free by then depends on the rows that give theirs up.
-            doubtful.update(taken, screens.stored(writer, job.key, unless=unique.columns))
-    broken: list[set[int]] = []
+        if takers := screens.holders(writer, unique.columns, job.key, unless=job.key):
+            # Whether a value is free by then depends on the row that gives it up. With none, it is not.
+            givers = screens.holders(writer, job.key, job.key, unless=unique.columns)
+            contested = set(takers.values()) & set(givers.values())
+            doubtful.update(at for at, holder in (*takers.items(), *givers.items()) if holder in contested)
+            broken.append(set(takers))
     for names, positions in screens.violations(writer, job):
         if job.keep_on_null:
             doubtful.update(positions)

@@ -58,6 +58,10 @@ class Storage:
     default: str | None = None
     fixed: bool = False
     """An insert may set it, but no update can."""
+    counter_moves: bool = True
+    """We may move its counter past the ids that we load."""
+    rounds: bool = False
+    """The database rounds a value that is too fine for it, which only trying each row reveals."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,8 @@ class Table:
     @property
     def predictable(self) -> bool:
         """Whether its declared constraints alone decide what a write does, so rows can be written as sets."""
-        return self.transactional and not (self.view or self.reacts or self.refers_to_itself)
+        rounds = any(kept.rounds for kept in self.storage.values())
+        return self.transactional and not (self.view or self.reacts or self.refers_to_itself or rounds)
 
     def is_unique(self, names: Iterable[str]) -> bool:
         names = set(names)

@@ -12,7 +12,7 @@ from redrive.connectors.sql.receipts import Receipt, Receipts
 from redrive.connectors.sql.session import Refusal, Unanswered
 from redrive.connectors.sql.table import Table, TableName
 from redrive.connectors.sql.texts import as_text
-from redrive.connectors.sql.writer import Job, Restart, Writer, without
+from redrive.connectors.sql.writer import Job, Restart, Writer
 from redrive.model.errors import InDoubtError, IntegrationError
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Shape, Target, Write
@@ -93,21 +93,19 @@ class SqlTarget(Target, Generic[S]):
         )
         self._known_writer = None
 
-    def extend(self, columns: Sequence[Column]) -> None:
+    def extend(self, columns: Sequence[Column], unique: Sequence[str] = ()) -> None:
         writer = self._writer()
         writer.protect()
         with self._session.transaction(writing=True):
             for column in columns:
                 self._dialect.add_column(self._session, writer.table.name, column)
+            if unique:
+                self._session.run(self._dialect.unique_index(writer.table.name, unique))
         self._known_writer = None
 
     def find(self, match: pa.Table, returning: Sequence[str]) -> pa.Table:
         writer = self._writer()
-        rows, unfit = finding.encode(writer, match)
-        found = self._session.attempt(lambda: finding.find(writer, without(rows, unfit), returning))
-        types = [pa.int64(), *[pa.string()] * len(returning)]
-        columns = [pa.array([row[index] for row in found], kind) for index, kind in enumerate(types)]
-        return pa.table(columns, names=["_position", *returning])
+        return self._session.attempt(lambda: finding.look_up(writer, match, returning))
 
     def write(self, write: Write) -> Outcomes:
         writer = self._writer()

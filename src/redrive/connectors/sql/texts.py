@@ -22,6 +22,11 @@ def as_text(values: pa.Array) -> pa.Array:
     return canonical_text(values, ValueType(kind))
 
 
+def as_singles(values: pa.Array) -> pa.Array:
+    """The 32-bit floats that these doubles spell. A direct cast would round a second time."""
+    return values.cast(pa.string()).cast(pa.float32())
+
+
 def joined(*parts: pa.Array | str) -> pa.Array:
     """Row by row. NULL where any part is."""
     return pc.binary_join_element_wise(*parts, "")

@@ -63,6 +63,12 @@ class Writer(ABC):
     stages = True
     """Whether we may create the temporary table that screening takes."""
 
+    locking = ""
+    """Ends a query, so that nobody else can change the rows of `t` that it finds."""
+
+    has_loaded = False
+    """Whether the last bulk load took all of its rows."""
+
     fills: bool | None = None
     """Whether the table was empty at our first write, and every key since has been new. None until then."""
 
@@ -101,6 +107,14 @@ class Writer(ABC):
     def lookups(self, rows: pa.Table) -> Iterator[str]:
         """The rows, some at a time, as things to select from. It takes no right but that to read."""
 
+    def oversized(self, rows: pa.Table) -> dict[int, Fault]:
+        """The encoded rows that are too large to be sent."""
+        return {}
+
+    def respelled(self, name: str, texts: pa.Array) -> pa.Array:
+        """What `text` gave, made canonical where SQL cannot do that."""
+        return texts
+
     def merges(self, job: Job) -> bool:
         """Whether `merge` would do for this job what the loop does."""
         return False
@@ -130,8 +144,8 @@ class Writer(ABC):
     def matches(self, names: Sequence[str]) -> str:
         return " and ".join(f"t.{quoted(name)} = {self.value(name)}" for name in names)
 
-    def join(self, names: Sequence[str]) -> str:
-        """`matches`, for all of the staged rows at once."""
+    def join(self, names: Sequence[str], rows: pa.Table | None = None) -> str:
+        """`matches`, for all of these rows at once, or else for all of the staged ones."""
         return self.matches(names)
 
     def new_value(self, job: Job, name: str) -> str:

@@ -116,12 +116,9 @@ def _checks(session: MysqlSession, name: TableName, columns: list[str]) -> Itera
 
 
 def _uniques(session: MysqlSession, name: TableName) -> Iterator[Unique]:
-    for index, group in groupby(
-        session.rows(f"show index from {name.sql} where not Non_unique"), lambda r: r[2]
-    ):
-        parts = [
-            (row[4], row[7]) for row in group
-        ]  # The column, and the length of the prefix that is indexed.
+    indexed = session.rows(f"show index from {name.sql} where not Non_unique")
+    for index, group in groupby(indexed, lambda row: row[2]):
+        parts = [(row[4], row[7]) for row in group]  # The column, and the length of its indexed prefix.
         whole = all(column for column, _ in parts)
         plain = whole and not any(prefix for _, prefix in parts)
         yield Unique(index, tuple(column for column, _ in parts if column), whole, plain)

@@ -1,52 +1,14 @@
 """Arrow columns as SQL literals, a whole column at a time. LOAD DATA reads the same, but for bytes."""
 
-import re
 from collections.abc import Iterator
-from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.connectors.sql.faults import Fault
-from redrive.connectors.sql.texts import as_text, joined, positions
-from redrive.model.types import Column, Kind
+from redrive.connectors.sql.texts import as_text, joined
 
 NULL = "NULL"
 STATEMENT_BYTES = 2**19
-_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*"|(-?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,9})?)')
-
-
-def unfit(column: Column, base: str, values: pa.Array) -> dict[int, Fault]:
-    """The values that MySQL cannot be sent, or would change even in strict mode."""
-    if column.type.kind is Kind.FLOAT:
-        wrong, reason = pc.invert(pc.is_finite(values)), "is not a finite number, which MySQL needs"
-    elif column.type.kind is Kind.DECIMAL and values.type == pa.string():
-        wrong, reason = (
-            pc.match_substring_regex(values, r"[^-.\d]"),
-            "is not a finite number, which MySQL needs",
-        )
-    elif base == "json":
-        rounded = [text is not None and _has_long_number(text) for text in values.to_pylist()]
-        wrong, reason = pa.array(rounded, pa.bool_()), "holds a number that MySQL's JSON type would round"
-    elif base == "year":
-        wrong, reason = pc.and_(pc.greater(values, 0), pc.less(values, 100)), "is not a year of four digits"
-    elif base == "binary":
-        wrong, reason = (
-            pc.not_equal(pc.binary_length(values), column.type.length),
-            "would be padded with zeros",
-        )
-    else:
-        return {}
-    return dict.fromkeys(positions(wrong), Fault(reason, (column.name,)))
-
-
-def _has_long_number(document: str) -> bool:
-    """One that neither a 64-bit integer nor a double holds."""
-    numbers = (Decimal(number) for number in _STRING_OR_NUMBER.findall(document) if number)
-    return any(
-        Decimal(repr(float(n))) != n and not (n.as_tuple().exponent == 0 and -(2**63) <= n < 2**64)
-        for n in numbers
-    )
 
 
 def literals(values: pa.Array) -> pa.Array:

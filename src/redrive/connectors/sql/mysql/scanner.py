@@ -29,8 +29,11 @@ _DECIMAL, _BIT, _BINARY, _UNSIGNED = 246, 16, 63, 32
 class MysqlScanner(MysqlSession, Scanner):
     def _configure(self) -> None:
         super()._configure()
-        idle = "idle_transaction_timeout = 0" if self.mariadb else "wait_timeout = default"
-        self.run(f"set session {idle}, net_write_timeout = 3600")
+        if self.mariadb:
+            no_limits = "idle_transaction_timeout = 0, max_statement_time = 0"
+        else:
+            no_limits = "wait_timeout = default, max_execution_time = 0"
+        self.run(f"set session {no_limits}, net_write_timeout = 3600")
         self.run("set session transaction isolation level repeatable read")
 
     def _begin(self, writing: bool) -> None:
@@ -108,8 +111,6 @@ def _native(field: Any) -> str:
 def _text(column: str, type: ValueType) -> str:
     if type.kind is Kind.BOOLEAN:  # A tinyint(1) holds other numbers too.
         return f"case {column} + 0 when 1 then 'true' when 0 then 'false' else cast({column} + 0 as char) end"
-    if type.kind is Kind.FLOAT:  # The server would print a float with six digits.
-        return f"{column} + 0e0"
     return column if type.kind in (Kind.BYTES, Kind.TEXT) else types.as_text(column, type)
 
 
@@ -118,6 +119,6 @@ def _table(columns: Columns, rows: list[tuple[bytes | None, ...]]) -> pa.Table:
     for (name, type), cells in zip(columns, zip(*rows, strict=True), strict=True):
         values = pa.array(cells, pa.binary())
         if type.kind is Kind.FLOAT:
-            values = values.cast(pa.float64()).cast(pa.float32() if type.bits == 32 else pa.float64())
-        texts[name] = canonical_text(values, type) if type.kind in (Kind.FLOAT, Kind.BYTES) else values
+            values = types.respelled_floats(values, type)
+        texts[name] = canonical_text(values, type) if type.kind is Kind.BYTES else values
     return pa.table(texts)

@@ -37,11 +37,14 @@ _SQL_MODE = (
 _RECORD_CLASSES = ("01", "22", "23", "44", "45")
 _RECORD_CODES = {
     *(1267, 1270, 1300, 1364, 1366, 1369, 1416, 1423, 1526, 1643, 1644, 1977, 3819, 3854, 3988),
+    *(1411, 1525, 3643),  # A function cannot read the value, or a geometry is in another system.
     1118,  # The row is too large for a page.
     *(1172, 1242, 1339),  # A trigger found several rows, or no case, for these values.
 }
 _TEMPORARY_CODES = {
     *(3, 1021, 1030, 1037, 1038, 1040, 1041, 1114, 1203, 1205, 1213, 1226, 1317, 1969),
+    *(1020, 1206, 1412),  # A row or the table has changed since the snapshot, or locks have run out.
+    3024,  # MySQL's time limit for a query, as 1969 is MariaDB's.
     *(1047, 1290, 1836),  # A cluster's node is not ready, or the server is read-only, as in a failover.
 }
 _LOST_CODES = {0, 1053, 1152, 1158, 1159, 1160, 1161, 1927, 2006, 2013, 2014, 2055, 4031}

@@ -4,10 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from redrive.connectors.sql.creation import check_names, definition, sized
+import pyarrow as pa
+
+from redrive.connectors.sql.creation import check_names, definition, digits, sized
 from redrive.connectors.sql.mysql.session import MysqlSession
 from redrive.connectors.sql.table import TableName, quoted
 from redrive.model.types import Column, Kind, ValueType
+from redrive.values.text import canonical_text
 
 _BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64, "year": 16}
 _TIMES = {"time": Kind.TIME, "datetime": Kind.TIMESTAMP, "timestamp": Kind.INSTANT}
@@ -15,6 +18,9 @@ _LENGTHS = {"tiny": 2**8 - 1, "": 2**16 - 1, "medium": 2**24 - 1, "long": None}
 _SIMPLE = {"date": Kind.DATE, "json": Kind.JSON, "uuid": Kind.UUID}
 _KEY_BYTES = 3072
 """The most that InnoDB indexes."""
+_ROW_BYTES, _PAGE_BYTES = 65_535, 8_126
+"""The most in a row's columns, and in the part of it that InnoDB keeps on its page."""
+_ESCAPES = {"\\0": "\0", "\\n": "\n", "\\r": "\r"}
 
 _MARKED = {f"redrive:{kind}": kind for kind in (Kind.INSTANT, Kind.UUID, Kind.JSON, Kind.ARRAY)}
 """Kinds that have no type of their own, or none that is roomy, are marked by the column's comment."""
@@ -29,11 +35,18 @@ def base_name(native: str) -> str:
     return re.split(r"[( ]", native)[0]
 
 
+def labels(native: str) -> tuple[str, ...]:
+    """Of an enum or a set."""
+    return tuple(
+        re.sub(r"''|\\.", lambda escape: _ESCAPES.get(escape[0], escape[0][1]), label)
+        for label in re.findall(r"'((?:[^']|'')*)'", native)
+    )
+
+
 def _unmarked(native: str) -> ValueType:
     name, sizes = base_name(native), [int(size) for size in re.findall(r"(?<=[(,])\d+", native)]
     if name == "enum":
-        labels = re.findall(r"'((?:[^']|'')*)'", native)
-        return ValueType(Kind.TEXT, labels=tuple(s.replace("''", "'").replace("\\\\", "\\") for s in labels))
+        return ValueType(Kind.TEXT, labels=labels(native))
     if native in ("tinyint(1)", "bit(1)"):
         return ValueType(Kind.BOOLEAN)
     if name in _BITS or name == "bit":
@@ -63,8 +76,10 @@ def declare(wanted: ValueType, room: int | None) -> str:
             return f"{name} unsigned" if wanted.unsigned else name
         case Kind.DECIMAL if wanted.precision is None:
             return "decimal(65,30)"
-        case Kind.DECIMAL if (wanted.precision or 0) <= 65 and (wanted.scale or 0) <= 30:
-            return sized("decimal", wanted.precision, wanted.scale)
+        case Kind.DECIMAL:
+            precision, scale = digits(wanted)
+            if (precision or 0) <= 65 and scale <= 30:
+                return sized("decimal", precision, scale)
         case Kind.FLOAT:
             return "float" if wanted.bits == 32 else "double"
         case Kind.BOOLEAN | Kind.DATE:
@@ -76,22 +91,24 @@ def declare(wanted: ValueType, room: int | None) -> str:
             return "char(36)"
         case Kind.JSON | Kind.ARRAY:  # MySQL's own JSON type rounds long numbers.
             return "longtext"
-        case Kind.BYTES:
-            return (
-                sized("varbinary", min(wanted.length or room, room))
-                if room
-                else _bounded(wanted, "varbinary", "blob")
-            )
-    return (
-        sized("varchar", min(wanted.length or room, room // 4))
-        if room
-        else _bounded(wanted, "varchar", "text")
+    short, long, width = (
+        ("varbinary", "longblob", 1) if wanted.kind is Kind.BYTES else ("varchar", "longtext", 4)
     )
+    if room:
+        return sized(short, min(wanted.length or room, room // width))
+    return sized(short, wanted.length) if _is_short(wanted) else long
 
 
-def _bounded(wanted: ValueType, short: str, long: str) -> str:
-    """Longer ones would soon use up the 65,535 bytes of a row."""
-    return sized(short, wanted.length) if 0 < (wanted.length or 0) <= 255 else f"long{long}"
+def _is_short(wanted: ValueType) -> bool:
+    """Longer ones would soon use up a row."""
+    return 0 < (wanted.length or 0) <= 255
+
+
+def _fit_a_row(columns: Sequence[Column]) -> bool:
+    """Whether they may all keep their lengths. Any other column takes 40 bytes at most."""
+    sizes = [4 * (column.type.length or 0) + 2 if _is_short(column.type) else 40 for column in columns]
+    on_page = (size if size <= 257 else 40 for size in sizes)
+    return sum(sizes) + _KEY_BYTES < _ROW_BYTES and sum(on_page) + _KEY_BYTES < _PAGE_BYTES
 
 
 def create_table(
@@ -101,8 +118,12 @@ def create_table(
     wide = [c for c in columns if c.name in key and c.type.kind in (Kind.TEXT, Kind.BYTES, Kind.OTHER)]
     room = (_KEY_BYTES - 144 * (len(key) - len(wide))) // max(1, len(wide))
 
+    fit = _fit_a_row(columns)
+
     def declared(column: Column) -> str:
-        return _marked(column.type, room if column.name in key else None)
+        if column.name in key:
+            return _marked(column.type, room)
+        return _marked(column.type if fit else replace(column.type, length=None), None)
 
     # Under any other collation, keys that differ in case, accents or trailing spaces would be one.
     collation = "utf8mb4_nopad_bin" if session.mariadb else "utf8mb4_0900_bin"
@@ -136,7 +157,16 @@ def as_text(stored: str, wanted: ValueType) -> str:
         return f"case when {stored} then 'true' when not {stored} then 'false' end"
     if wanted.kind is Kind.BYTES:
         return f"concat('\\\\x', lower(hex({stored})))"
-    text = f"cast({stored}{' + 0' if wanted.kind is Kind.INTEGER else ''} as char)"
+    # Arithmetic drops the zeros of ZEROFILL, and keeps the server from printing a float with six digits.
+    plain = {Kind.INTEGER: " + 0", Kind.DECIMAL: " + 0", Kind.FLOAT: " + 0e0"}.get(wanted.kind, "")
+    text = f"cast({stored}{plain} as char)"
     if wanted.kind in _TIMES.values() and wanted.scale:
         text = f"trim(trailing '.' from trim(trailing '0' from {text}))"
     return f"concat({text}, '+00:00')" if wanted.kind is Kind.INSTANT else text
+
+
+def respelled_floats(texts: pa.Array, wanted: ValueType) -> pa.Array:
+    """The canonical text of floats for which `as_text` has given that of a double."""
+    return canonical_text(
+        texts.cast(pa.float64()).cast(pa.float32() if wanted.bits == 32 else pa.float64()), wanted
+    )

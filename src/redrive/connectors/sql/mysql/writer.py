@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.connectors.sql.faults import Fault
-from redrive.connectors.sql.mysql import literals, loop, types
+from redrive.connectors.sql.mysql import limits, literals, loop, types
 from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
 from redrive.connectors.sql.table import Table, listed, quoted
-from redrive.connectors.sql.texts import positions
+from redrive.connectors.sql.texts import as_singles, positions
 from redrive.connectors.sql.writer import STAGE, Job, Result, Writer
 from redrive.model.target import Operation
 from redrive.model.types import Kind
@@ -28,6 +29,7 @@ _STAGED = {
 
 class MysqlWriter(Writer):
     session: MysqlSession
+    locking = "for update"
 
     def __init__(self, session: MysqlSession, table: Table) -> None:
         self.session = session
@@ -36,19 +38,27 @@ class MysqlWriter(Writer):
         self.stages = session.may(f"create temporary table {STAGE} (pos integer)")
 
     def encode(self, name: str, values: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:
-        faults = literals.unfit(self.table.columns[name], self.table.storage[name].base, values)
-        if values.type in (pa.string(), pa.binary()):
-            # The server hangs up on a statement that is too long, and escaping may double a value.
-            huge = pc.greater(pc.binary_length(values), self.session.largest_statement // 2 - 2**12)
-            faults |= dict.fromkeys(
-                positions(huge), Fault("is too large for the server's max_allowed_packet", (name,))
-            )
+        column = self.table.columns[name]
+        faults = limits.unfit(column, self.table.storage[name], values)
+        if (column.type.kind, column.type.bits) == (Kind.FLOAT, 32):  # As stored, so that a key matches.
+            values = as_singles(values).cast(pa.float64())
         return values, faults
+
+    def oversized(self, rows: pa.Table) -> dict[int, Fault]:
+        """The server hangs up on a statement that is too long, and escaping may double a value."""
+        most = self.session.largest_statement // 2 - 2**12 - 40 * rows.num_columns
+        sizes = [
+            pc.binary_length(column).fill_null(0)
+            for column in rows.columns
+            if column.type in (pa.string(), pa.binary())
+        ]
+        huge = positions(pc.greater(reduce(pc.add, sizes), most)) if sizes and len(rows) else []
+        return dict.fromkeys(huge, Fault("is too large for the server's max_allowed_packet"))
 
     def value(self, name: str) -> str:
         staged, collation = f"s.{self.table.slots[name]}", self.table.storage[name].collation
         if not collation or self.table.columns[name].type.kind is Kind.JSON:
-            return f"cast({staged} as float)" if self.table.columns[name].type.native == "float" else staged
+            return staged
         charset = collation.partition("_")[0]
         if charset == "utf8mb4":
             return f"({staged} collate {collation})"
@@ -59,6 +69,10 @@ class MysqlWriter(Writer):
 
     def text(self, name: str) -> str:
         return types.as_text(f"t.{quoted(name)}", self.table.columns[name].type)
+
+    def respelled(self, name: str, texts: pa.Array) -> pa.Array:
+        wanted = self.table.columns[name].type
+        return types.respelled_floats(texts, wanted) if wanted.kind is Kind.FLOAT else texts
 
     def lookups(self, rows: pa.Table) -> Iterator[str]:
         heading = f"select {', '.join(f'null as {name}' for name in rows.column_names)} from dual where false"
@@ -72,7 +86,8 @@ class MysqlWriter(Writer):
 
     def load(self, rows: pa.Table) -> None:
         names = self.names(rows)
-        textual = all(self.table.storage[name].base != "bit" for name in names)
+        # LOAD DATA reads a number as text, which a bit would take for bytes, and a year of 0 for 2000.
+        textual = all(self.table.storage[name].base not in ("bit", "year") for name in names)
         self._insert(self.table.name.sql, names, rows.drop_columns("pos"), textual)
 
     def stage(self, rows: pa.Table) -> None:
@@ -179,9 +194,8 @@ class MysqlWriter(Writer):
         run(f"alter table {copy} engine = InnoDB")
         run("set session transaction isolation level read committed")  # So that copying locks no row.
         run(f"insert into {copy} ({stored}) select {stored} from {name.sql}")
-        run(
-            f"create temporary table {name.sql} like {copy}"
-        )  # Renaming would clash over the names of checks.
+        # Renaming would clash over the names of checks.
+        run(f"create temporary table {name.sql} like {copy}")
         run(f"insert into {name.sql} ({stored}) select {stored} from {copy}")
         run(f"drop temporary table {copy}")
         self.session.shadows.add(name)

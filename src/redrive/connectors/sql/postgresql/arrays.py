@@ -13,9 +13,9 @@ from redrive.connectors.sql.texts import joined
 _PUNCTUATION = re.compile(r'"(?:[^"\\]|\\.)*"|[][{},]')
 
 
-def from_json(text: str, of_json: bool) -> str:
+def from_json(text: str, of_json: bool, delimiter: str) -> str:
     """Numbers keep every digit. A value that no array can hold is left for the database to refuse."""
-    return array_literal(_items(text.strip(), of_json))
+    return _literal(_items(text.strip(), of_json), delimiter)
 
 
 def _items(text: str, of_json: bool) -> list[Any]:
@@ -39,18 +39,18 @@ def _item(text: str, of_json: bool) -> Any:
 
 
 def column_literal(texts: pa.Array) -> str:
-    """`array_literal` for a whole column at once."""
+    """PostgreSQL's text for an array of these texts."""
     escaped = pc.replace_substring(pc.replace_substring(texts, "\\", "\\\\"), '"', '\\"')
     elements = joined('"', escaped, '"').fill_null("NULL")
     return f"{{{pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], elements), ',')[0].as_py()}}}"
 
 
-def array_literal(items: Sequence[Any]) -> str:
+def _literal(items: Sequence[Any], delimiter: str) -> str:
     """PostgreSQL's text for an array of texts, NULLs and further arrays."""
 
     def element(item: Any) -> str:
         if isinstance(item, list):
-            return array_literal(item)
+            return _literal(item, delimiter)
         return "NULL" if item is None else '"' + item.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
-    return "{" + ",".join(map(element, items)) + "}"
+    return "{" + delimiter.join(map(element, items)) + "}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
-from redrive.connectors.sql.postgresql.types import value_type
+from redrive.connectors.sql.postgresql.types import is_rounded, value_type
 from redrive.connectors.sql.session import Session
 from redrive.connectors.sql.table import Check, ForeignKey, Storage, Table, TableName, Unique
 from redrive.model.types import Column, Kind, ValueType
@@ -20,6 +20,7 @@ def _names(table: str, numbers: str) -> str:
 def _type_facts(modifier: str) -> str:
     return f"""typname, typtype::text, typbasetype, typtypmod, case when typcategory = 'A' then typelem end,
                format_type(t.oid, {modifier}), format_type(t.oid, -1),
+               case when typname = 'money' then scale(0::money::numeric) end,
                array(select enumlabel::text from pg_enum where enumtypid = t.oid order by enumsortorder)"""
 
 
@@ -35,14 +36,15 @@ _COLUMNS = f"""
            coalesce(pg_get_expr(adbin, adrelid), typdefault),
            case when attcollation <> typcollation or not collisdeterministic
                 then c.oid::regcollation::text end,
-           collisdeterministic is false,
-           coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname), (
-               select min(refobjid::regclass::text) from pg_depend join pg_sequence on seqrelid = refobjid
-               where classid = 'pg_attrdef'::regclass and objid = d.oid)),
+           collisdeterministic is false, counter,
+           has_sequence_privilege(counter, 'select') and has_sequence_privilege(counter, 'update'),
            {_type_facts("atttypmod")}
     from pg_attribute join pg_type t on t.oid = atttypid
     left join pg_attrdef d on adrelid = attrelid and adnum = attnum
     left join pg_collation c on c.oid = attcollation
+    cross join coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname), (
+        select min(refobjid::regclass::text) from pg_depend join pg_sequence on seqrelid = refobjid
+        where classid = 'pg_attrdef'::regclass and objid = d.oid)) counter
     where attrelid = {{oid}} and attnum > 0 and not attisdropped order by attnum
 """
 _TRIGGERS = """
@@ -125,9 +127,10 @@ def _columns(
     columns, storage = {}, {}
     known: dict[tuple[int, int], tuple[ValueType, str]] = {}
     for row in described:
-        name, type_oid, modifier, required, identity, computed, default, collation, loose, sequence = row[:10]
+        name, type_oid, modifier, required, identity, computed, default, collation, loose, *rest = row
+        sequence, moves, *facts = rest
         if (type_oid, modifier) not in known:
-            known[type_oid, modifier] = _type(session, row[10:], modifier)
+            known[type_oid, modifier] = _type(session, facts, modifier)
         found, base = known[type_oid, modifier]
         filled = _mentions(filling, name)
         columns[name] = Column(
@@ -139,7 +142,15 @@ def _columns(
             ignores_case=loose or base.endswith("citext"),
             ignores_padding=base == "bpchar",
         )
-        storage[name] = Storage(base, collation, sequence, default, fixed=identity == "a")
+        storage[name] = Storage(
+            base,
+            collation,
+            sequence,
+            default,
+            fixed=identity == "a",
+            counter_moves=bool(moves),
+            rounds=is_rounded(found),
+        )
     return columns, storage
 
 
@@ -149,14 +160,19 @@ def read_type(session: Session, oid: int, modifier: int) -> tuple[ValueType, str
     return _type(session, facts, modifier)
 
 
-def _type(session: Session, facts: tuple[Any, ...], modifier: int) -> tuple[ValueType, str]:
-    name, sort, inner, inner_modifier, item, native, base, labels = facts
+def _type(session: Session, facts: Sequence[Any], modifier: int) -> tuple[ValueType, str]:
+    name, sort, inner, inner_modifier, item, native, base, money_scale, labels = facts
     if sort == "d":
         found, base = read_type(session, inner, inner_modifier)
     elif sort == "e":
         found = ValueType(Kind.TEXT, labels=tuple(labels), holds_nul=False)
+    elif money_scale is not None:  # By the server's locale.
+        found = ValueType(Kind.DECIMAL, precision=19, scale=money_scale, holds_nul=False)
     elif item and name.startswith("_"):
-        found = ValueType(Kind.ARRAY, item=read_type(session, item, modifier)[0], holds_nul=False)
+        of, item_base = read_type(session, item, modifier)
+        if of.kind is Kind.ARRAY or item_base == "money":  # As JSON they would not read back.
+            of = ValueType(Kind.OTHER, holds_nul=False)
+        found = ValueType(Kind.ARRAY, item=of, holds_nul=False)
     else:
         found = value_type(name, modifier)
     return replace(found, native=native), base
@@ -170,7 +186,7 @@ def _notes(session: Session, table: Table) -> tuple[str, ...]:
     notes = [
         f"This user may not move the sequence {kept.counter}, so it will not pass ids loaded into {name}."
         for name, kept in table.storage.items()
-        if kept.counter and not may_move(session, kept.counter)
+        if kept.counter and not kept.counter_moves
     ]
     if session.dry_run and (table.reacts or table.view):
         notes.append(
@@ -178,12 +194,6 @@ def _notes(session: Session, table: Table) -> tuple[str, ...]:
             "but a sequence that they draw from stays advanced."
         )
     return tuple(notes)
-
-
-def may_move(session: Session, sequence: str) -> bool:
-    name = session.literal(sequence)
-    query = f"select has_sequence_privilege({name}, 'select') and has_sequence_privilege({name}, 'update')"
-    return bool(session.rows(query)[0][0])
 
 
 def may_keep(session: Session, name: TableName) -> bool:

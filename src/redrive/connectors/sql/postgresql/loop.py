@@ -61,7 +61,7 @@ def run(writer: PostgresqlWriter, job: Job, insert: str) -> Result:
         keep=f"insert into {_LOG} values (s.pos, returned);" if job.returning else "",
     )
     tag = f"$block_{secrets.token_hex(8)}$"
-    writer.session.run(
+    writer.session.defer(
         f"drop table if exists pg_temp.{_LOG};"
         f"create temporary table {_LOG} (pos integer, returned text[], error text[]) on commit drop;"
         f"do {tag}{block}{tag}"
@@ -81,11 +81,14 @@ def _trials(writer: PostgresqlWriter, job: Job) -> str:
     trials = []
     for name in job.columns:
         wanted, slot = writer.table.columns[name].type, writer.table.slots[name]
-        domain = wanted.native.partition("(")[0] != writer.table.storage[name].base
-        if wanted.kind in (Kind.OTHER, Kind.ARRAY, Kind.JSON) or domain:
+        kept = writer.table.storage[name]
+        domain = wanted.native.partition("(")[0] != kept.base
+        if wanted.kind in (Kind.OTHER, Kind.ARRAY, Kind.JSON) or domain or kept.base == "money":
+            rounded = f"if tried <> {writer.value(name)} then raise 'it would be rounded'; end if;"
             trials.append(
                 f"if s.{slot} is not null then trying := {writer.session.literal(name)};"
-                f"declare tried {wanted.native} := {writer.value(name)}; begin end; end if;"
+                f"declare tried {wanted.native} := {writer.value(name)};"
+                f"begin {rounded if kept.rounds else ''} end; end if;"
             )
     return "\n".join([*trials, "trying := null;"]) if trials else ""
 

@@ -27,8 +27,9 @@ _HORIZON = """
 
 class PostgresqlScanner(PostgresqlSession, Scanner):
     def _begin(self, writing: bool) -> None:
-        settings = {"idle_in_transaction_session_timeout": "0", "statement_timeout": "0"}
-        self._start("repeatable read read only", settings | {"intervalstyle": "postgres"})
+        no_limits = {"idle_in_transaction_session_timeout": "0", "statement_timeout": "0"}
+        self._start("repeatable read read only", no_limits)
+        self.flush()  # `reading` must learn now whether the server has hung up.
 
     def table(self, name: TableName) -> Table | None:
         return catalogue.read_table(self, name)
@@ -38,8 +39,7 @@ class PostgresqlScanner(PostgresqlSession, Scanner):
         return [name for (name,) in self.rows(query)]
 
     def columns_of(self, query: str) -> Columns:
-        with self._translating():
-            cursor = self._connection.execute(f"select * from {self.subquery(query)} limit 0".encode())
+        cursor = self._send(f"select * from {self.subquery(query)} limit 0")
         result = cursor.pgresult
         assert result is not None
         return [
@@ -114,8 +114,8 @@ class PostgresqlScanner(PostgresqlSession, Scanner):
 
 
 def _text(column: str, type: ValueType) -> str:
-    if type.kind is Kind.ARRAY and type.item and type.item.kind is Kind.OTHER:
-        return types.as_text(f"{column}::text[]", type.kind)
-    differs = type.kind in (Kind.BOOLEAN, Kind.ARRAY, Kind.INSTANT)
-    # Cast to text, a char(n) loses its padding, which is no part of its value.
-    return types.as_text(column, type.kind) if differs or type.kind is Kind.TEXT else column
+    """`types.as_text`, less the casts that COPY makes needless."""
+    if type.kind is Kind.DECIMAL:
+        return f"{column}::numeric"
+    differs = type.kind in (Kind.BOOLEAN, Kind.ARRAY, Kind.INSTANT, Kind.TEXT)
+    return types.as_text(column, type) if differs else column

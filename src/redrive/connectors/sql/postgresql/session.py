@@ -18,22 +18,8 @@ if TYPE_CHECKING:
     import psycopg
 
 TEMPORARY_CLASSES = ("08", "40", "53", "57", "58")
-RUN_CLASSES = (
-    *TEMPORARY_CLASSES,
-    "0A",
-    "25",
-    "26",
-    "28",
-    "3B",
-    "3D",
-    "3F",
-    "42",
-    "55",
-    "72",
-    "F0",
-    "HV",
-    "XX",
-)
+_LASTING_CLASSES = ("0A", "25", "26", "28", "3B", "3D", "3F", "42", "55", "72", "F0", "HV", "XX")
+RUN_CLASSES = TEMPORARY_CLASSES + _LASTING_CLASSES
 """The classes of SQLSTATE that are no record's fault. A trigger may refuse a row with any other."""
 
 _FINAL = (
@@ -57,6 +43,7 @@ class PostgresqlSession(Session):
         super().__init__(replace(url, hosts=hosts, database=database).address("postgresql", 5432), dry_run)
         self._settings = settings
         self._url = url
+        self._deferred: list[str] = []
 
     def _connect(self) -> None:
         import psycopg
@@ -88,6 +75,7 @@ class PostgresqlSession(Session):
             raise cannot_connect(self.address, words, temporary=temporary) from None
 
     def _disconnect(self) -> None:
+        self._deferred.clear()
         self._connection.close()
 
     def _begin(self, writing: bool) -> None:
@@ -99,6 +87,7 @@ class PostgresqlSession(Session):
         settings = {
             "lock_timeout": f"{self._settings.lock_timeout.total_seconds() * 1000:.0f}",
             "datestyle": "ISO",
+            "intervalstyle": "postgres",
             "bytea_output": "hex",
             "extra_float_digits": "1",
             "standard_conforming_strings": "on",
@@ -107,10 +96,10 @@ class PostgresqlSession(Session):
             **own,
         }
         assignments = "".join(f"set local {name} = '{value}';" for name, value in settings.items())
-        self.run(f"begin isolation level {mode}; {assignments} set constraints all immediate")
+        self.defer(f"begin isolation level {mode}; {assignments} set constraints all immediate")
 
     def sign(self, write_id: str) -> None:
-        self.run("select pg_advisory_xact_lock_shared({}, {})".format(*_lock_keys(write_id)))
+        self.defer("select pg_advisory_xact_lock_shared({}, {})".format(*_lock_keys(write_id)))
 
     def evict(self, write_id: str) -> None:
         """A process that is frozen in mid-COPY is not idle, so its transaction would stay open for ever."""
@@ -120,22 +109,44 @@ class PostgresqlSession(Session):
             " and pid <> pg_backend_pid()".format(*_lock_keys(write_id))
         )
 
+    def defer(self, statement: str) -> None:
+        self._deferred.append(statement)
+
+    def flush(self) -> None:
+        if self._deferred:
+            self._send()
+
     def run(self, statement: str) -> int:
-        with self._translating():
-            return self._connection.execute(statement.encode()).rowcount
+        return self._send(statement).set_result(-1).rowcount
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        with self._translating():
-            return self._connection.execute(query.encode()).fetchall()
+        return self.answers(query)[0]
 
     def answers(self, *queries: str) -> list[list[tuple[Any, ...]]]:
         """The rows of each, in one round trip."""
+        cursor = self._send(*queries)
         with self._translating():
-            cursor = self._connection.execute(";".join(queries).encode())
-            return [cursor.fetchall() for _ in cursor.results()]
+            return [cursor.set_result(index).fetchall() for index in range(-len(queries), 0)]
+
+    def _send(self, *statements: str) -> psycopg.Cursor[tuple[Any, ...]]:
+        """Sends them behind those that were deferred, in as few messages as is safe.
+
+        The server decodes and parses a whole message before it runs any of it. So a character that its
+        encoding lacks would stop the savepoint before it too, and `_start` would be too late for a backslash.
+        """
+        parts, self._deferred = [*self._deferred, ";".join(statements)], []
+        messages = [parts[0]]
+        for part in filter(None, parts[1:]):
+            if part.isascii() and "\\" not in part:
+                messages[-1] += f";{part}"
+            else:
+                messages.append(part)
+        with self._translating():
+            return [self._connection.execute(message.encode()) for message in messages][-1]
 
     def copy(self, statement: str, data: Iterable[bytes | memoryview]) -> None:
         """The server works on each piece of data while the next is being made."""
+        self.flush()
         with self._translating(), self._connection.cursor().copy(statement.encode()) as copy:
             for piece in data:
                 copy.write(piece)

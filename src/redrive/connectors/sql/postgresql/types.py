@@ -24,7 +24,7 @@ _SIMPLE = {
     "text": TEXT,
     "citext": TEXT,
     "name": ValueType(Kind.TEXT, length=63),
-    "char": ValueType(Kind.TEXT, length=1),
+    "char": TEXT,
 }
 _TIMES = {"time": Kind.TIME, "timestamp": Kind.TIMESTAMP, "timestamptz": Kind.INSTANT}
 _DECLARED = {
@@ -47,6 +47,8 @@ def value_type(name: str, modifier: int) -> ValueType:
     size = modifier - 4 if modifier >= 4 else None
     if name in _TIMES:
         found = ValueType(_TIMES[name], scale=modifier if modifier >= 0 else 6)
+    elif name in ("interval", "timetz") and modifier >= 0:
+        found = ValueType(Kind.OTHER, scale=min(modifier & 0xFFFF, 6))
     elif name in ("varchar", "bpchar"):
         found = ValueType(Kind.TEXT, length=size)
     elif name == "numeric" and size is not None:
@@ -55,7 +57,13 @@ def value_type(name: str, modifier: int) -> ValueType:
         found = ValueType(Kind.DECIMAL)
     else:
         found = _SIMPLE.get(name, ValueType(Kind.OTHER))
-    return replace(found, holds_nul=found.kind is Kind.BYTES)
+    return replace(found, holds_nul=name in ("bytea", "json"))
+
+
+def is_rounded(type: ValueType) -> bool:
+    """Whether it is an interval or a timetz with fields or a precision, to which the server rounds."""
+    type = type.item or type
+    return type.kind is Kind.OTHER and type.scale is not None
 
 
 def declare(wanted: ValueType) -> str:
@@ -102,12 +110,25 @@ def _flaw(name: str) -> str | None:
     return "is longer than 63 bytes" if len(name.encode()) > 63 else None
 
 
-def as_text(stored: str, kind: Kind) -> str:
+def as_text(stored: str, type: ValueType) -> str:
     """The SQL for a value's canonical text."""
-    if kind is Kind.ARRAY:
-        return f"to_json({stored})::text"
-    if kind is Kind.INSTANT:  # The session keeps the server's zone, which defaults and triggers rely on.
-        return (
-            f"({stored} at time zone 'UTC')::text || case when isfinite({stored}) then '+00:00' else '' end"
-        )
-    return f"{stored}::text"
+    match type.kind:
+        case Kind.ARRAY:
+            return _array_as_text(stored, type.item or TEXT)
+        case Kind.INSTANT:  # The session keeps the server's zone, which defaults and triggers rely on.
+            offset = f"case when isfinite({stored}) then '+00:00' else '' end"
+            return f"({stored} at time zone 'UTC')::text || {offset}"
+        case Kind.DECIMAL:  # Money has a currency sign until then.
+            return f"{stored}::numeric::text"
+        case Kind.OTHER:  # A cast would add /32 to an address.
+            return f"case when {stored}::text is not null then concat({stored}) end"
+    return f"{stored}::text"  # A char(n) loses its padding, which is no part of its value.
+
+
+def _array_as_text(stored: str, item: ValueType) -> str:
+    """JSON, unless that would lose something. Then PostgreSQL's own text, which no array column takes."""
+    lossy = f"replace(array_dims({stored}), '[1:', '') like '%[%'"
+    if item.kind is Kind.JSON:
+        lossy += f" or array_ndims({stored}) > 1 or 'null' = any({stored}::text[])"
+    items = f"{stored}::text[]" if item.kind in (Kind.TEXT, Kind.OTHER) else stored
+    return f"case when {lossy} then {stored}::text else to_json({items})::text end"

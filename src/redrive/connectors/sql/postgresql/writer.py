@@ -9,17 +9,17 @@ import pyarrow.compute as pc
 
 from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
-from redrive.connectors.sql.postgresql import arrays, catalogue, loop, types
+from redrive.connectors.sql.postgresql import arrays, limits, loop, types
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
 from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import Table, listed, quoted
-from redrive.connectors.sql.texts import as_text, positions
+from redrive.connectors.sql.texts import as_singles, as_text
 from redrive.connectors.sql.writer import STAGE, Job, Result, Writer
 from redrive.model.target import Operation
 from redrive.model.types import Kind
 
 _ROWS_AT_ONCE = 2048
-_NARROW = {"smallint": pa.int16(), "integer": pa.int32(), "real": pa.float32()}
+_NARROW = {"smallint": pa.int16(), "integer": pa.int32()}
 _EQUAL_IF_SAME = ("smallint", "integer", "bigint", "boolean", "timestamp", "text", "character varying")
 _SENT_AS_TEXT = ("text", "character varying", "bpchar", "json")
 """Types whose binary form is their text."""
@@ -27,6 +27,7 @@ _SENT_AS_TEXT = ("text", "character varying", "bpchar", "json")
 
 class PostgresqlWriter(Writer):
     session: PostgresqlSession
+    locking = "for update of t"
 
     def __init__(self, session: PostgresqlSession, table: Table) -> None:
         self.session = session
@@ -39,22 +40,25 @@ class PostgresqlWriter(Writer):
         wanted, base = self.table.columns[name].type, self.table.storage[name].base
         if base in _NARROW:
             return values.cast(_NARROW[base]), {}
+        if base == "real":
+            return as_singles(values), {}
         if wanted.kind is Kind.ARRAY:
             of_json = wanted.item is not None and wanted.item.kind is Kind.JSON
-            texts = [text and arrays.from_json(text, of_json) for text in values.to_pylist()]
+            delimiter = ";" if base == "box[]" else ","
+            texts = [text and arrays.from_json(text, of_json, delimiter) for text in values.to_pylist()]
             values = pa.array(texts, pa.string())
-        if wanted.kind in (Kind.ARRAY, Kind.OTHER):  # A NUL here would spoil the staging of every row.
-            fault = Fault("holds a NUL character, which PostgreSQL cannot store", (name,))
-            return values, dict.fromkeys(positions(pc.match_substring(values, "\0")), fault)
-        return values, {}
+        return values, limits.unfit(self.table.columns[name], base, values)
 
     def value(self, name: str) -> str:
         kept = self.table.storage[name]
-        cast = f"s.{self.table.slots[name]}::{kept.base}"
+        exact = (
+            "::numeric" if kept.base == "money" else ""
+        )  # As text it would be read by the server's locale.
+        cast = f"s.{self.table.slots[name]}{exact}::{kept.base}"
         return f"({cast} collate {kept.collation})" if kept.collation else cast
 
     def text(self, name: str) -> str:
-        return types.as_text(f"t.{quoted(name)}", self.table.columns[name].type.kind)
+        return types.as_text(f"t.{quoted(name)}", self.table.columns[name].type)
 
     def lookups(self, rows: pa.Table) -> Iterator[str]:
         texts = (as_text(column.combine_chunks()) for column in rows.columns)
@@ -76,7 +80,8 @@ class PostgresqlWriter(Writer):
 
     def load(self, rows: pa.Table) -> None:
         names = self.names(rows)
-        if self._stand_ins.keys() - names or not names:
+        has_money = any(self.table.storage[name].base == "money" for name in names)
+        if self._stand_ins.keys() - names or has_money or not names:
             self.stage(rows)
             self.session.run(f"{self.insert(names)} from {STAGE} s order by s.pos")
             return
@@ -101,17 +106,17 @@ class PostgresqlWriter(Writer):
         columns = ["pos integer"]
         for name, field in zip(self.names(rows), list(rows.schema)[1:], strict=True):
             staged = "text" if field.type == pa.string() else self.table.storage[name].base
-            columns.append(f"{field.name} {staged}")
-        self.session.run(
+            columns.append(f"{field.name} {'numeric' if staged == 'money' else staged}")
+        self.session.defer(
             f"drop table if exists pg_temp.{STAGE};"
             f"create temporary table {STAGE} ({', '.join(columns)}) on commit drop"
         )
         self.session.copy(f"copy {STAGE} from stdin (format binary)", _binary(rows))
         self._staged = rows
 
-    def join(self, names: Sequence[str]) -> str:
+    def join(self, names: Sequence[str], rows: pa.Table | None = None) -> str:
         """Ids tend to come in order. Told their range, the planner reads only that much of the table."""
-        keys = self._staged[self.table.slots[names[0]]]
+        keys = (self._staged if rows is None else rows)[self.table.slots[names[0]]]
         if not pa.types.is_integer(keys.type) or keys.null_count == len(keys):
             return self.matches(names)
         return f"{self.matches(names)} and t.{quoted(names[0])} between {pc.min(keys)} and {pc.max(keys)}"
@@ -152,7 +157,7 @@ class PostgresqlWriter(Writer):
             highest = ["0"]
             if self.table.readable and self.table.columns[name].type.kind is Kind.INTEGER:
                 highest.append(f"(select max({quoted(name)}) from {self.table.name.sql})")
-            if catalogue.may_move(self.session, kept.counter):
+            if kept.counter_moves:
                 highest.append(f"(select last_value - (not is_called)::int from {kept.counter})")
             start = self.session.rows(f"select greatest({', '.join(highest)}) + 1")[0][0]
             self.session.run(f"create temporary sequence if not exists {copy} start {start}")
@@ -164,19 +169,19 @@ class PostgresqlWriter(Writer):
         if self.session.dry_run or job.operation is Operation.DELETE or not len(written):
             return
         for name in job.columns:
-            sequence, values = self.table.storage[name].counter, written[self.table.slots[name]]
-            if not (
-                sequence and pa.types.is_integer(values.type) and catalogue.may_move(self.session, sequence)
-            ):
-                continue
-            if (highest := pc.max(values).as_py()) is not None:
-                self.session.run(
-                    # Without the lock, another writer could move it further between the look and the move.
-                    f"select pg_advisory_xact_lock(hashtext({self.session.literal('redrive ' + sequence)}));"
-                    f"select setval(seqrelid, least({highest}, seqmax)) from pg_sequence, {sequence} "
-                    f"where seqrelid = {self.session.literal(sequence)}::regclass and seqincrement > 0 "
-                    f"and {highest} >= last_value"
-                )
+            kept, values = self.table.storage[name], written[self.table.slots[name]]
+            is_number = pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)
+            if kept.counter and kept.counter_moves and is_number and values.null_count < len(values):
+                self._move(kept.counter, int(pc.max(values).as_py()))
+
+    def _move(self, sequence: str, highest: int) -> None:
+        self.session.defer(
+            # Without the lock, another writer could move it further between the look and the move.
+            f"select pg_advisory_xact_lock(hashtext({self.session.literal('redrive ' + sequence)}));"
+            f"select setval(seqrelid, least({highest}, seqmax)::bigint) from pg_sequence, {sequence} "
+            f"where seqrelid = {self.session.literal(sequence)}::regclass and seqincrement > 0 "
+            f"and {highest} >= last_value"
+        )
 
 
 def _binary(rows: pa.Table) -> Iterator[bytes]:

@@ -13,7 +13,12 @@ from redrive.connectors.sql.sqlite.writer import SqliteWriter
 from redrive.definitions.section import Section
 
 DIALECT = Dialect[SqliteSession](
-    catalogue.read_table, types.create_table, types.add_column, lambda *_: True, SqliteWriter
+    catalogue.read_table,
+    types.create_table,
+    types.add_column,
+    lambda *_: True,
+    SqliteWriter,
+    types.unique_index,
 )
 
 

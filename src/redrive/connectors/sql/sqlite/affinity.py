@@ -22,6 +22,12 @@ def encode(column: Column, affinity: str, values: pa.Array) -> tuple[pa.Array, d
         return values.cast(pa.int64()), {}
     if kind is Kind.BYTES or (kind is Kind.INTEGER and converts):
         return values, {}
+    if (
+        converts
+        and pa.types.is_decimal(values.type)
+        and 0 <= values.type.scale <= values.type.precision <= EXACT_DIGITS
+    ):
+        return _doubles(values), {}
     text = as_text(values)
     if kind is Kind.DECIMAL and converts:
         return _decimals(column, text)
@@ -30,6 +36,12 @@ def encode(column: Column, affinity: str, values: pa.Array) -> tuple[pa.Array, d
         changed = [position for position in numeric if not _reads_back(text[position].as_py(), affinity)]
         return text, _faults(column, changed, "would be changed into a number by the column's type")
     return text, {}
+
+
+def _doubles(decimals: pa.Array) -> pa.Array:
+    """One division of two exact doubles rounds correctly, which Arrow's own cast does not promise."""
+    unscaled = decimals.view(pa.decimal128(decimals.type.precision, 0)).cast(pa.int64())
+    return pc.divide(unscaled.cast(pa.float64()), float(10**decimals.type.scale))
 
 
 def _decimals(column: Column, text: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:

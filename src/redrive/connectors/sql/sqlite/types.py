@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from redrive.connectors.sql.creation import check_names, definition, sized
+from redrive.connectors.sql import creation
+from redrive.connectors.sql.creation import check_names, definition, digits, sized
 from redrive.connectors.sql.session import Session
 from redrive.connectors.sql.table import TableName, quoted
 from redrive.model.types import Column, Kind, ValueType
@@ -51,14 +52,16 @@ def affinity(declared: str, strict: bool) -> str:
 def value_type(declared: str) -> ValueType:
     """SQLite ignores a declared size. We hold to it, since it says what the table's owner meant."""
     name = " ".join(re.sub(r"\(.*\)", " ", declared.upper()).split())
-    sizes = [int(size) for size in re.findall(r"\d+", declared.partition("(")[2])]
+    sizes = [int(size) for size in re.findall(r"-?\d+", declared.partition("(")[2])]
     kind = next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, name)), Kind.TEXT)
     found = ValueType(kind, unsigned=name == "UNSIGNED_TEXT", native=declared)
     if kind in (Kind.TIME, Kind.TIMESTAMP, Kind.INSTANT):
-        return replace(found, scale=min([*sizes, 6]))
-    if sizes and kind is Kind.DECIMAL:
+        return replace(found, scale=max(0, min([*sizes, 6])))
+    if not sizes or sizes[0] < 1:
+        return found
+    if kind is Kind.DECIMAL:
         return replace(found, precision=sizes[0], scale=sum(sizes[1:]))
-    return replace(found, length=sizes[0]) if sizes and kind in (Kind.TEXT, Kind.BYTES) else found
+    return replace(found, length=sizes[0]) if kind in (Kind.TEXT, Kind.BYTES) else found
 
 
 def declare(wanted: ValueType) -> str:
@@ -68,8 +71,9 @@ def declare(wanted: ValueType) -> str:
         case Kind.INTEGER:
             return "UNSIGNED_TEXT" if wanted.unsigned and wanted.bits == 64 else "INTEGER"
         case Kind.DECIMAL:
-            fits = wanted.precision is not None and wanted.precision <= EXACT_DIGITS
-            return sized("DECIMAL" if fits else "DECIMAL_TEXT", wanted.precision, wanted.scale)
+            precision, scale = digits(wanted)
+            fits = precision is not None and precision <= EXACT_DIGITS
+            return sized("DECIMAL" if fits else "DECIMAL_TEXT", precision, scale)
     return _DECLARED[wanted.kind]
 
 
@@ -83,6 +87,10 @@ def create_table(session: Session, name: TableName, columns: Sequence[Column], k
 def add_column(session: Session, name: TableName, column: Column) -> None:
     check_names(name, [column])
     session.run(f"alter table {name.sql} add column {quoted(column.name)} {declare(column.type)}")
+
+
+def unique_index(table: TableName, names: Sequence[str]) -> str:
+    return creation.unique_index(TableName(table.name), names)  # SQLite takes no schema after ON.
 
 
 def as_text(stored: str, kind: Kind) -> str:
