@@ -2,6 +2,7 @@
 
 import random
 from contextlib import closing
+from dataclasses import replace
 from unittest.mock import patch
 
 import pytest
@@ -92,6 +93,8 @@ def test_the_receipts_tell_which_halves_landed(postgresql, landed):
     log = []
     with Proxy(postgresql.url) as proxy, opened(proxy.url) as target:
         write = batch(target, "id p n", ROWS, log=log.append)
+        target.write(replace(write, id="first"))  # So that the only commits to come are those of the halves.
+        postgresql.run("delete from t")
         proxy.drop_commit_answer(then_refuse=True, deliver=landed)
         with pytest.raises(InDoubtError):
             target.write(write)

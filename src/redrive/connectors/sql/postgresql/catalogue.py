@@ -1,7 +1,7 @@
 """Reading a table's description from pg_catalog."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +27,7 @@ def _type_facts(modifier: str) -> str:
 _TABLE = """
     select nspname, relname, relkind in ('v', 'm'),
            relhasrules or row_security_active(c.oid) or relkind = 'f' or relkind = 'r' and relhassubclass,
-           has_table_privilege(c.oid, 'select')
+           has_table_privilege(c.oid, 'select'), c.oid, relhastriggers or relchecks > 0 or relkind = 'p'
     from pg_class c join pg_namespace n on n.oid = relnamespace
     where c.oid = {oid} and relkind in ('r', 'p', 'v', 'm', 'f')
 """
@@ -80,31 +80,28 @@ _FOREIGN_KEYS = f"""
 """
 
 
-def read_table(session: PostgresqlSession, name: TableName) -> Table | None:
+def read_table(session: PostgresqlSession, name: TableName, for_writing: bool = True) -> Table | None:
+    """Triggers, checks, foreign keys and notes are left out unless it is `for_writing`."""
     exact, folded = session.literal(name.sql), session.literal(name.sql.lower())
-    oid = f"coalesce(to_regclass({exact}), to_regclass({folded}))::oid"
-    family = f"({oid} || array(select relid::oid from pg_partition_tree({oid})))"
-    queries = (_TABLE, _TRIGGERS, _COLUMNS, _UNIQUES, _CHECKS, _FOREIGN_KEYS)
-    found, triggers, described, indexes, checks, foreign_keys = session.answers(
-        *(query.format(oid=oid, family=family) for query in queries)
-    )
+    named = f"coalesce(to_regclass({exact}), to_regclass({folded}))"
+    found, described, indexes = _ask(session, named, _TABLE, _COLUMNS, _UNIQUES)
     if not found:
         return None
-    schema, relation, view, irregular, readable = found[0]
+    schema, relation, view, irregular, readable, oid, has_more = found[0]
+    # Planning these takes longer than all else in copying a small table. A foreign key counts as a trigger.
+    triggers, checks, foreign_keys = (
+        _ask(session, str(oid), _TRIGGERS, _CHECKS, _FOREIGN_KEYS)
+        if has_more and for_writing
+        else ([], [], [])
+    )
     filling = " ".join(source for before, source in triggers if before)
     columns, storage = _columns(session, described, filling)
-    primary_key: tuple[str, ...] = ()
-    uniques = []
-    for index, names, primary, whole, plain, aliases, on in indexes:
-        names += [column for column in columns if on and column not in names and _mentions(on, column)]
-        uniques.append(Unique(index, tuple(names), whole, whole and plain, tuple(aliases)))
-        primary_key = tuple(names) if primary and whole else primary_key
     table = Table(
         name=TableName(relation, schema),
         columns=columns,
         storage=storage,
-        primary_key=primary_key,
-        uniques=tuple(uniques),
+        primary_key=next((tuple(names) for _, names, primary, whole, *_ in indexes if primary and whole), ()),
+        uniques=tuple(_unique(index, columns) for index in indexes),
         checks=tuple(
             Check(check, tuple(names) if len(names) == len(numbers or ()) else (), expression)
             for check, names, expression, numbers in checks
@@ -117,7 +114,19 @@ def read_table(session: PostgresqlSession, name: TableName) -> Table | None:
         reacts=irregular or bool(triggers),
         readable=readable,
     )
-    return replace(table, notes=_notes(session, table))
+    return replace(table, notes=_notes(session, table)) if for_writing else table
+
+
+def _ask(session: PostgresqlSession, table: str, *queries: str) -> list[list[tuple[Any, ...]]]:
+    oid = f"{table}::oid"
+    family = f"({oid} || array(select relid::oid from pg_partition_tree({oid})))"
+    return session.answers(*(query.format(oid=oid, family=family) for query in queries))
+
+
+def _unique(index: tuple[Any, ...], columns: Iterable[str]) -> Unique:
+    name, names, _, whole, plain, aliases, expressions = index
+    mentioned = (column for column in columns if column not in names and _mentions(expressions or "", column))
+    return Unique(name, (*names, *mentioned), whole, whole and plain, tuple(aliases))
 
 
 def _columns(

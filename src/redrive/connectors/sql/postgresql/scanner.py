@@ -32,7 +32,7 @@ class PostgresqlScanner(PostgresqlSession, Scanner):
         self.flush()  # `reading` must learn now whether the server has hung up.
 
     def table(self, name: TableName) -> Table | None:
-        return catalogue.read_table(self, name)
+        return catalogue.read_table(self, name, for_writing=False)
 
     def tables(self, schema: str | None) -> list[str]:
         query = _TABLES.format(schema=self.literal(schema) if schema else "current_schema()")
