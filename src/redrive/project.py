@@ -163,14 +163,9 @@ class Project:
 
     def add_import(self, file: str | Path, to: str, table: str, key: tuple[str, ...] = ()) -> str:
         """Writes an integration that loads a file into a table, and names it. A key makes it upsert."""
-        from redrive.definitions import scaffold
+        from redrive.engine.authoring import importing
 
-        def is_false_start(name: str) -> bool:
-            return {(run.status, run.counts.total) for run in self.runs(integration=name)} == {("failed", 0)}
-
-        name = scaffold.add_import(self._folder(), Path(file), to, table, key, is_false_start)
-        self._note("definition.create", name, "")
-        return name
+        return importing.add(self._context(), Path(file), to, table, key)
 
     def write_schemas(self) -> list[str]:
         """Lets editors complete and check the YAML files. It names those that got a new first line for it."""
@@ -411,14 +406,18 @@ class Project:
 
     @audited("resolve")
     def resolve(
-        self, *run: int, keep: Literal["source", "target"], **filters: Unpack[RecordFilters]
+        self,
+        *run: int,
+        keep: Literal["source", "target"],
+        watch: Watcher = unwatched,
+        **filters: Unpack[RecordFilters],
     ) -> Replay:
         """Settles a sync's conflicts in favour of one side."""
         from redrive.engine.sync import resolving
 
         if keep not in ("source", "target"):
             raise UsageError(f'Keep "source" or "target", not "{keep}".')
-        return resolving.resolve(self._context(), self._to_change(run, filters, UNRESOLVED), keep)
+        return resolving.resolve(self._context(watch), self._to_change(run, filters, UNRESOLVED), keep)
 
     # Unattended work
 

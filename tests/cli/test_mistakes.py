@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from redrive.definitions.folder import Folder
 from redrive.model.errors import file_trouble
 
 
@@ -41,8 +42,32 @@ def test_an_import_with_a_corrected_url_takes_the_place_of_the_false_start(load,
     assert load(f"{postgresql.url}_typo").code == 1
     assert load(postgresql.url).code == 0
     assert [path.name for path in Path("integrations").iterdir()] == ["people.yaml"]
+    assert "_typo" not in Path("redrive.yaml").read_text()
 
     assert "people-2.yaml" in load("sqlite:///other.db").err  # This one has captured records.
+
+
+def test_a_corrected_url_gets_the_name_and_variable_of_the_mistyped_one(load, closed_port):
+    for user in ("ap:old", "app:new"):
+        load(f"postgresql://{user}@127.0.0.1:{closed_port}/shop")
+    assert Folder(Path()).connections == {
+        "shop": f"postgresql://app:${{SHOP_PASSWORD}}@127.0.0.1:{closed_port}/shop"
+    }
+    assert Path(".env").read_text() == "SHOP_PASSWORD='new'\n"
+
+
+@pytest.mark.parametrize("claim", ["written", "edited", "used"])
+def test_a_connection_that_a_person_has_made_theirs_outlasts_a_false_start(load, closed_port, claim):
+    url, settings = f"postgresql://app@127.0.0.1:{closed_port}/shop", Path("redrive.yaml")
+    if claim == "written":
+        settings.write_text(f"connections: {{shop: '{url}'}}\n")
+    assert load(url).code == 1
+    if claim == "edited":
+        settings.write_text(settings.read_text().replace(f"{closed_port}/shop", f"{closed_port}/other"))
+    if claim == "used":
+        Path("integrations/copy.yaml").write_text("kind: replication\nsource: {connection: shop}\n")
+    assert load("sqlite:///shop.db").code == 0
+    assert list(Folder(Path()).connections) == ["shop", "shop_2"]
 
 
 def test_a_false_start_that_has_been_edited_is_kept(load, postgresql):

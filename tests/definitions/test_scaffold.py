@@ -81,7 +81,7 @@ def test_paths_start_where_they_were_typed_and_are_kept_from_the_root(root, monk
 def test_a_password_goes_to_a_private_file_and_comes_back_unchanged(root, password):
     url = f"postgresql://app:{quote(password, safe='')}@localhost/shop"
     add_import(root, Path("a.csv"), url, "orders")
-    assert "app:${SHOP_PASSWORD}@localhost" in (root / "redrive.yaml").read_text()
+    assert Folder(root).connections == {"shop": "postgresql://app:${SHOP_PASSWORD}@localhost/shop"}
     assert stat.S_IMODE((root / ".env").stat().st_mode) == 0o600
     assert url_of(root, "orders") == url
 

@@ -63,8 +63,11 @@ def from_root(root: Path, typed: Path) -> str:
     return Path(os.path.relpath(path.parent.resolve() / path.name, root.resolve())).as_posix()
 
 
-def connection_for(folder: Folder, url: str) -> str:
-    """The name of the project's connection to a URL, which is added if there is none."""
+def connection_for(folder: Folder, url: str, spare: str | None = None) -> str:
+    """The name of the project's connection to a URL, which is added if there is none.
+
+    A new one may take the name, and the password's variable, of the `spare` connection.
+    """
     root, known = folder.root, folder.connections
     if url in known:
         return url
@@ -80,19 +83,29 @@ def connection_for(folder: Folder, url: str) -> str:
         other = _Address.of(settings if isinstance(settings, str) else str(settings.get("url")))
         if other.place == address.place and _adopt(root, other, address):
             return name
-    text = document.read_text(root / SETTINGS_FILE, SETTINGS_FILE)
-    name = _unused(_name_for(address), {*known, *Folder(root).connections})
+    here = Folder(root)  # On several machines, its connections may differ from those in force.
+    name = _unused(_name_for(address), {*known, *here.connections} - {spare})
     if address.password and not address.variable:
-        in_use = {
-            *os.environ,
-            *dotenv_values(root / ".env", interpolate=False),
-            *_VARIABLE.findall(f"{text}{known}"),
-        }
-        variable = _unused(f"{name.upper()}_PASSWORD", in_use)
+        variable = _unused(f"{name.upper()}_PASSWORD", _variables_in_use(folder, here, spare))
         _keep_secret(root, variable, address.secret)
         url = address.using(variable)
-    rewriting.save(root / SETTINGS_FILE, rewriting.put(text, SETTINGS_FILE, ("connections", name), url))
+    set_connection(root, name, url)
     return name
+
+
+def set_connection(root: Path, name: str, url: str | None) -> None:
+    """None takes it out."""
+    text = document.read_text(root / SETTINGS_FILE, SETTINGS_FILE)
+    changed = rewriting.put(text, SETTINGS_FILE, ("connections", name), url or rewriting.ABSENT)
+    rewriting.save(root / SETTINGS_FILE, changed)
+
+
+def _variables_in_use(folder: Folder, here: Folder, spare: str | None) -> set[str]:
+    connections = folder.connections | here.connections
+    freed = _VARIABLE.findall(connections.pop(spare)) if spare else []
+    stored = dotenv_values(here.root / ".env", interpolate=False).keys() - freed
+    named = _VARIABLE.findall(str({**here.settings.values, "connections": connections}))
+    return {*os.environ, *stored, *named}
 
 
 def _adopt(root: Path, known: _Address, typed: _Address) -> bool:

@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from fnmatch import fnmatchcase
-from itertools import chain, count
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import Any
 
 from redrive.definitions import document, editors, rewriting
-from redrive.definitions.addresses import connection_for, from_root
+from redrive.definitions.addresses import connection_for, from_root, set_connection
 from redrive.definitions.folder import SETTINGS_FILE, Folder
 from redrive.definitions.spelling import inline
-from redrive.model.errors import UsageError
+from redrive.model.errors import DefinitionError, UsageError
 
 _SETTINGS = """\
 # The systems that integrations read and write, by name. Relative paths start in this folder.
@@ -55,23 +55,34 @@ def add_import(
     table: str,
     key: tuple[str, ...] = (),
     is_false_start: Callable[[str], bool] = lambda name: False,
+    added: Container[str] = (),
 ) -> str:
     """The name of an integration that now loads this file into this table.
 
     That is the table's name, unless it is taken by an integration that does something else, on any machine.
     A false start, whose runs all failed with nothing captured, gives up its name unless it has been edited.
+    Its connection goes too, if that is among those that an import has `added` and nothing else names it.
     """
     names = names_for(table)
     if not f"{file}{table}".isprintable():
         raise UsageError("The file's or the table's name has characters that are not UTF-8 text. Rename it.")
-    root, connection = folder.root, connection_for(folder, url)
-    source = from_root(root, file)
-    while (name := next(names)) in {*folder.files, *folder.differing}:
+    root, source, known = folder.root, from_root(folder.root, file), {*folder.files, *folder.differing}
+    taken = list(takewhile(known.__contains__, names))
+    unedited = {each: old for each in taken if (old := _connection_if_unedited(folder, each, table))}
+    false_start = next(filter(is_false_start, unedited), None)
+    spare = false_start and unedited[false_start]
+    if spare and (spare not in added or _is_shared(folder, spare, false_start)):
+        spare = None
+    connection = connection_for(folder, url, spare)
+    for name in taken:
         if name in folder.files and _reuse(folder, name, source, connection, table, key):
             return name
-        if name not in folder.differing and _is_as_written(folder, name, table) and is_false_start(name):
+        if name == false_start:
             _save_import(root, folder.file_of(name), import_text(source, connection, table, key))
+            if spare:
+                set_connection(root, spare, None)
             return name
+    name = next(each for each in names_for(table) if each not in known)
     (root / "integrations").mkdir(exist_ok=True)
     _save_import(root, f"integrations/{name}.yaml", import_text(source, connection, table, key))
     return name
@@ -133,13 +144,29 @@ def _reuse(folder: Folder, name: str, file: str, connection: str, table: str, ke
     return True
 
 
-def _is_as_written(folder: Folder, name: str, table: str) -> bool:
+def _connection_if_unedited(folder: Folder, name: str, table: str) -> str | None:
+    """Of an import that is just as `add_import` wrote it."""
+    if name in folder.differing:
+        return None
     text = folder.text(name)
     match document.parse(text, folder.file_of(name)).values:
         case {"tasks": [{"source": {"file": str(file)}, "target": {"connection": str(connection)}} as task]}:
-            written = import_text(file, connection, table, _names(task.get("key")))
-            return editors.without_modeline(text) == written
-    return False
+            if editors.without_modeline(text) == import_text(
+                file, connection, table, _names(task.get("key"))
+            ):
+                return connection
+    return None
+
+
+def _is_shared(folder: Folder, connection: str, by: str | None) -> bool:
+    """Whether any other integration may use it. One that cannot be read may."""
+    word = re.compile(rf"\b{re.escape(connection)}\b")
+    try:
+        return bool(folder.differing) or any(
+            word.search(folder.text(each)) for each in folder.files if each != by
+        )
+    except DefinitionError:
+        return True
 
 
 def _names(given: Any) -> tuple[str, ...]:

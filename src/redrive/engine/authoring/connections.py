@@ -20,7 +20,7 @@ def listed(folder: Folder) -> list[ConnectionView]:
         with suppress(DefinitionError):
             kind = registry.scheme_of(folder.connection(name, Section({})))
         url = given if isinstance(given, str) else str(given.get("url", ""))
-        views.append(ConnectionView(name, kind, _address(url), kind not in _WITHOUT_TABLES))
+        views.append(ConnectionView(name, kind, address_of(url), kind not in _WITHOUT_TABLES))
     return views
 
 
@@ -45,8 +45,8 @@ def naming(folder: Folder, name: str) -> Section:
     return Section({"connection": name}, SETTINGS_FILE)
 
 
-def _address(url: str) -> str:
-    """A password may hold any character, and an API's path may be its key."""
+def address_of(url: str) -> str:
+    """What may be shown of it. A password may hold any character, and an API's path may be its key."""
     scheme, marker, rest = url.partition("://")
     if not marker:
         return url if re.fullmatch(r"\$\{\w+\}", url) else ""
