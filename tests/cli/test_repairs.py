@@ -1,5 +1,9 @@
 from pathlib import Path
 
+from redrive.cli.display import repairs
+from redrive.model.statuses import RefusalReason
+from redrive.model.views import Refusal
+
 
 def ids(shop):
     return [id for (id,) in shop.sql("select id from orders order by id")]
@@ -45,6 +49,11 @@ def test_a_wholly_refused_replay_exits_2_and_still_prints_its_json(redrive, afte
     (refusal,) = answer.json["refused"]
     assert (refusal["reason"], refusal["records"]) == ("off", 3)
     assert answer.err.count(refusal["message"]) == 1
+
+
+def test_a_refusal_that_stands_for_many_runs_counts_them_all(capsys):
+    repairs.cautions([Refusal(7, RefusalReason.OFF, 600, "It is off.", runs=60)], [])
+    assert capsys.readouterr().err == "Refused 600 records of 60 runs: It is off.\n"
 
 
 def test_a_partly_refused_replay_exits_3(redrive, after_a_run):

@@ -10,6 +10,7 @@ from redrive.cli.display import runs, workers
 from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
 from redrive.cli.options import Call, Listing
+from redrive.cli.progress import watched
 from redrive.model.statuses import AutoreplaySwitch
 from redrive.model.views import Tick
 from redrive.model.workers import JOBS, Worker
@@ -130,7 +131,7 @@ def tick(call: Call) -> ExitCode:
     That is schedules, queued runs, Autoreplay's attempts, delays, expiry and notices.
     """
     with call.project() as project:
-        done = project.tick()
+        done = watched(lambda watch: project.tick(watch=watch))
     if call.json:
         screen.json(done)
     elif done != Tick():

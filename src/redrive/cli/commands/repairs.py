@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from redrive.cli import exits, screen
-from redrive.cli.display import layout, repairs, words
+from redrive.cli.display import layout, repairs
 from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
 from redrive.cli.options import Background, Call, Choice, DryRun, RunId, RunIds, Yes
 from redrive.cli.progress import watched
 from redrive.model.errors import UsageError
 from redrive.model.views import Scope
+from redrive.model.words import plural
 
 if TYPE_CHECKING:
     from redrive.project import Project
@@ -66,7 +67,7 @@ def replay(
             in_earnest = call.spell("replay", *ids, *choice.words(), *consent)
             layout.next_steps(("Nothing was changed. To replay them", in_earnest))
         elif not (result.runs or result.refused) and (held := _scheduled(project, ids, choice)):
-            screen.say(f"Nothing was replayed: Autoreplay has {words.count(held, 'record')}.")
+            screen.say(f"Nothing was replayed: Autoreplay has {plural(held, 'record')}.")
             layout.next_steps(("To replay by hand, first", call.spell("cancel", *ids, *choice.words())))
         else:
             failing = [each.replay_of for each in result.runs if each.replay_of and each.counts.failed]
@@ -108,9 +109,7 @@ def edit(
     elif not edited.values:
         screen.say("Nothing differs from the saved values.")
     else:
-        screen.say(
-            f"Changed {words.count(edited.values, 'value')} in {words.count(edited.records, 'record')}."
-        )
+        screen.say(f"Changed {plural(edited.values, 'value')} in {plural(edited.records, 'record')}.")
         only = ("--record", record) if record else ()
         layout.next_steps(("Replay", call.spell("replay", edited.run, *only)))
 
@@ -175,7 +174,7 @@ def purge(call: Call, run: RunId, yes: Yes = False) -> ExitCode:
     with call.project() as project:
         snapshot = project.show(run).snapshot
         if snapshot and snapshot.counts.unresolved:
-            left = words.count(snapshot.counts.unresolved, "unresolved record")
+            left = plural(snapshot.counts.unresolved, "unresolved record")
             screen.warn(f"The {left} of run {run} cannot be replayed after this.")
             if not confirmed("Purge it?", yes):
                 return ExitCode.REFUSED

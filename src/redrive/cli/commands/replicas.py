@@ -83,7 +83,9 @@ def resolve(
             or confirmed(f"No run is named. Keep the {keep}'s version in every conflict that matches?", yes)
         ):
             return ExitCode.REFUSED
-        result = watched(lambda watch: project.resolve(*run or (), keep=keep.value, **choice.filters))
+        result = watched(
+            lambda watch: project.resolve(*run or (), keep=keep.value, watch=watch, **choice.filters)
+        )
         originals = [each.replay_of for each in result.runs if each.replay_of]
         causes = project.causes(*originals) if originals else []
     repairs.cautions(result.refused, result.warnings)

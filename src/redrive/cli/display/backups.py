@@ -6,26 +6,27 @@ from redrive.cli import screen
 from redrive.cli.display import layout, words
 from redrive.cli.options import Call
 from redrive.model.backups import Backup, Hold, Restore
+from redrive.model.words import plural
 
 _LEDGERS = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 
 
 def backup(made: Backup) -> None:
-    contents = f"{words.count(made.runs, 'run')} and {words.count(made.snapshot_files, 'snapshot file')}"
+    contents = f"{plural(made.runs, 'run')} and {plural(made.snapshot_files, 'snapshot file')}"
     screen.say(f"Saved {contents} in {made.file} ({made.bytes / 1e6:,.1f} MB). Keep .env safe apart from it.")
     if made.missing:
-        lost = words.count(len(made.missing), "file")
+        lost = plural(len(made.missing), "file")
         screen.say((f"The snapshot store has lost {lost}, such as {made.missing[0]}.", "red"))
 
 
 def restore(restored: Restore, call: Call) -> None:
-    screen.say(f"Restored {words.count(restored.runs, 'run')}, as of {words.moment(restored.made_at)}.")
+    screen.say(f"Restored {plural(restored.runs, 'run')}, as of {words.moment(restored.made_at)}.")
     layout.facts(
         [
             ("Ledger", _LEDGERS[restored.ledger]),
             ("Snapshots", restored.snapshots),
             ("Next run", str(restored.next_run)),
-            ("Lost", (restored.lost_runs and f"{words.count(restored.lost_runs, 'run')} made since") or None),
+            ("Lost", (restored.lost_runs and f"{plural(restored.lost_runs, 'run')} made since") or None),
             ("Erased again", words.runs(restored.purged) if restored.purged else None),
             ("Replaced definitions", restored.set_aside),
             ("Yours to delete", restored.left_behind),
@@ -52,6 +53,6 @@ def _about(hold: Hold) -> Iterator[str]:
     if hold.unanswered:
         yield f"it delivers nothing until its targets can say what was written since. {hold.unanswered}"
     if hold.records:
-        yield f"it may have written since the backup. In doubt: {words.count(hold.records, 'record')}."
+        yield f"it may have written since the backup. In doubt: {plural(hold.records, 'record')}."
     if hold.next_run:
         yield f"its next run may read again what was delivered, so it will hold {', '.join(hold.next_run)}."

@@ -8,20 +8,21 @@ from redrive.cli.display import layout, runs, words
 from redrive.cli.options import Call
 from redrive.model.statuses import RefusalReason, RunStatus
 from redrive.model.views import Cancelled, Cause, Refusal, Replay, Scope
+from redrive.model.words import plural
 
 FEW_RUNS = 3
 
 
 def extent(scope: Scope) -> str:
-    return f"{words.count(scope.records, 'record')} of {words.runs(scope.runs)}"
+    return f"{plural(scope.records, 'record')} of {words.runs(scope.runs)}"
 
 
 def cautions(refused: Sequence[Refusal], warnings: Sequence[str]) -> None:
     """A reason is given once, however many runs it holds for."""
-    for first, *others in _by_reason(refused).values():
-        records = words.count(first.records + sum(each.records for each in others), "record")
-        where = words.runs([each.run for each in (first, *others)])
-        screen.tell((f"Refused {records} of {where}: ", "yellow"), first.message)
+    for alike in _by_reason(refused).values():
+        records, in_all = sum(each.records for each in alike), sum(each.runs for each in alike)
+        where = words.runs([each.run for each in alike]) if in_all == len(alike) else plural(in_all, "run")
+        screen.tell((f"Refused {plural(records, 'record')} of {where}: ", "yellow"), alike[0].message)
     for warning in warnings:
         screen.warn(warning)
 
@@ -66,7 +67,7 @@ def cancellation(cancelled: Cancelled) -> None:
     if cancelled.runs:
         screen.say(f"Cancelled {words.runs(cancelled.runs)}.")
     if cancelled.records:
-        screen.say(f"Took {words.count(cancelled.records, 'record')} back from Autoreplay.")
+        screen.say(f"Took {plural(cancelled.records, 'record')} back from Autoreplay.")
     if not (cancelled.runs or cancelled.records):
         screen.say("There is nothing to cancel.")
 

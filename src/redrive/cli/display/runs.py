@@ -8,6 +8,7 @@ from redrive.cli.display.layout import Cell, Column
 from redrive.cli.options import Call
 from redrive.model.statuses import ErrorKind, RunKind, RunStatus, SnapshotState, Status
 from redrive.model.views import Cause, Counts, Preview, Run, SnapshotView, Tick
+from redrive.model.words import plural
 
 TOP_CAUSES = 5
 
@@ -85,7 +86,7 @@ def tick(done: Tick) -> None:
     if done.expired:
         screen.say(f"Erased the expired values of {words.runs(done.expired)}.")
     if done.notices:
-        screen.say(f"Sent {words.count(done.notices, 'notice')}.")
+        screen.say(f"Sent {plural(done.notices, 'notice')}.")
 
 
 def top_causes(causes: Sequence[Cause]) -> None:
@@ -93,7 +94,7 @@ def top_causes(causes: Sequence[Cause]) -> None:
         screen.say()
         records.causes(causes[:TOP_CAUSES])
     if len(causes) > TOP_CAUSES:
-        screen.say((f"and {words.count(len(causes) - TOP_CAUSES, 'smaller cause')}", "dim"))
+        screen.say((f"and {plural(len(causes) - TOP_CAUSES, 'smaller cause')}", "dim"))
 
 
 def next_steps(call: Call, run: Run, causes: Sequence[Cause] = ()) -> list[tuple[str, str]]:

@@ -9,8 +9,6 @@ from redrive.model.statuses import Status
 from redrive.model.views import Counts, to_json
 from redrive.model.words import elapsed, plural
 
-count = plural
-
 _COLOURS = {
     "green": ("succeeded", "resolved", "ok"),
     "red": ("failed", "broken"),
@@ -34,7 +32,7 @@ def figure(number: int, of: str = "") -> Part:
 
 def tally(counts: Counts) -> list[Part]:
     """`100 records: 60 succeeded, 40 failed`."""
-    parts: list[Part] = [count(counts.total, "record")]
+    parts: list[Part] = [plural(counts.total, "record")]
     for each in Status:
         if counts[each]:
             parts += [", " if len(parts) > 1 else ": ", (f"{counts[each]:,} {each}", colour(each))]
@@ -43,7 +41,7 @@ def tally(counts: Counts) -> list[Part]:
 
 def runs(ids: Sequence[int]) -> str:
     if len(ids) > 3:
-        return count(len(ids), "run")
+        return plural(len(ids), "run")
     return f"run{'' if len(ids) == 1 else 's'} {', '.join(map(str, ids))}"
 
 

@@ -3,6 +3,7 @@
 from redrive.cli import screen
 from redrive.cli.display import layout, words
 from redrive.cli.display.layout import Column
+from redrive.model.words import plural
 from redrive.model.workers import Backlog, Worker
 
 
@@ -16,7 +17,7 @@ def show(workers: list[Worker], backlog: Backlog) -> None:
         for name, lack in worker.lacks.items():
             screen.say((f"{worker.host} {worker.process} cannot work on {name}. ", "yellow"), lack)
     if backlog.runs or backlog.records:
-        runs, records = words.count(backlog.runs, "run"), words.count(backlog.records, "scheduled record")
+        runs, records = plural(backlog.runs, "run"), plural(backlog.records, "scheduled record")
         screen.say(f"Waiting: {runs} and {records}, the oldest for {backlog.lag_seconds:,.0f} s.")
 
 
