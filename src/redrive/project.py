@@ -53,11 +53,11 @@ if TYPE_CHECKING:
     from redrive.access.accounts import Accounts
     from redrive.engine.authoring.editor import Editor
     from redrive.engine.duties import Duties
-    from redrive.engine.replication.commands import Cursor, Reconciliation
     from redrive.history.activity import Activity
     from redrive.history.pages import History
     from redrive.history.steps import StepView
     from redrive.model.backups import Backup, Restore
+    from redrive.model.replicas import Cursor, Reconciliation
 
 
 class Project:
@@ -383,15 +383,15 @@ class Project:
 
     def cursors(self, name: str, *, object: str | None = None) -> list[Cursor]:
         """Each object's LastSyncTime."""
-        from redrive.engine.replication import commands
+        from redrive.engine.cursors import moving
 
-        return commands.show_cursors(self._context(), name, object)
+        return moving.show_cursors(self._context(), name, object)
 
     @audited("cursor")
     def set_cursor(self, name: str, value: str | None, *, object: str | None = None) -> list[Cursor]:
-        from redrive.engine.replication import commands
+        from redrive.engine.cursors import moving
 
-        return commands.move_cursor(self._context(), name, value, object)
+        return moving.move_cursor(self._context(), name, value, object)
 
     def reset_cursor(self, name: str, *, object: str | None = None) -> list[Cursor]:
         """The next run reads everything."""
@@ -400,9 +400,9 @@ class Project:
     @audited("repair", only_with="repair")
     def reconcile(self, name: str, *, repair: bool = False, watch: Watcher = unwatched) -> Reconciliation:
         """Compares source and target by key and content. `repair` delivers the differences as a run."""
-        from redrive.engine.replication import commands
+        from redrive.engine.replication import reconciling
 
-        return commands.reconcile(self._context(watch), name, repair)
+        return reconciling.reconcile(self._context(watch), name, repair)
 
     @audited("resolve")
     def resolve(

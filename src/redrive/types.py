@@ -2,7 +2,6 @@
 
 from redrive.access.accounts import Accounts
 from redrive.engine.authoring.editor import Editor
-from redrive.engine.replication.commands import Compared, Cursor, Reconciliation
 from redrive.history.activity import Activity
 from redrive.history.pages import History
 from redrive.history.steps import StepView
@@ -33,6 +32,7 @@ from redrive.model.errors import (
 )
 from redrive.model.events import Event
 from redrive.model.progress import Progress
+from redrive.model.replicas import Compared, Cursor, Reconciliation
 from redrive.model.selection import HistoryFilters, RecordFilters
 from redrive.model.statuses import (
     AutoreplaySwitch,

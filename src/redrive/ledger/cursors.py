@@ -2,14 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.store import file_of
 from redrive.ledger.streams import SUFFIX
 
 _AT = "integration = ? and object = ? and side = ?"
@@ -54,13 +56,23 @@ def save(lease: Lease, place: Place, cursor: StoredCursor) -> None:
         lease.ledger.database.insert("cursors", place._asdict() | vars(cursor))
 
 
-def add_seen(lease: Lease, place: Place, run: int, chunks: Iterable[pa.Table]) -> None:
-    """They count once a cursor that names this run is saved."""
+def add_seen(lease: Lease, place: Place, run: int, chunks: Iterable[pa.Table]) -> Callable[[], None]:
+    """They count once the returned function has been called, and a cursor that names this run is saved."""
+    inline = []
     for number, chunk in enumerate(chunks):
-        content = lease.ledger.store.put(file_name(place, run, number), chunk, lease.number)
-        with lease.transaction():
-            row = {"run": run, "chunk": number, "content": content}
-            lease.ledger.database.insert("seen", place._asdict() | row)
+        name = file_name(place, run, number)
+        content = lease.ledger.store.put(name, chunk, lease.number)
+        row = place._asdict() | {"run": run, "chunk": number, "content": content}
+        if file_of(name, content):  # Noted at once, so that it is pruned even if the run gets no further.
+            _insert_seen(lease, [row])
+        else:  # Many small tables share one commit.
+            inline.append(row)
+    return partial(_insert_seen, lease, inline)
+
+
+def _insert_seen(lease: Lease, rows: list[dict[str, object]]) -> None:
+    with lease.transaction():
+        lease.ledger.database.insert("seen", *rows)
 
 
 def seen(ledger: Ledger, place: Place, run: int) -> Iterator[pa.Table]:

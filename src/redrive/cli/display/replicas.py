@@ -8,7 +8,7 @@ from redrive.cli.display import layout
 from redrive.cli.display.layout import Column
 
 if TYPE_CHECKING:
-    from redrive.engine.replication.commands import Compared, Cursor
+    from redrive.model.replicas import Compared, Cursor
 
 
 def cursors(found: Sequence["Cursor"]) -> None:

@@ -82,7 +82,7 @@ class Scan:
             for piece in sieve.sift(read(capture), self._seen(start)):
                 captured += piece.values.num_rows
                 yield piece
-            cursors.add_seen(lease, self.place, run, sieve.memory())
+            self.intake.on_capture.append(cursors.add_seen(lease, self.place, run, sieve.memory()))
         if captured and tracking.cursor is not None and window.is_blind and not start.position:
             self._note(
                 f"No record has a number or an ISO 8601 time in {tracking.cursor}, "

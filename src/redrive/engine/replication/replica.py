@@ -33,7 +33,7 @@ class Replica:
         self, entry: Section, place: Section, reading: Section, deletes: Deletes, connections: Connections
     ) -> None:
         self.by_content = False
-        """Whether its key is `keyless.ROW`. Its route sets this, since only the source can tell."""
+        """Whether its key is `keyless.ROW`. It is set from outside, since only the source can tell."""
         self._deletes = deletes
         self.table = str(place.values["table"])
         self.where = entry.where()
@@ -63,9 +63,12 @@ class Replica:
         return self.by_content and self.shape is not None and not self.has(ROW.name)
 
     @property
+    def target(self) -> Target:
+        return self.writing().target
+
+    @property
     def deleting(self) -> Target:
-        target = self.writing().target
-        return target if self._deletes == "remove" else Flagging(target)
+        return self.target if self._deletes == "remove" else Flagging(self.target)
 
     def has(self, name: str) -> bool:
         return any(column.name == name for column in (self.shape or Shape()).columns)
@@ -75,7 +78,7 @@ class Replica:
             settings = WriteSettings(target=self._section.values["target"], operation=operation, key=key)
             writing = _Copying("", settings, self._section, self._connections)
             if key or operation is not Operation.INSERT:  # So that the table is described only once.
-                writing.target, writing.shape = self.writing().target, self.shape
+                writing.target, writing.shape = self.target, self.shape
                 if self.shape and self.lacks_row_keys:  # Plans are checked before the table is widened.
                     writing.shape = replace(self.shape, columns=(*self.shape.columns, _ROW))
             self._writings[operation, key] = writing

@@ -12,6 +12,7 @@ from redrive.definitions.reading import Reading
 from redrive.definitions.replication import ObjectSettings, Replication
 from redrive.definitions.section import Section
 from redrive.engine.connections import Connections
+from redrive.engine.replication.feed import Feed
 from redrive.engine.replication.replica import Replica
 from redrive.engine.replication.route import TableRoute
 from redrive.engine.route import Route, Routes
@@ -103,7 +104,7 @@ def _route(file: Section, replication: Replication, entry: Section, connections:
     if "table" in section.values and tracking_of(source).identity == tracking_of(replica.contents).identity:
         raise file.error(f'{table} would be copied onto itself. Give it a "target_table".', "target")
     object = settings.name or table_name(table, entry).name
-    return TableRoute(object, source, replica, settings.key)
+    return TableRoute(Feed(object, source, replica, settings.key))
 
 
 def _with_defaults(entry: Section, shared: Section) -> Section:

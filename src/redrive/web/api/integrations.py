@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from redrive.engine.replication.commands import Cursor, Reconciliation
+from redrive.model.replicas import Cursor, Reconciliation
 from redrive.model.statuses import AutoreplaySwitch
 from redrive.model.views import Check, Integration, Page
 from redrive.web.api import routing

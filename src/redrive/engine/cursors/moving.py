@@ -1,61 +1,20 @@
-"""`cursor` and `reconcile`."""
+"""`cursor`: showing, setting and resetting LastSyncTime."""
 
 import json
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import suppress
 
-from redrive.engine import original, running
 from redrive.engine.chores import take_turn
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
 from redrive.engine.cursors.marks import Mark
-from redrive.engine.ending import conducting
-from redrive.engine.replication.repair import Repair, Survey, survey
-from redrive.engine.replication.route import TableRoute
-from redrive.engine.route import Intake, Routes, routes_of
-from redrive.engine.turn import Turn
-from redrive.history import runs as run_views
-from redrive.ledger import cursors, runs
+from redrive.engine.route import Routes, routes_of
+from redrive.ledger import cursors
 from redrive.ledger.cursors import Place, StoredCursor
 from redrive.model.errors import IntegrationError, UsageError, suggest
 from redrive.model.outcomes import quote
+from redrive.model.replicas import Cursor
 from redrive.model.source import DELETIONS, Tracking, tracking_of
-from redrive.model.views import Run
-
-_MOST_SURVEYS = 100
-"""That are kept for a repair, since each is an open file. Any further objects are read twice."""
-
-
-@dataclass(frozen=True)
-class Cursor:
-    object: str
-    last_sync_time: str | None
-    """An ISO 8601 time, a whole number or a tap's state. None where the next run reads everything."""
-    side: str | None = None
-    """Of a sync."""
-    settable: bool = True
-    """False for an object with no cursor column, which is compared in full."""
-
-
-@dataclass(frozen=True)
-class Compared:
-    object: str
-    missing: int
-    """Rows that only the source has."""
-    extra: int
-    """Rows that only the target has."""
-    different: int
-    examples: list[str]
-    """Some of their keys: `missing: id "4"`."""
-
-
-@dataclass(frozen=True)
-class Reconciliation:
-    objects: list[Compared]
-    """As they were before any repair."""
-    run: Run | None = None
-    """The repair, if one was asked for and there was anything to do."""
 
 
 def show_cursors(context: Context, name: str, object: str | None = None) -> list[Cursor]:
@@ -127,46 +86,3 @@ def _moved(cursor: StoredCursor, place: Place, tracking: Tracking, value: str) -
         choices = wanted[old.is_number] if old else " or ".join(wanted.values())
         raise UsageError(f"The cursor of {place.object} must be {choices}, not {quote(value)}.")
     return StoredCursor(cursor.basis, str(mark))
-
-
-def reconcile(context: Context, name: str, repair: bool) -> Reconciliation:
-    context.folder.require(name)
-    if context.folder.definition(name).settings.kind != "replication":
-        raise UsageError(f"Only a replication can be reconciled, and {name} is not one.")
-    if repair:
-        running.require_runnable(context, name, None)
-    with take_turn(context, name) as turn, ExitStack() as kept:
-        compared, repairs = [], list[Repair]()
-        for route in turn.routes.all():
-            assert isinstance(route, TableRoute)
-            with ExitStack() as files:
-                found = (made := _surveyed(turn, route, files)).found
-                compared.append(
-                    Compared(
-                        route.object,
-                        len(found.missing),
-                        len(found.extra),
-                        len(found.different),
-                        found.examples,
-                    )
-                )
-                if repair and (
-                    found.missing or found.different or (found.extra and route.replica.deletes != "ignore")
-                ):
-                    has_room = len(repairs) < _MOST_SURVEYS
-                    repairs.append(Repair(turn, route, made if has_room else None))
-                    if has_room:
-                        kept.push(files.pop_all())
-        if not repairs:
-            return Reconciliation(compared)
-        intake = Intake(turn.lease, runs.start(turn.lease, context.actor))
-        with conducting(turn, [intake.run], intake.on_completion):
-            original.carry_out(turn, intake, repairs)
-    return Reconciliation(compared, run_views.get(context.ledger, intake.run))
-
-
-def _surveyed(turn: Turn, route: TableRoute, files: ExitStack) -> Survey:
-    try:
-        return survey(turn, route, files)
-    except IntegrationError as error:
-        raise IntegrationError(turn.redact(str(error)), temporary=error.temporary) from None
