@@ -9,6 +9,7 @@ from redrive.engine.stops import Halt, Stop
 from redrive.engine.turn import Turn
 from redrive.ledger import changes, erasure, groups, queue, runs
 from redrive.ledger.changes import Change
+from redrive.ledger.leases import Lease
 from redrive.ledger.runs import StoredRun
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import Outcome
@@ -27,11 +28,11 @@ def conducting(turn: Turn, started: Sequence[int], on_completion: Hooks = ()) ->
         yield
     except BaseException as cause:
         recovery.settle_writes(turn)
-        _stop(turn, _still_running(turn, started), Stop.because_of(cause, turn.redact))
+        _stop(turn, runs.still_running(turn.lease.ledger, started), Stop.because_of(cause, turn.redact))
         if not isinstance(cause, IntegrationError | OSError | Halt):
             raise
     else:
-        end(turn, _still_running(turn, started), None, on_completion)
+        end(turn, runs.still_running(turn.lease.ledger, started), None, on_completion)
 
 
 def end(turn: Turn, ending: Sequence[StoredRun], stop: Stop | None, hooks: Hooks = ()) -> None:
@@ -42,20 +43,22 @@ def end(turn: Turn, ending: Sequence[StoredRun], stop: Stop | None, hooks: Hooks
     for run in ending:
         if not run.has_records:
             erasure.discard_capture(lease, run.id)
-        elif not run.saved and not delayed.get(run.id):
-            erasure.erase_values(lease, run.id)
+    unsaved = (run.id for run in ending if not run.saved and run.has_records and not delayed.get(run.id))
+    erasure.erase_values(lease, *unsaved)
     with lease.transaction():
-        well = [run for run in ending if not (stop or run.own.unresolved or run.own.pending)]
-        runs.update(
-            lease, [run.id for run in well], status=RunStatus.SUCCEEDED, finished_at=lease.ledger.clock()
-        )
+        well, badly = list[StoredRun](), list[StoredRun]()
         for run in ending:
             if until := delayed.get(run.id):
                 _park(turn, run, until)
-            elif stop or run.own.unresolved or run.own.pending:
-                _close(turn, run, stop)
-            elif run.kind is RunKind.AUTOREPLAY:
-                autoreplay.notify(lease, run.id)
+            else:
+                (badly if stop or run.own.unresolved or run.own.pending else well).append(run)
+        for run in badly:
+            _skip_the_rest(lease, run)
+            autoreplay.schedule(turn, run, stop)
+        _finish(lease, well, RunStatus.SUCCEEDED)
+        _finish(lease, badly, stop.status if stop else RunStatus.PARTIAL, stop.error if stop else None)
+        for run in badly + [run for run in well if run.kind is RunKind.AUTOREPLAY]:
+            autoreplay.notify(lease, run.id)
         for hook in hooks if ending else ():
             hook()
 
@@ -75,19 +78,20 @@ def _park(turn: Turn, run: StoredRun, until: datetime) -> None:
         autoreplay.notify(turn.lease, run.id)
 
 
-def _close(turn: Turn, run: StoredRun, stop: Stop | None) -> None:
-    lease = turn.lease
+def _skip_the_rest(lease: Lease, run: StoredRun) -> None:
+    """A record that a replay did not reach keeps its status and its error."""
     if run.own.pending:
-        # A record that a replay did not reach keeps its status and its error.
         rest = [
             Change(Part(group.piece, group.numbers), NOT_REACHED, binding=bool(group.live))
             for group in groups.made_by(lease.ledger, run.id, [Status.PENDING])
         ]
         changes.record(lease, rest, {run.origin: run.id})
-    status = stop.status if stop else RunStatus.PARTIAL
-    autoreplay.schedule(turn, run, stop)
-    runs.update(lease, [run.id], status=status, error=stop and stop.error, finished_at=lease.ledger.clock())
-    autoreplay.notify(lease, run.id)
+
+
+def _finish(lease: Lease, ended: list[StoredRun], status: RunStatus, error: str | None = None) -> None:
+    runs.update(
+        lease, [run.id for run in ended], status=status, error=error, finished_at=lease.ledger.clock()
+    )
 
 
 def _stop(turn: Turn, running: list[StoredRun], stop: Stop) -> None:
@@ -99,13 +103,9 @@ def _stop(turn: Turn, running: list[StoredRun], stop: Stop) -> None:
         for run in unfinished:
             if run.background and not run.cancelling:
                 hand_over(turn, run)
-    end(turn, _still_running(turn, sorted(stopped)), stop)
+    end(turn, runs.still_running(turn.lease.ledger, stopped), stop)
 
 
 def _delayed_until(turn: Turn, run: StoredRun) -> datetime | None:
     pending = groups.made_by(turn.lease.ledger, run.id, [Status.PENDING])
     return min((group.due for group in pending if group.due), default=None)
-
-
-def _still_running(turn: Turn, started: Sequence[int]) -> list[StoredRun]:
-    return runs.get_many(turn.lease.ledger, sorted(runs.running_ids(turn.lease).intersection(started)))

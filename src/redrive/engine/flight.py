@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise, repeat
+from itertools import groupby, pairwise, repeat
 from time import monotonic
 from typing import NamedTuple
 
@@ -22,8 +22,6 @@ from redrive.model.source import PIECE_BYTES
 
 BATCH_SECONDS = 3
 """About how long a slow target should take over a batch. Progress, `cancel` and a shutdown wait for that."""
-
-_EVENT = pa.schema([(EVENT, pa.string())])
 
 Work = Sequence[tuple[Snapshot, Part]]
 """Records of one object, oldest first."""
@@ -83,15 +81,16 @@ def flights(plan: Plan, work: Work) -> Generator[Flight, None, None]:
     records, size, limit = 0, 0, next(limits)
     for rest in _load(plan, work):
         while True:
-            full = plan.one_at_a_time or size > PIECE_BYTES / 2 or records + rest.values.num_rows > limit
-            if loaded and full:
+            count = len(rest.part.numbers)
+            if loaded and (plan.one_at_a_time or size > PIECE_BYTES / 2 or records + count > limit):
                 yield _prepared(plan, loaded)
                 loaded, records, size, limit = [], 0, 0, limits.send(records)
-            if not plan.smallest_batch or rest.values.num_rows <= limit:
+            if not plan.smallest_batch or count <= limit:
                 break
-            loaded, records, rest = [rest.slice(0, limit)], limit, rest.slice(limit, rest.values.num_rows)
+            loaded, records, rest = [rest.slice(0, limit)], limit, rest.slice(limit, count)
         loaded.append(rest)
-        records, size = records + rest.values.num_rows, size + rest.values.nbytes
+        records += count
+        size += len(rest.values) if isinstance(rest.values, str) else rest.values.nbytes
     if loaded:
         yield _prepared(plan, loaded)
 
@@ -112,43 +111,43 @@ def _limits(plan: Plan) -> Generator[int, int, None]:
 
 class _Loaded(NamedTuple):
     part: Part
-    values: pa.Table
+    values: pa.Table | str
+    """Or an event as it came, since a table for each would cost more than its delivery."""
     unreadable: dict[int, Outcome]
     """By number."""
 
     def slice(self, start: int, end: int) -> "_Loaded":
+        assert not isinstance(self.values, str)
         numbers = self.part.numbers[start:end]
-        own = {number: fault for number, fault in self.unreadable.items() if number in numbers}
+        own = {number: self.unreadable[number] for number in self.unreadable.keys() & numbers}
         return _Loaded(Part(self.part.piece, numbers), self.values.slice(start, end - start), own)
 
 
 def _load(plan: Plan, work: Work) -> Iterator[_Loaded]:
     origins = [snapshot.run for snapshot, _ in work]
     as_they_came = events.unedited(work[0][0].ledger, origins) if plan.compose and work else repeat(None)
-    for (snapshot, (piece, numbers)), event in zip(work, as_they_came, strict=False):
+    for (snapshot, part), event in zip(work, as_they_came, strict=False):
         if event:  # It is what composing would make of it.
-            values = pa.Table.from_arrays([pa.array([event], pa.string())], schema=_EVENT)
-            yield _Loaded(Part(piece, numbers), values, {})
+            yield _Loaded(part, event, {})
             continue
-        saved = snapshot.read(Part(piece, numbers), plan.reads)
+        saved, numbers = snapshot.read(part, plan.reads), part.numbers
         faults = {numbers[at]: Outcome(each.reason, each.message) for at, each in saved.unreadable.items()}
         values = saved.values
         if plan.compose:
             composed = plan.compose(snapshot, values)
             values = composed.output
             faults = {numbers[at]: each for at, each in composed.exceptions.items()} | faults
-        if not plan.one_at_a_time:
-            yield _Loaded(Part(piece, numbers), values, faults)
-            continue
-        for position, number in enumerate(numbers):
-            own = {number: faults[number]} if number in faults else {}
-            yield _Loaded(Part(piece, BitMap([number])), values.slice(position, 1), own)
+        whole = _Loaded(part, values, faults)
+        yield from (whole.slice(at, at + 1) for at in range(len(numbers))) if plan.one_at_a_time else [whole]
 
 
 def _prepared(plan: Plan, loaded: list[_Loaded]) -> Flight:
     parts = Parts(each.part for each in loaded)
-    values = pa.concat_tables(each.values for each in loaded).combine_chunks()
-    flight = Flight(parts, Batch(parts.runs, parts.numbers, values))
+    tables = []
+    for are_events, neighbours in groupby(loaded, lambda each: isinstance(each.values, str)):
+        values = [each.values for each in neighbours]
+        tables += [pa.table({EVENT: pa.array(values, pa.string())})] if are_events else values
+    flight = Flight(parts, Batch(parts.runs, parts.numbers, pa.concat_tables(tables).combine_chunks()))
     faults = ((each.part.piece, *fault) for each in loaded for fault in each.unreadable.items())
     flight.absorb(None, Outcomes({parts.position(piece, number): fault for piece, number, fault in faults}))
     for step in plan.preparation:

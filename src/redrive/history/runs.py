@@ -13,10 +13,6 @@ from redrive.model.views import Counts, Page, Run, SnapshotView
 
 _AT_ONCE = 200
 _LAST_REPLAYS = 100
-_AS_STORED = (
-    *("id", "integration", "kind", "replay_of", "status", "error", "started_at", "finished_at"),
-    *("started_by", "owner", "folder", "job", "revision", "notes", "passed_over"),
-)
 
 
 def get(ledger: Ledger, run: int) -> Run:
@@ -54,7 +50,21 @@ def _views(ledger: Ledger, stored: list[StoredRun]) -> list[Run]:
 def _view(ledger: Ledger, run: StoredRun, original: StoredRun, replays: list[int]) -> Run:
     attempt = queue.next_attempt(ledger, original.id) if original.standing.scheduled else run.retry_at
     return Run(
-        **{name: getattr(run, name) for name in _AS_STORED},
+        id=run.id,
+        integration=run.integration,
+        kind=run.kind,
+        replay_of=run.replay_of,
+        status=run.status,
+        error=run.error,
+        started_at=run.started_at,
+        finished_at=run.finished_at,
+        started_by=run.started_by,
+        owner=run.owner,
+        folder=run.folder,
+        job=run.job,
+        revision=run.revision,
+        notes=list(run.notes),
+        passed_over=list(run.passed_over),
         counts=run.own,
         objects=_by_object(run.counts, run.own),
         snapshot=_snapshot(original, replays),

@@ -22,13 +22,11 @@ from redrive.model.statuses import ErrorKind, Status
 
 _PLAIN = {status: Outcome(kind=None, status=status) for status in Status}
 _NOBODY = BitMap().serialize()
-_INSERT = """
-    insert into outcomes (
-        of_integration, origin, object, piece, run, made_by, made_at,
-        status, cause, step, kind, column_name, reason,
-        due_at, was, attempt, live_count, live, numbers, memos, messages
-    ) {values}
-"""
+_COLUMNS = (
+    *("of_integration", "origin", "object", "piece", "run", "made_by", "made_at"),
+    *("status", "cause", "step", "kind", "column_name", "reason"),
+    *("due_at", "was", "attempt", "live_count", "live", "numbers", "memos", "messages"),
+)
 
 Acting = Mapping[int, int]
 """By original run, the run that is delivering its records: itself, or its replay."""
@@ -112,32 +110,32 @@ def _leave_groups(lease: Lease, by_piece: Mapping[Ref, list[Change]], acting: Ac
     """Takes the records out of the groups that hold them now, and off the acting runs' lists."""
     database, emptied = lease.ledger.database, []
     shrunk: defaultdict[Values, list[int]] = defaultdict(list)
-    handled = {piece: _union(here) for piece, here in by_piece.items()}
-    moved = {piece: _union([each for each in here if each.binding]) for piece, here in by_piece.items()}
-    for group in database.rows(
+    for id, origin, object, number, run, status, packed_live, packed_numbers in database.tuples(
         "select id, origin, object, piece, run, status, live, numbers from outcomes"
         f" where origin in ({listed({piece.run for piece in by_piece})})"
         f" and piece in ({listed({piece.number for piece in by_piece})})"
         " and (live_count > 0 or status = 'pending')"
     ):
-        if (piece := Ref(group["origin"], group["object"], group["piece"])) not in by_piece:
+        if not (here := by_piece.get(Ref(origin, object, number))):
             continue
-        live, numbers = BitMap.deserialize(group["live"]), BitMap.deserialize(group["numbers"])
-        is_list = group["status"] == Status.PENDING and group["run"] == acting.get(piece.run)
-        leaving, done = live & moved[piece], numbers & handled[piece] if is_list else BitMap()
-        shifts.add(None, piece.run, piece.object, group["status"], -len(leaving))
-        shifts.add(group["run"], None, piece.object, Status.PENDING, -len(done))
-        if done == numbers:
-            emptied.append(group["id"])
-        elif leaving or done:
-            shrunk[pack(live - leaving), len(live) - len(leaving), pack(numbers - done)].append(group["id"])
+        is_list = status == "pending" and run == acting.get(origin)
+        live, numbers = BitMap.deserialize(packed_live), BitMap.deserialize(packed_numbers)
+        had, listed_before = len(live), len(numbers)
+        for change in here:
+            if change.binding:
+                live -= change.part.numbers
+            if is_list:
+                numbers -= change.part.numbers
+        left, done = had - len(live), listed_before - len(numbers)
+        shifts.add(None, origin, object, status, -left)
+        shifts.add(run, None, object, status, -done)
+        if not numbers:
+            emptied.append(id)
+        elif left or done:
+            shrunk[pack(live), len(live), pack(numbers)].append(id)
     if emptied:
         database.run(f"delete from outcomes where id in ({listed(emptied)})")
     database.update("outcomes", ("live", "live_count", "numbers"), shrunk)
-
-
-def _union(changes: Sequence[Change]) -> BitMap:
-    return BitMap.union(BitMap(), *[change.part.numbers for change in changes])
 
 
 def _join_groups(
@@ -154,7 +152,7 @@ def _join_groups(
         who = (len(numbers), packed, packed) if change.binding else (0, _NOBODY, packed)
         said = (json.dumps(change.memos) if change.memos else None, messages.pack(change.messages))
         rows.append((*where, *what, outcome.due, change.was, change.attempt, *who, *said))
-    lease.ledger.database.with_values(_INSERT, rows)
+    lease.ledger.database.insert_many("outcomes", _COLUMNS, rows)
 
 
 def _cause(integration: str, object: str, step: str | None, outcome: Outcome) -> str:

@@ -7,10 +7,10 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -88,19 +88,18 @@ class Database:
         return datetime.fromtimestamp(time.monotonic() + known[0], UTC)
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
-        with self._lock:
-            try:
-                cursor = self._connection.execute(self._marked(sql), _storable(parameters))
-                names = [column[0] for column in cursor.description or ()]
-                return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()] if names else []
-            except self._faults as error:
-                raise _unusable(error) from error
+        names, found = self._execute(sql, parameters)
+        return list(map(dict, map(zip, repeat(names), found)))
+
+    def tuples(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        """Rows without their names, for those that come by the thousand."""
+        return self._execute(sql, parameters)[1]
 
     def row(self, sql: str, *parameters: object) -> Row | None:
         return next(iter(self.rows(sql, *parameters)), None)
 
     def run(self, sql: str, *parameters: object) -> None:
-        self.rows(sql, *parameters)
+        self._execute(sql, parameters)
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self.transaction():
@@ -126,8 +125,32 @@ class Database:
 
     def insert(self, table: str, *rows: Row) -> None:
         names = list(rows[0]) if rows else []
-        sql = f"insert into {table} ({', '.join(names)}) {{values}}"
-        self.with_values(sql, [[row[name] for name in names] for row in rows])
+        self.insert_many(table, names, [[row[name] for name in names] for row in rows])
+
+    def insert_many(
+        self, table: str, names: Sequence[str], rows: Sequence[Sequence[object]], then: str = ""
+    ) -> list[Row]:
+        """In their order. `then` ends the statement, as `returning` or `on conflict` does.
+
+        A value that all rows share is sent once, since binding is most of what a small row costs.
+        """
+        returned = []
+        with self.transaction() if rows else nullcontext():
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                some = rows[start : start + _ROWS_AT_ONCE]
+                chosen, shared, varying = [], [], list[Sequence[object]]([range(len(some))])
+                for column in zip(*some, strict=True):
+                    if column.count(column[0]) == len(column):
+                        shared.append(column[0])
+                        chosen.append("?")
+                    else:
+                        varying.append(column)
+                        chosen.append(f"column{len(varying)}")
+                # Without a `where`, SQLite would take `on conflict` for the start of a join.
+                select = f"select {', '.join(chosen)} from ({{values}}) given where true"
+                sql = f"insert into {table} ({', '.join(names)}) {select} {then}"
+                returned += self.with_values(sql, list(zip(*varying, strict=True)), *shared)
+        return returned
 
     def update(self, table: str, names: Iterable[str], ids: Mapping[Values, Sequence[int]]) -> None:
         """Sets those columns. `ids` has, for each set of values, the rows that are to get it."""
@@ -210,6 +233,15 @@ class Database:
         except self._faults as error:
             raise _unusable(error) from error
 
+    def _execute(self, sql: str, parameters: Sequence[object]) -> tuple[list[str], list[tuple[Any, ...]]]:
+        with self._lock:
+            try:
+                cursor = self._connection.execute(self._marked(sql), _storable(parameters))
+                names = [column[0] for column in cursor.description or ()]
+                return names, cursor.fetchall() if names else []
+            except self._faults as error:
+                raise _unusable(error) from error
+
     def _marked(self, sql: str) -> str:
         return sql if self.is_sqlite else sql.replace("?", "%s")
 
@@ -224,12 +256,17 @@ def marks(values: Sized) -> str:
 
 def listed(ids: Iterable[int]) -> str:
     """Written out, because there is no limit on their number as there is on parameters."""
-    return ", ".join(str(int(id)) for id in ids) or "null"
+    return ", ".join(map(str, map(int, ids))) or "null"
 
 
 def gathered(database: Database, column: str) -> str:
     """An aggregate for `numbers_in`. One long text crosses into Python far faster than its rows would."""
     return f"group_concat({column})" if database.is_sqlite else f"string_agg({column}::text, ',')"
+
+
+def packed(database: Database, columns: str) -> str:
+    """Those columns as one JSON array. Rows that are alike then have one text, which is decoded once."""
+    return f"json_array({columns})" if database.is_sqlite else f"json_build_array({columns})::text"
 
 
 def numbers_in(text: str | None) -> list[int]:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 import msgspec
 import pyarrow as pa
@@ -24,18 +25,21 @@ def store(lease: Lease, source_kind: str, events: Mapping[int, tuple[str, Sequen
     """Gives each new run its one pending record: an event's text, with its keys."""
     database = lease.ledger.database
     with lease.transaction():
-        database.with_values(
-            "insert into objects (origin, object, position, source_kind, fields) {values}",
+        database.insert_many(
+            "objects",
+            ("origin", "object", "position", "source_kind", "fields"),
             [(run, EVENTS, 0, source_kind, _fields(*keys)) for run, (_, keys) in events.items()],
         )
-        database.with_values(
-            "insert into pieces (origin, object, piece, records, event) {values}",
+        database.insert_many(
+            "pieces",
+            ("origin", "object", "piece", "records", "event"),
             [(run, EVENTS, 1, 1, text) for run, (text, _) in events.items()],
         )
         parts = (Part(Ref(run, EVENTS, 1), BitMap([1])) for run in events)
         changes.enlist(lease, parts, {run: run for run in events})
 
 
+@lru_cache(maxsize=16)  # A sender's events mostly have the same keys.
 def _fields(*keys: str) -> str:
     return msgspec.json.encode([{"name": key, "form": Form.JSON} for key in keys]).decode()
 
@@ -51,9 +55,7 @@ def unedited(ledger: Ledger, runs: Sequence[int]) -> Iterator[str | None]:
     )
 
     def read(some: Sequence[int], longest: int) -> dict[int, str | None]:
-        return {
-            row["origin"]: row["event"] for row in ledger.database.rows(sql.format(listed(some)), longest)
-        }
+        return dict(ledger.database.tuples(sql.format(listed(some)), longest))
 
     for start in range(0, len(runs), _AT_ONCE):
         found = read(some := runs[start : start + _AT_ONCE], _SMALL)

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import lru_cache
 from operator import itemgetter
+from typing import Any
 
 import msgspec
 from pyroaring import BitMap
 
-from redrive.ledger.database import Row, as_time, listed, marks
+from redrive.ledger.database import as_time, listed, marks, packed
 from redrive.ledger.filters import Condition
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.runs import StoredRun
@@ -17,12 +19,7 @@ from redrive.model.refs import Part, Ref
 from redrive.model.selection import Selection
 from redrive.model.statuses import ErrorKind, Status
 
-_SELECT = (
-    "select id, origin, object, piece, run, made_by, made_at, status, cause, step, kind, column_name, reason,"
-    " due_at, was, attempt, live, numbers from outcomes"
-)
-_STATUSES = {status.value: status for status in Status}
-_KINDS = {kind.value: kind for kind in ErrorKind}
+_PACKED = "made_by, made_at, status, cause, step, kind, column_name, reason, due_at, was, attempt"
 
 
 class Group(msgspec.Struct, frozen=True):
@@ -113,14 +110,14 @@ def select(ledger: Ledger, run: StoredRun, selection: Selection) -> Iterator[tup
 
 
 def merge(chosen: Iterable[tuple[Group, BitMap]]) -> list[Part]:
-    return merge_parts(Part(group.piece, numbers) for group, numbers in chosen)
+    return merge_parts((group.piece, numbers) for group, numbers in chosen)
 
 
-def merge_parts(parts: Iterable[Part]) -> list[Part]:
+def merge_parts(parts: Iterable[tuple[Ref, BitMap]]) -> list[Part]:
     """One for each piece, in order."""
     numbers: dict[Ref, BitMap] = {}
     for piece, some in parts:
-        numbers.setdefault(piece, BitMap()).update(some)
+        numbers[piece] = numbers[piece] | some if piece in numbers else some.copy()
     return [Part(piece, numbers[piece]) for piece in sorted(numbers) if numbers[piece]]
 
 
@@ -158,8 +155,13 @@ def check_names(run: StoredRun, selection: Selection) -> None:
 def where(ledger: Ledger, condition: str, *parameters: object) -> list[Group]:
     """Oldest first."""
     # Sorted here, or SQLite might read the whole table in its order to save itself a sort.
-    rows = ledger.database.rows(f"{_SELECT} where {condition}", *parameters)
-    return [_group(row) for row in sorted(rows, key=itemgetter("id"))]
+    columns = f"id, origin, object, piece, run, {packed(ledger.database, _PACKED)}, numbers, live"
+    rows = ledger.database.tuples(f"select {columns} from outcomes where {condition}", *parameters)
+    unpack = BitMap.deserialize
+    return [
+        Group(id, Ref(origin, object, piece), run, *_unpacked(rest), unpack(numbers), unpack(live))  # type: ignore[call-arg]
+        for id, origin, object, piece, run, rest, numbers, live in sorted(rows, key=itemgetter(0))
+    ]
 
 
 def around(pieces: Sequence[Ref]) -> Condition:
@@ -171,22 +173,8 @@ def around(pieces: Sequence[Ref]) -> Condition:
     )
 
 
-def _group(row: Row) -> Group:
-    return Group(
-        row["id"],
-        Ref(row["origin"], row["object"], row["piece"]),
-        row["run"],
-        row["made_by"],
-        as_time(row["made_at"]),
-        _STATUSES[row["status"]],
-        row["cause"],
-        row["step"],
-        _KINDS.get(row["kind"]),
-        row["column_name"],
-        row["reason"],
-        row["due_at"] and as_time(row["due_at"]),
-        _STATUSES.get(row["was"]),
-        row["attempt"],
-        BitMap.deserialize(row["numbers"]),
-        BitMap.deserialize(row["live"]),
-    )
+@lru_cache(maxsize=256)  # Groups that were made together are mostly alike.
+def _unpacked(stored: str) -> tuple[Any, ...]:
+    made_by, made_at, status, cause, step, kind, column, reason, due, was, attempt = json.loads(stored)
+    what = (Status(status), cause, step, kind and ErrorKind(kind), column, reason)
+    return (made_by, as_time(made_at), *what, due and as_time(due), was and Status(was), attempt)

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from redrive.ledger.database import Row, as_time, listed, marks
+from redrive.ledger.database import as_time, listed, marks, packed
 from redrive.ledger.filters import Condition, of_runs
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
@@ -26,9 +26,11 @@ _PAGE = 500
 
 class StoredRun(msgspec.Struct, frozen=True):
     id: int
+    replay_of: int | None
+    origin: int
+    """The original run whose records it delivers: itself, unless it is a replay."""
     integration: str
     kind: RunKind
-    replay_of: int | None
     status: RunStatus
     error: str | None
     started_at: datetime
@@ -38,8 +40,8 @@ class StoredRun(msgspec.Struct, frozen=True):
     folder: str
     job: int | None
     revision: str | None
-    notes: list[str]
-    passed_over: list[int]
+    notes: Sequence[str]
+    passed_over: Sequence[int]
     counts: Tallies
     again: bool
     in_doubt: bool
@@ -64,10 +66,6 @@ class StoredRun(msgspec.Struct, frozen=True):
     """The sums of `counts` and of `snapshot_counts`."""
 
     @property
-    def origin(self) -> int:
-        return self.replay_of or self.id
-
-    @property
     def has_records(self) -> bool:
         """False for an original run until its capture is complete."""
         return bool(self.replay_of or self.state)
@@ -81,13 +79,9 @@ def start(lease: Lease, actor: str, **columns: object) -> int:
 def start_many(lease: Lease, actor: str, deliveries: Sequence[str | None], **columns: object) -> list[int]:
     """One for each digest of a sender's id, in their order."""
     row = _new(lease, actor, RunKind.ORIGINAL) | columns
-    sql = (
-        f"insert into runs ({', '.join(row)}, delivery) select {marks(row)}, column1 from ({{values}}) given"
-    )
+    rows = [(*row.values(), delivery) for delivery in deliveries]
     with lease.transaction():
-        started = lease.ledger.database.with_values(
-            f"{sql} returning id", [[each] for each in deliveries], *row.values()
-        )
+        started = lease.ledger.database.insert_many("runs", [*row, "delivery"], rows, "returning id")
     return sorted(each["id"] for each in started)
 
 
@@ -97,12 +91,12 @@ def start_replays(lease: Lease, actor: str, originals: Collection[int], **column
     chosen = f"id in ({listed(originals)})"
     with lease.transaction():
         database.run(f"update runs set last_replay_at = ? where {chosen}", row["started_at"])
-        started = database.rows(
+        started = database.tuples(
             f"insert into runs ({', '.join(row)}, replay_of) select {marks(row)}, id from runs"
-            f" where {chosen} order by id returning id, replay_of",
+            f" where {chosen} order by id returning replay_of, id",
             *row.values(),
         )
-    return {each["replay_of"]: each["id"] for each in started}
+    return dict(started)
 
 
 def _new(lease: Lease, actor: str, kind: RunKind) -> dict[str, object]:
@@ -167,16 +161,20 @@ def named(ledger: Ledger, runs: Sequence[int]) -> list[StoredRun]:
 
 
 def where(ledger: Ledger, condition: str, *parameters: object) -> list[StoredRun]:
-    return [_stored_run(row) for row in ledger.database.rows(f"{_SELECT} where {condition}", *parameters)]
+    sql = f"select id, replay_of, {packed(ledger.database, _PACKED)} from runs where {condition}"
+    return [
+        msgspec.structs.replace(_unpacked(rest), id=id, replay_of=replay_of, origin=replay_of or id)
+        for id, replay_of, rest in ledger.database.tuples(sql, *parameters)
+    ]
 
 
 def running(lease: Lease) -> list[StoredRun]:
     return where(lease.ledger, "status = 'running' and integration = ? order by id", lease.integration)
 
 
-def running_ids(lease: Lease) -> set[int]:
-    sql = "select id from runs where status = 'running' and integration = ?"
-    return {row["id"] for row in lease.ledger.database.rows(sql, lease.integration)}
+def still_running(ledger: Ledger, runs: Iterable[int]) -> list[StoredRun]:
+    """Those of them that have not ended, oldest first."""
+    return where(ledger, f"id in ({listed(runs)}) and status = 'running' order by id")
 
 
 def busy(ledger: Ledger) -> list[str]:
@@ -196,10 +194,10 @@ def overdue(ledger: Ledger) -> list[StoredRun]:
 
 def replays_of(ledger: Ledger, originals: Iterable[int]) -> dict[int, list[int]]:
     replays: dict[int, list[int]] = {run: [] for run in originals}
-    for row in ledger.database.rows(
+    for id, original in ledger.database.tuples(
         f"select id, replay_of from runs where replay_of in ({listed(replays)}) order by id"
     ):
-        replays[row["replay_of"]].append(row["id"])
+        replays[original].append(id)
     return replays
 
 
@@ -233,7 +231,7 @@ def count(ledger: Ledger, chosen: RunFilter) -> int:
     return int(ledger.database.rows(sql, *parameters)[0]["runs"])
 
 
-@lru_cache(maxsize=256)  # Runs of one event come by the thousand, with the same few counts.
+@lru_cache(maxsize=256)
 def _tallies(stored: str) -> Tallies:
     return msgspec.json.decode(stored, type=dict[str, dict[str, int]])
 
@@ -256,15 +254,17 @@ _DECODERS: dict[str, Callable[[Any], object]] = {
     "status": cache(RunStatus),
     "state": cache(SnapshotState),
 }
-_COLUMNS = StoredRun.__struct_fields__[:-2]
-_SELECT = f"select {', '.join(_COLUMNS)} from runs"
+_COLUMNS = StoredRun.__struct_fields__[3:-2]
+_PACKED = ", ".join(_COLUMNS)
 _DECODED = [(_COLUMNS.index(name), decode) for name, decode in _DECODERS.items()]
+_SUMMED = [_COLUMNS.index(name) for name in ("counts", "snapshot_counts")]
 
 
-def _stored_run(row: Row) -> StoredRun:
-    values = list(row.values())
+@lru_cache(maxsize=256)  # Runs of one event come by the thousand, alike but for their ids.
+def _unpacked(stored: str) -> StoredRun:
+    values = msgspec.json.decode(stored)
+    values += [_sum(values[at]) for at in _SUMMED]
     for at, decode in _DECODED:
         if values[at] is not None:
             values[at] = decode(values[at])
-    values += (_sum(row["counts"]), _sum(row["snapshot_counts"]))
-    return StoredRun(*values)
+    return StoredRun(0, None, 0, *values)

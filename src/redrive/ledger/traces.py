@@ -1,12 +1,13 @@
 """What each step of a flow last did for each record: its input, its output and how it ended."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from redrive.ledger.database import Row, as_stored, as_time, marks
+from pyroaring import BitMap
+
+from redrive.ledger.database import Row, as_stored, as_time, listed
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.model.refs import Part
@@ -16,8 +17,6 @@ PASSED_OVER = "passed_over"
 
 RecordKey = tuple[int, int]
 """A record's run and number. A flow has only one object."""
-
-_RUNS_AT_ONCE = 500
 
 
 class Trace(NamedTuple):
@@ -52,7 +51,6 @@ class Ending(NamedTuple):
 
 
 _COLUMNS = ", ".join(Trace._fields)
-_FIELDS = itemgetter(*Trace._fields)
 _REPLACED = ", ".join(f"{name} = excluded.{name}" for name in (*Trace._fields[4:-1], "made_at"))
 
 
@@ -61,11 +59,8 @@ def save(lease: Lease, traces: Iterable[Trace]) -> None:
     now = as_stored(lease.ledger.clock())
     if rows := [(*trace, now) for trace in traces]:
         with lease.transaction():
-            lease.ledger.database.with_values(
-                f"insert into traces ({_COLUMNS}, made_at) {{values}}"
-                f" on conflict (origin, number, step, item) do update set {_REPLACED}",
-                rows,
-            )
+            replacing = f"on conflict (origin, number, step, item) do update set {_REPLACED}"
+            lease.ledger.database.insert_many("traces", (*Trace._fields, "made_at"), rows, replacing)
 
 
 def end(lease: Lease, endings: Sequence[Ending]) -> None:
@@ -82,8 +77,8 @@ def end(lease: Lease, endings: Sequence[Ending]) -> None:
 def of_step(ledger: Ledger, parts: Iterable[Part], step: str) -> dict[RecordKey, dict[int, Trace]]:
     """By record, and then by item."""
     found: defaultdict[RecordKey, dict[int, Trace]] = defaultdict(dict)
-    for row in _about(ledger, parts, f"{_COLUMNS} from traces where step = ?", step):
-        found[row["origin"], row["number"]][row["item"]] = _trace(row)
+    for trace in map(Trace._make, _about(ledger, parts, f"{_COLUMNS} from traces where step = ?", step)):
+        found[trace.origin, trace.number][trace.item] = trace
     return dict(found)
 
 
@@ -102,15 +97,16 @@ def succeeded(ledger: Ledger, part: Part) -> list[Row]:
 
 
 def of_record(ledger: Ledger, origin: int, number: int) -> list[tuple[Trace, datetime]]:
-    sql = "select * from traces where origin = ? and number = ? order by place, made_at"
-    return [(_trace(row), as_time(row["made_at"])) for row in ledger.database.rows(sql, origin, number)]
+    sql = f"select {_COLUMNS}, made_at from traces where origin = ? and number = ? order by place, made_at"
+    rows = ledger.database.tuples(sql, origin, number)
+    return [(Trace(*fields), as_time(made_at)) for *fields, made_at in rows]
 
 
 def drop_setbacks(lease: Lease, parts: Iterable[Part]) -> None:
     """For records that are through. A setback that is left is of a step or an item that no longer exists."""
     where = "(status in ('failed', 'halted', 'skipped', 'pending') or (status = 'filtered' and item = 0))"
     select = f"origin, number, step, item from traces where {where}"
-    if stale := [[row[name] for name in Trace._fields[:4]] for row in _about(lease.ledger, parts, select)]:
+    if stale := _about(lease.ledger, parts, select):
         with lease.transaction():
             sql = "delete from traces where origin = ? and number = ? and step = ? and item = ?"
             lease.ledger.database.run_many(sql, stale)
@@ -129,25 +125,17 @@ def restart(lease: Lease, parts: Iterable[Part]) -> None:
 
 
 def restarts(ledger: Ledger, parts: Iterable[Part]) -> dict[RecordKey, int]:
-    rows = _about(ledger, parts, "* from restarts where times > 0")
-    return {(row["origin"], row["number"]): row["times"] for row in rows}
+    rows = _about(ledger, parts, "origin, number, times from restarts where times > 0")
+    return {(origin, number): times for origin, number, times in rows}
 
 
-def _about(ledger: Ledger, parts: Iterable[Part], select: str, *parameters: object) -> Iterator[Row]:
-    """Those of a query's rows that belong to these records, in few round trips for many runs."""
-    by_run: defaultdict[int, list[Part]] = defaultdict(list)
-    for part in parts:
-        by_run[part.piece.run].append(part)
-    runs = list(by_run)
-    for start in range(0, len(runs), _RUNS_AT_ONCE):
-        some = runs[start : start + _RUNS_AT_ONCE]
-        sets = [part.numbers for run in some for part in by_run[run]]
-        span = min(each.min() for each in sets), max(each.max() for each in sets)
-        sql = f"select {select} and origin in ({marks(some)}) and number between ? and ?"
-        for row in ledger.database.rows(sql, *parameters, *some, *span):
-            if any(row["number"] in part.numbers for part in by_run[row["origin"]]):
-                yield row
-
-
-def _trace(row: Row) -> Trace:
-    return Trace._make(_FIELDS(row))
+def _about(ledger: Ledger, parts: Iterable[Part], select: str, *parameters: object) -> list[tuple[Any, ...]]:
+    """Those of a query's rows that belong to these records. Its first columns are `origin` and `number`."""
+    by_run: dict[int, BitMap] = {}
+    for (run, _, _), numbers in parts:
+        by_run[run] = by_run[run] | numbers if run in by_run else numbers
+    if not (span := BitMap.union(BitMap(), *by_run.values())):
+        return []
+    sql = f"select {select} and origin in ({listed(by_run)}) and number between ? and ?"
+    rows = ledger.database.tuples(sql, *parameters, span.min(), span.max())
+    return [row for row in rows if row[1] in by_run[row[0]]]
