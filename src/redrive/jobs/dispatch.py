@@ -3,12 +3,15 @@
 import threading
 import time
 
+from redrive.engine.proceeding import ROUND
 from redrive.jobs.log import report
 from redrive.jobs.projects import Projects
 from redrive.jobs.queue import Queue
 
 LOOK_SECONDS = 0.25
 """How long work may go unnoticed that nobody nudged for: a due time, or another process's request."""
+GATHER_SECONDS = 0.15
+"""Between rounds, while events keep coming. To set a round up costs as much as to deliver a hundred."""
 REST_SECONDS = 5
 """After a job that raised, so that a lasting fault is not met in a tight loop."""
 
@@ -50,8 +53,11 @@ class Dispatcher:
             self._nudged.discard(integration)
         try:
             with self._projects.borrow() as project:
-                if project.duties.work(integration, self._stop):
-                    self.nudge(integration)  # There may be more.
+                done = project.duties.work(integration, self._stop)
+            if integration in self._nudged and 0 < len(done) < ROUND:
+                self._stop.wait(GATHER_SECONDS)
+            if done:
+                self.nudge(integration)  # There may be more.
         except Exception as error:
             report(f"work on {integration}", error)
             self._stop.wait(REST_SECONDS)

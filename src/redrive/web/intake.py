@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from redrive.access.admission import admit
 from redrive.access.calls import Call, Refused, stranger, unavailable
@@ -15,6 +16,9 @@ from redrive.model.errors import IntegrationError
 from redrive.model.events import Event
 from redrive.project import Project
 
+LINGER_SECONDS = 0.01
+"""How long a group may wait for the senders who have just been answered."""
+
 Answer = int | Refused
 """A run's number, once its event is on disk."""
 
@@ -26,10 +30,14 @@ class Intake:
             self._webhooks = Webhooks(project.definitions())
         self._waiting: list[tuple[Call, asyncio.Future[Answer]]] = []
         self._storing: asyncio.Task[None] | None = None
+        self._expected = 0
+        self._gathered = asyncio.Event()
 
     async def store(self, call: Call) -> int:
         promised: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting.append((call, promised))
+        if len(self._waiting) >= self._expected:
+            self._gathered.set()
         if not self._storing or self._storing.done():
             self._storing = asyncio.create_task(self._store_all())
         if isinstance(answer := await promised, Refused):
@@ -43,6 +51,15 @@ class Intake:
             for (_, promised), answer in zip(group, answers, strict=True):
                 if not promised.cancelled():
                     promised.set_result(answer)
+            await self._linger(len(group))
+
+    async def _linger(self, answered: int) -> None:
+        """Busy senders come straight back. Unless they are waited for, they split into many small groups."""
+        self._expected = len(self._waiting) + answered
+        self._gathered.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LINGER_SECONDS):
+                await self._gathered.wait()
 
     def _store_group(self, calls: Sequence[Call]) -> list[Answer]:
         """Files and switches are read for each group, so a change counts from the very next call."""
