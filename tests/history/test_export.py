@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from redrive.history import cells, export
+from redrive.history import cells, export, stretches
 from redrive.history.values import as_cell, as_text
 from redrive.ledger import messages
 from redrive.model.errors import UsageError
@@ -37,6 +37,13 @@ def test_json_lines_are_the_objects_of_the_lists(busy):
         (history.export(Run, project.runs(), "jsonl"), project.runs()),
     ):
         assert "".join(chunks).splitlines() == list(map(to_json, views)) != []
+
+
+def test_large_events_are_read_a_few_at_a_time(bench, hooks, monkeypatch):
+    monkeypatch.setattr(stretches, "_BYTES_AT_ONCE", 2_500)
+    hooks(*["x" * 1_000] * 5)
+    _header, *chunks = bench.project.history.export_records()
+    assert [chunk.count("\r\n") for chunk in chunks] == [2, 2, 1]
 
 
 def test_a_bad_request_is_refused_before_the_first_chunk(busy):

@@ -56,12 +56,10 @@ def locate(ledger: Ledger, run: int, record: str) -> Ref:
 
 
 def attempts(ledger: Ledger, selection: Selection) -> list[Attempt]:
-    run = runs.get(ledger, runs.get(ledger, selection.runs.ids[0]).origin)
+    original = RunFilter((runs.get(ledger, selection.runs.ids[0]).origin,))
     history = [
         (group, numbers)
-        for current, numbers in groups.select(
-            ledger, run, Selection(RunFilter((run.id,)), records=selection.records)
-        )
+        for current, numbers in Chosen(ledger, Selection(original, records=selection.records)).groups()
         for group in groups.history(ledger, current.piece)
         if numbers[0] in group.numbers and group.status is not Status.PENDING
     ]

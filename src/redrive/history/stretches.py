@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from pyroaring import BitMap
 
-from redrive.ledger.chosen import Chosen
+from redrive.ledger.chosen import Chosen, Size
 from redrive.ledger.groups import Group
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.refs import Part, Ref
@@ -14,6 +14,7 @@ from redrive.model.selection import LARGEST_NUMBER
 
 RUNS_AT_ONCE = 250
 _RECORDS_AT_ONCE = 10_000
+_BYTES_AT_ONCE = 4 * 2**20
 
 
 class Place(NamedTuple):
@@ -56,9 +57,7 @@ def of_runs(chosen: Chosen, origins: Sequence[int], start: Place) -> Iterator[li
             piece: Place(piece.run, snapshots[piece.run][piece.object].position, piece.number)
             for piece in sizes
         }
-        several = {piece.run for piece in sizes if piece.number > 1}
-        small = chosen.in_ledger(several) if several else set()
-        for pieces in _together(_from(start, places), sizes, small):
+        for pieces in _together(_from(start, places), sizes):
             if found := list(_load(chosen, pieces, snapshots, start)):
                 yield found
 
@@ -70,17 +69,20 @@ def _from(start: Place, places: dict[Ref, Place]) -> list[Ref]:
     return sorted((piece for piece, place in places.items() if place >= first), key=places.__getitem__)
 
 
-def _together(pieces: list[Ref], sizes: dict[Ref, int], small: set[Ref]) -> Iterator[list[Ref]]:
-    """A run's later pieces are usually large and go alone, unless they are known to be small."""
+def _together(pieces: list[Ref], sizes: dict[Ref, Size]) -> Iterator[list[Ref]]:
+    """As many as are light to hold at once. One that is in a file goes alone."""
     some: list[Ref] = []
-    records = 0
+    records = weight = 0
     for piece in pieces:
-        is_full = len(some) >= RUNS_AT_ONCE or records + sizes[piece] > _RECORDS_AT_ONCE
-        if some and (is_full or (piece.number > 1 and piece not in small)):
+        count, own = sizes[piece]
+        own = _BYTES_AT_ONCE if own is None else own
+        is_full = len(some) >= RUNS_AT_ONCE or records + count > _RECORDS_AT_ONCE
+        if some and (is_full or weight + own > _BYTES_AT_ONCE):
             yield some
-            some, records = [], 0
+            some, records, weight = [], 0, 0
         some.append(piece)
-        records += sizes[piece]
+        records += count
+        weight += own
     if some:
         yield some
 

@@ -1,8 +1,9 @@
 """A selection of records as SQL over their groups. Every list, count and replay starts from it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from pyroaring import BitMap
 
@@ -12,6 +13,7 @@ from redrive.ledger.filters import Condition, quoted
 from redrive.ledger.groups import Group
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.snapshots import fields_in
+from redrive.ledger.store import IN_A_FILE
 from redrive.model.refs import Ref
 from redrive.model.selection import RunFilter, Selection
 from redrive.model.statuses import OPEN, SnapshotState, Status
@@ -19,6 +21,13 @@ from redrive.model.statuses import OPEN, SnapshotState, Status
 _REPAIRABLE = {SnapshotState.UNRESOLVED, SnapshotState.SCHEDULED}
 _STOPPED = "live_count > 0 and status <> 'succeeded' and status <> 'pending'"
 """Word for word as in the indexes `stopped_by_*`."""
+
+
+class Size(NamedTuple):
+    records: int
+    """The chosen ones of a piece."""
+    bytes: int | None
+    """Of the whole piece. None if it is in a file."""
 
 
 class Chosen:
@@ -58,25 +67,29 @@ class Chosen:
         found = (field.name for row in self.query(sql, "run") for field in fields_in(row["fields"]))
         return list(dict.fromkeys(found))
 
-    def pieces(self, origins: Sequence[int]) -> dict[Ref, int]:
-        """How many of the records each piece of those runs holds."""
-        sql = (
-            "select origin, object, piece, sum({records}) as records from {groups}"
-            f" and origin in ({listed(origins)}) group by origin, object, piece"
-        )
-        rows = self.query(sql, "run")
-        return {Ref(row["origin"], row["object"], row["piece"]): int(row["records"]) for row in rows}
+    def pieces(self, origins: Sequence[int]) -> dict[Ref, Size]:
+        """Those runs' pieces that hold any of the records."""
+        sql = f"""
+            select origin, object, piece, chosen, coalesce(length(event), length(content), 0) as bytes,
+            pieces.records is not null and event is null and {IN_A_FILE} as is_file
+            from (
+                select origin, object, piece, sum({{records}}) as chosen from {{groups}}
+                and origin in ({listed(origins)}) group by origin, object, piece
+            ) sums left join pieces using (origin, object, piece)
+        """
+        return {
+            Ref(row["origin"], row["object"], row["piece"]): Size(
+                int(row["chosen"]), None if row["is_file"] else row["bytes"]
+            )
+            for row in self.query(sql, "run")
+        }
 
-    def in_ledger(self, origins: Collection[int]) -> set[Ref]:
-        """Those runs' pieces that are too small for a file. Of the others, `content` is a number at most."""
-        sql = (
-            "select origin, object, piece from pieces"
-            f" where origin in ({listed(origins)}) and length(content) > 20"
-        )
-        return {Ref(row["origin"], row["object"], row["piece"]) for row in self.ledger.database.rows(sql)}
+    def groups(self) -> list[tuple[Group, BitMap]]:
+        """Oldest first, each with those of its records that are chosen."""
+        return self._narrowed(groups.where(self.ledger, self._where.sql, *self._where.parameters))
 
     def in_pieces(self, pieces: Sequence[Ref]) -> list[tuple[Group, BitMap]]:
-        """Oldest first, each with those of its records that are chosen. It may give other pieces' too."""
+        """The same in those pieces, and perhaps in others of their runs."""
         sql, parameters = Condition.all([self._where, groups.around(pieces)])
         return self._narrowed(groups.where(self.ledger, sql, *parameters))
 
@@ -153,8 +166,7 @@ class Chosen:
     @cached_property
     def _sizes(self) -> str:
         """Where `live_count` is not the answer, the bitmaps are counted here."""
-        found = self._narrowed(groups.where(self.ledger, self._where.sql, *self._where.parameters))
-        return ", ".join(f"({group.id}, {len(numbers)})" for group, numbers in found) or "(0, 0)"
+        return ", ".join(f"({group.id}, {len(numbers)})" for group, numbers in self.groups()) or "(0, 0)"
 
     def _narrowed(self, found: list[Group]) -> list[tuple[Group, BitMap]]:
         return [(group, numbers) for group in found if (numbers := self.numbers(group))]

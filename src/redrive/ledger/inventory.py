@@ -5,7 +5,7 @@ from collections.abc import Callable
 from redrive.ledger import cursors, key_files, pieces
 from redrive.ledger.database import Row
 from redrive.ledger.ledger import Ledger
-from redrive.ledger.store import file_of
+from redrive.ledger.store import IN_A_FILE, file_of
 from redrive.model.refs import Ref
 
 
@@ -32,14 +32,12 @@ TABLES: dict[str, tuple[str, Callable[[Row], str]]] = {
 }
 """Each table that has files: which of its rows count, and their names. The shortest-lived come first."""
 
-_MAY_BE_A_FILE = "coalesce(length(content), 0) <= 20"
-
 
 def files(ledger: Ledger) -> list[str]:
     """Not those of a capture that is incomplete, which would be discarded."""
     return [
         file
         for table, (condition, name) in TABLES.items()
-        for row in ledger.database.rows(f"select * from {table} where {_MAY_BE_A_FILE} and {condition}")
+        for row in ledger.database.rows(f"select * from {table} where {IN_A_FILE} and {condition}")
         if (file := file_of(name(row), row["content"]))
     ]

@@ -77,7 +77,8 @@ class FolderShelf:
             path = self.folder / name
             with self._explained("delete", name):
                 path.unlink(missing_ok=True)
-            # A run's folder goes with its last file. Others are written to by all integrations at once.
+            # A folder with a run's number in its name goes with its last file. `keys` must stay, since
+            # another integration may be about to write to it.
             if any(map(str.isdigit, path.parent.name)) and path.parent != self.folder:
                 with suppress(OSError):
                     path.parent.rmdir()

@@ -14,6 +14,9 @@ from redrive.model.errors import IntegrationError
 
 INLINE_BYTES = 32 * 2**10
 
+IN_A_FILE = "coalesce(length(content), 0) <= 20"
+"""In SQL, that a row's table is not in the row: its `content` is then null, or a lease's number."""
+
 MARK = "redrive-store"
 """A file that tells the store from an empty place, such as a share that is not mounted."""
 
