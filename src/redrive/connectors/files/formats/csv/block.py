@@ -14,6 +14,10 @@ from redrive.connectors.files.formats.text import count_line_ends
 from redrive.model.outcomes import quote
 from redrive.model.source import Piece, Unreadable
 
+POOL = pa.mimalloc_memory_pool()
+"""For each column, the parser takes a block's worth of memory and gives most of it back. Under glibc's
+allocator the gaps are never used again, so memory would grow with the file."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -69,6 +73,7 @@ def _split(block: Block, layout: Layout) -> tuple[pa.Table, dict[int, int]]:
             invalid_row_handler=refuse,
         ),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        POOL,
     )
     return table.slice(1), refused
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO
 
-from redrive.connectors.files.formats.csv.block import Block, Parsed, parse
+from redrive.connectors.files.formats.csv.block import POOL, Block, Parsed, parse
 from redrive.connectors.files.formats.csv.grammar import QUOTED_CELL
 from redrive.connectors.files.formats.csv.layout import Layout, read_layout
 from redrive.connectors.files.formats.reading import Reading
@@ -89,3 +89,4 @@ def _parse_ahead(blocks: Iterator[Block], layout: Layout) -> Iterator[Parsed]:
             parsed, parsing = parsing, worker.submit(parse, block, layout)
             yield parsed.result()
         yield parsing.result()
+    POOL.release_unused()
