@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import groupby, repeat
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -72,7 +74,8 @@ def with_reasons(faults: Mapping[int, Fault], rows: pa.Table) -> dict[int, Fault
     """Gives each refusal its trigger's words, less the values, so that like refusals share a cause."""
     unnamed = [position for position, fault in faults.items() if fault.reason == _REFUSED]
     named = dict(faults)
-    for position, values in zip(unnamed, _values(rows, rows.column_names, unnamed), strict=True):
+    columns = (_texts(rows, name, unnamed) for name in rows.column_names if unnamed)
+    for position, *values in zip(unnamed, *columns, strict=True):
         fault = faults[position]
         named[position] = fault._replace(reason=f"{_REFUSED}: {_without_values(fault.words, values)}")
     return named
@@ -91,26 +94,27 @@ _NUMBER = re.compile(r"(?<!\w)[-+]?\d\w*(?:[-+.,:]\d+)*")
 
 def explain(faults: Mapping[int, Fault], rows: pa.Table | None, key: Sequence[str]) -> dict[int, Outcome]:
     """The outcomes of faults. Their messages quote each record's values, if its row is at hand."""
-    known = rows.column_names if rows is not None else ()
+    known = set(rows.column_names if rows is not None else ())
+    shown = cache(lambda name: dict(zip(faults, _shown(name, _texts(rows, name, faults)), strict=True)))
     outcomes: dict[int, Outcome] = {}
     for fault, places in grouped(faults).items():
         column = fault.columns[0] if len(fault.columns) == 1 else fault.constraint
-        names = [name for name in fault.columns or key if name in known]
+        values = [map(shown(name).get, places) for name in fault.columns or key if name in known]
+        subjects = (
+            map(", ".join, zip(*values, strict=True))
+            if values
+            else repeat(", ".join(fault.columns) or "The record")
+        )
         ending = _ending(fault)
-        if not names:
-            message = f"{', '.join(fault.columns) or 'The record'} {ending}"
-            outcomes |= dict.fromkeys(places, Outcome(fault.reason, message, column, early=fault.early))
-            continue
-        for position, values in zip(places, _values(rows, names, places), strict=True):
-            message = f"{', '.join(map(_shown, names, values))} {ending}"
-            outcomes[position] = Outcome(fault.reason, message, column, early=fault.early)
-    return dict(sorted(outcomes.items()))
+        for position, subject in zip(places, subjects, strict=False):
+            outcomes[position] = Outcome(fault.reason, f"{subject} {ending}", column, early=fault.early)
+    return {position: outcomes[position] for position in sorted(outcomes)}
 
 
 def grouped(faults: Mapping[int, Fault]) -> dict[Fault, list[int]]:
     groups = defaultdict(list)
-    for position, fault in faults.items():
-        groups[fault].append(position)
+    for fault, alike in groupby(faults, faults.__getitem__):
+        groups[fault].extend(alike)
     return groups
 
 
@@ -121,16 +125,10 @@ def _ending(fault: Fault) -> str:
     return f"{reason}. The database said: {fault.words[:1000]}"
 
 
-def _shown(name: str, value: str | None) -> str:
-    if value is None:
-        return f"{name} (empty)"
-    return f'{name} "{value}"' if len(value) < 40 and value.isprintable() else f"{name} {quote(value)}"
+def _shown(name: str, values: Iterable[str | None]) -> list[str]:
+    return [f"{name} {'(empty)' if value is None else quote(value)}" for value in values]
 
 
-def _values(rows: pa.Table, names: Sequence[str], places: list[int]) -> Iterable[tuple[str | None, ...]]:
-    if not places:
-        return ()
-    chosen = pa.array(places, pa.int64())
-    return zip(
-        *(as_text(rows[name].take(chosen).combine_chunks()).to_pylist() for name in names), strict=True
-    )
+def _texts(rows: pa.Table, name: str, places: Iterable[int]) -> list[str | None]:
+    texts: list[str | None] = as_text(rows[name].take(pa.array(list(places), pa.int64()))).to_pylist()
+    return texts

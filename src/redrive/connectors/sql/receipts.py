@@ -139,10 +139,10 @@ class Receipts(Generic[S]):
 
 
 def _serialize(receipt: Receipt) -> str:
-    discreet = {
-        p: fault._replace(words="") if fault.revealing else fault for p, fault in receipt.faults.items()
-    }
-    faults = [fault._asdict() | {"positions": positions} for fault, positions in grouped(discreet).items()]
+    faults = [
+        fault._asdict() | {"words": "" if fault.revealing else fault.words, "positions": positions}
+        for fault, positions in grouped(receipt.faults).items()
+    ]
     return json.dumps(vars(receipt) | {"faults": faults}, separators=(",", ":"))
 
 
