@@ -8,6 +8,7 @@ import os
 import pwd
 import signal
 import socket
+import stat
 import subprocess
 import sys
 import tempfile
@@ -133,9 +134,10 @@ def _account() -> dict[str, Any]:
 
 @contextmanager
 def _folder() -> Iterator[Path]:
-    account = _account()
+    account, usual = _account(), Path(tempfile.gettempdir())
     # Root's own temporary folder may be closed to other users.
-    with tempfile.TemporaryDirectory(prefix="redrive-server-", dir="/tmp" if account else None) as folder:
+    is_closed = account and not all(each.stat().st_mode & stat.S_IXOTH for each in (usual, *usual.parents))
+    with tempfile.TemporaryDirectory(prefix="redrive-server-", dir="/tmp" if is_closed else usual) as folder:
         if account:
             os.chown(folder, account["user"], account["group"])
         yield Path(folder)
