@@ -135,6 +135,7 @@ def _warnings(ledger: Ledger, going: list[Lot]) -> Iterator[str]:
 
 
 def _named(of_each: Counter[int], of_all: int) -> list[tuple[str, int]]:
+    """A heading and a figure for each run, or one for all where they are too many to name."""
     if len(of_each) > MOST_NAMED:
         return [(f"{len(of_each):,} runs", of_all)]
     return [(f"Run {run}", figure) for run, figure in sorted(of_each.items())]

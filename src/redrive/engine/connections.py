@@ -41,10 +41,7 @@ class Connections:
             settings = self._folder.connection(name, section)
             connector = registry.scheme_of(settings)
         else:
-            settings, connector = (
-                section.absent("connection"),
-                _connector_among(section),
-            )
+            settings, connector = section.absent("connection"), _connector_among(section)
         if (name, connector) not in self._made:
             self._made[name, connector] = registry.connect(connector, settings, self.site(name or connector))
         return self._made[name, connector]

@@ -23,13 +23,13 @@ from redrive.model import write_ids
 from redrive.model.outcomes import Outcome, Outcomes
 from redrive.model.refs import Part
 from redrive.model.selection import RunFilter
-from redrive.model.statuses import REPLAYABLE, UNRESOLVED, ErrorKind, RunStatus, SnapshotState, Status
+from redrive.model.statuses import OPEN, REPLAYABLE, ErrorKind, RunStatus, SnapshotState, Status
 from redrive.model.target import Target
 
 HELD = Outcome("it may have been written or overtaken after the backup", kind=ErrorKind.IN_DOUBT)
 _READ_AGAIN = Outcome("a run that the restored backup lacks may have delivered it", kind=ErrorKind.IN_DOUBT)
 
-_WAITING = UNRESOLVED | {Status.SCHEDULED, Status.PENDING}
+_WAITING = OPEN | {Status.PENDING}
 _SENDABLE = _WAITING | REPLAYABLE
 _RUNS_AT_ONCE = 500
 

@@ -91,7 +91,7 @@ def _doubt(turn: Turn, intent: Intent, acting: Acting, why: str) -> None:
 
 
 def _lift_doubt(turn: Turn, intent: Intent) -> None:
-    """Makes them skipped. Those that the target did answer for get their outcomes next."""
+    """Makes its records skipped. Those that the target did answer for get their outcomes next."""
     news = [
         Change(Part(piece, numbers & group.live), _NOT_WRITTEN)
         for piece, numbers in intent.parts

@@ -21,7 +21,7 @@ from redrive.model.batch import Batch
 from redrive.model.errors import Interrupted
 from redrive.model.refs import Part, Ref
 from redrive.model.selection import RunFilter, Selection
-from redrive.model.statuses import UNRESOLVED, Status
+from redrive.model.statuses import OPEN
 from redrive.model.views import Counts, Preview, Replay, Run, Sample
 from redrive.steps.writer import Writer
 from redrive.values.text import canonical_text
@@ -32,28 +32,28 @@ SAMPLES = 5
 
 def run(context: Context, name: str, again: bool, event: bytes | None) -> Run:
     context.folder.require(name)
-    with rehearsing(context, [name]) as stage:
-        return stage.review(running.run(stage.context, name, again, event))
+    with rehearsing(context, [name]) as rehearsal:
+        return rehearsal.review(running.run(rehearsal.context, name, again, event))
 
 
 def replay(context: Context, selection: Selection, consent: Consent) -> Replay:
     selection = replays.of_originals(context.ledger, selection)
     if not (names := replays.integrations_in(context.ledger, selection)):
         return Replay([], Counts(), [], [], None)
-    with rehearsing(context, names) as stage:
-        result = replays.replay(stage.context, selection, consent)
-        return replace(result, runs=[stage.review(each) for each in result.runs], job=None)
+    with rehearsing(context, names) as rehearsal:
+        result = replays.replay(rehearsal.context, selection, consent)
+        return replace(result, runs=[rehearsal.review(each) for each in result.runs], job=None)
 
 
-class Stage:
+class Rehearsal:
+    """Its `context` is for the dry run, of which it keeps samples."""
+
     def __init__(self, context: Context) -> None:
         self.context = replace(context, dry_run=True, inspect=self._sample)
         self._samples: defaultdict[tuple[int, str], list[Sample]] = defaultdict(list)
 
     def review(self, run: Run) -> Run:
-        found = causes.find(
-            self.context.ledger, Selection(RunFilter((run.id,)), UNRESOLVED | {Status.SCHEDULED})
-        )
+        found = causes.find(self.context.ledger, Selection(RunFilter((run.id,)), OPEN))
         origin = run.replay_of or run.id
         samples = [sample for (of, _), some in self._samples.items() if of == origin for sample in some]
         preview = Preview(
@@ -83,7 +83,7 @@ class Stage:
 
 
 @contextmanager
-def rehearsing(context: Context, names: Sequence[str], origins: Sequence[int] = ()) -> Iterator[Stage]:
+def rehearsing(context: Context, names: Sequence[str], origins: Sequence[int] = ()) -> Iterator[Rehearsal]:
     """With `origins`, the ledger's copy has only those runs."""
     with ExitStack() as stack:
         for name in names:
@@ -93,6 +93,9 @@ def rehearsing(context: Context, names: Sequence[str], origins: Sequence[int] = 
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         ledger = stack.enter_context(closing(context.ledger.copy(names, folder, origins)))
         try:
-            yield Stage(replace(context, ledger=ledger))
+            yield Rehearsal(replace(context, ledger=ledger))
         except Interrupted:
             raise KeyboardInterrupt from None  # Its result would name runs that do not exist.
+
+
+Stage = Rehearsal

@@ -53,6 +53,8 @@ class Route(ABC):
     allows_repeats: bool = False
     parents: frozenset[str] = frozenset()
     """The objects whose records its own may wait for."""
+    cursor_sides: tuple[str, ...] = ()
+    """One for each cursor that it keeps. A route with one source calls its side `""`."""
 
     @abstractmethod
     def read(self, intake: Intake) -> Iterator[Piece]:
@@ -71,7 +73,7 @@ class Route(ABC):
         """All that it writes to."""
 
     def repeats_lost_runs(self) -> bool:
-        """Whether it could do harm by capturing again what a run did that the ledger has lost."""
+        """After a restore: whether it could write again what a run since the backup has written."""
         return True
 
     @abstractmethod
@@ -98,7 +100,7 @@ class Route(ABC):
         return part.numbers if snapshot.source_kind != self.source_kind else BitMap()
 
     def may_have_changed_for(self, past: Past) -> BitMap:
-        """Runs among which are all of those in which `has_changed_for` would find records."""
+        """The runs worth asking `has_changed_for` about. It would find nothing in any other."""
         return past.read_otherwise(self.object, self.source_kind)
 
     def layout(self, snapshot: Snapshot) -> Hashable:

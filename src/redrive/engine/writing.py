@@ -133,13 +133,11 @@ class Writing:
         if not self.shape:
             return None
         mapping, key = self.mapping(reader, rules, self.shape)
+        if not key:
+            return None
         keys = mapping.only(key)
         digests = self._digests(keys, key, ())
-        return (
-            Plan(object, (keys, digests, self._writer(mapping, key, digests, ())), keys.reads)
-            if key
-            else None
-        )
+        return Plan(object, (keys, digests, self._writer(mapping, key, digests, ())), keys.reads)
 
     def key(self, shape: Shape) -> tuple[str, ...]:
         key = (self._settings.key if shape.open else self._named_key(shape.columns)) or shape.primary_key

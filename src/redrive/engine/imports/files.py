@@ -15,7 +15,7 @@ from redrive.ledger.files import CapturedFile
 from redrive.ledger.groups import Group
 from redrive.model.refs import Ref, as_array
 from redrive.model.source import Capture, Piece, Source, SourceFile
-from redrive.model.statuses import UNRESOLVED, ErrorKind, SnapshotState, Status
+from redrive.model.statuses import OPEN, ErrorKind, SnapshotState, Status
 
 _NAMED_IN_NOTES = 5
 _PIECE = attrgetter("piece.number")
@@ -84,7 +84,7 @@ class FileMemory:
         """Its records that have yet to load. A run may have thousands of files, so it is asked only once."""
         run, first = file.first.run, file.first.number
         if run not in self._waiting:
-            found = groups.live(self.intake.lease.ledger, run, UNRESOLVED | {Status.SCHEDULED}, self.object)
+            found = groups.live(self.intake.lease.ledger, run, OPEN, self.object)
             self._waiting[run] = sorted(found, key=_PIECE)
         waiting, numbers = self._waiting[run], file.numbers
         # The file may start in the middle of a piece that it shares.

@@ -88,8 +88,7 @@ class Links:
         return [task for task in self._tasks.values() if task.writing.is_at(lookup)]
 
     def _parent(self, task: TaskRoute, child: Snapshot) -> Parent:
-        empty = replace(
-            child, object=task.object, fields=(), labels={}
-        )  # The task may be newer than the run.
+        # The task may be newer than the run, which then has no records of it.
+        empty = replace(child, object=task.object, fields=(), labels={})
         snapshot = Snapshot.of_run(child.ledger, child.run).get(task.object, empty).with_known_fields()
         return Parent(task.writing, snapshot, task.reader(snapshot))

@@ -29,6 +29,7 @@ Ids = set[str | None]
 """What the parents with one value yield. More than one is an ambiguity."""
 
 _SEVERAL: Ids = {"one", "another"}
+"""Stands for the ids of rows of which a search says only that there are several."""
 
 
 @dataclass(frozen=True)

@@ -31,13 +31,8 @@ class Relation:
 
     def returns(self, shape: Shape, target: Target) -> Column:
         """By default the parent's primary key, or the id that an API gave it."""
-        names = (
-            (self.settings.returns,)
-            if self.settings.returns
-            else ("id",)
-            if shape.open
-            else shape.primary_key
-        )
+        usual = ("id",) if shape.open else shape.primary_key
+        names = (self.settings.returns,) if self.settings.returns else usual
         if len(names) != 1:
             message = f'"return" is missing, and {target.name} has no primary key of one column.'
             raise self.section.error(message)
