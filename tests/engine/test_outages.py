@@ -35,6 +35,25 @@ def test_an_outage_in_mid_run_blames_no_record(bench, remote):
     assert database.run("select n from t order by n") == ROWS
 
 
+def test_a_full_disk_in_mid_run_blames_no_record(bench, postgresql):
+    postgresql.run(
+        "create table t (n integer)",
+        "create function fill() returns trigger language plpgsql as"
+        " $$ begin raise disk_full using message = 'No space left on device'; end $$",
+        "create trigger fill before insert on t for each row when (new.n >= 15) execute function fill()",
+    )
+    bench.connect(db=postgresql)
+    bench.imports()
+    with batches_of(10):
+        run = bench.load(lines("n", range(30)))
+
+    assert (run.status, tally(run.counts)) == ("failed", {"succeeded": 10, "skipped": 20})
+    assert "No space left" in run.error
+    postgresql.run("drop trigger fill on t")
+    bench.project.replay(run.id)
+    assert postgresql.run("select n from t order by n") == ROWS
+
+
 def test_an_outage_before_the_run_captures_nothing(bench, remote):
     remote[1].refuse()
     run = bench.project.run("t")

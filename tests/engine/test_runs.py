@@ -154,3 +154,13 @@ def test_history_is_filtered_by_what_the_run_was_part_of(bench, lite):
     assert found(status="partial") == found(state="unresolved") == found(since="2031-08-07") == [bad]
     assert found(until="2031-08-06") == [good]
     assert found(folder="e") == found(owner="ops") == found(app="d") == found(integration="u") == []
+
+
+def test_an_upsert_can_keep_stored_values_and_never_alters_its_table(bench, lite):
+    lite.run("create table t (id integer primary key, a text, b text)", "insert into t values (1, 'a', 'b')")
+    bench.imports(target={"create": True}, operation="upsert", on_null="keep", where="id < 3")
+
+    run = bench.load("id,a,b,extra\n1,,B,x\n2,A,,x\n3,A,B,x\n")
+
+    assert bench.statuses(run.id) == ["succeeded", "succeeded", "filtered"]
+    assert lite.run("select * from t") == [(1, "a", "B"), (2, "A", None)]
