@@ -19,6 +19,7 @@ def test_a_request_is_one_job_whose_progress_adds_up_its_runs(bench, any_ledger,
     job = project.history.job(started.job)
     assert (job.finished, job.runs, job.runs_done, tally(job.counts)) == (False, 2, 0, {"pending": 2})
     assert [(run.id, run.replay_of) for run in started.runs] == [(job.first_run, first), (5, second)]
+    assert len(list(project.runs(status="queued", owner="bo", folder="web", app="db"))) == 2
 
     project.tick()
     (job,) = project.history.jobs()

@@ -50,7 +50,7 @@ def take_turn(
 def tidy(context: Context) -> Tick:
     """Does the chores of each integration that has any and is not busy."""
     ledger, done = context.ledger, Tick()
-    names = {*runs.busy(ledger), *(run.integration for run in runs.overdue(ledger))}
+    names = {*runs.busy(ledger), *erasure.overdue(ledger)}
     if context.is_worker:
         names.update(erasure.left_over(ledger).values())
     for name in names and names.difference(leases.held(ledger)):
@@ -74,7 +74,7 @@ def _catch_up(turn: Turn, done: Tick) -> None:
     for run in runs.running(turn.lease):
         _take_over(turn, run)
         done.settled.append(run.id)
-    overdue = [run.id for run in runs.overdue(ledger) if run.integration == integration]
+    overdue = erasure.overdue(ledger).get(integration, [])
     erasure.erase(turn.lease, *overdue)
     done.expired.extend(overdue)
     with suppress(IntegrationError):

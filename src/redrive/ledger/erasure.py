@@ -5,12 +5,28 @@ from contextlib import suppress
 from datetime import datetime
 
 from redrive.ledger import intents
-from redrive.ledger.database import listed
+from redrive.ledger.database import gathered, listed, numbers_in
+from redrive.ledger.filters import using
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.model.errors import IntegrationError
 
 _RUNS_AT_ONCE = 1_000
+
+
+def overdue(ledger: Ledger) -> dict[str, list[int]]:
+    """By integration, the runs past their retention. Pending and scheduled records keep theirs."""
+    rows = ledger.database.rows(
+        f"""
+        select integration, {gathered(ledger.database, "id")} as runs
+        from runs {using(ledger, "runs_to_erase")} where erased = 0 and expires_at <= ? and not exists (
+            select 1 from outcomes
+            where origin = runs.id and live_count > 0 and outcomes.status in ('pending', 'scheduled')
+        ) group by integration
+        """,
+        ledger.clock(),
+    )
+    return {row["integration"]: sorted(numbers_in(row["runs"])) for row in rows}
 
 
 def discard_capture(lease: Lease, run: int, *, for_good: bool = True) -> None:

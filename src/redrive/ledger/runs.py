@@ -89,11 +89,13 @@ def start_replays(lease: Lease, actor: str, originals: Collection[int], **column
     """By original run, its new replay. Their ids are in the same order."""
     database, row = lease.ledger.database, _new(lease, actor, RunKind.REPLAY) | columns
     chosen = f"id in ({listed(originals)})"
+    described = "owner, folder, apps"  # As its original is, so that filters find it before it has started.
     with lease.transaction():
         database.run(f"update runs set last_replay_at = ? where {chosen}", row["started_at"])
         started = database.tuples(
-            f"insert into runs ({', '.join(row)}, replay_of) select {marks(row)}, id from runs"
-            f" where {chosen} order by id returning replay_of, id",
+            f"insert into runs ({', '.join(row)}, {described}, replay_of)"
+            f" select {marks(row)}, {described}, id from runs where {chosen}"
+            " order by id returning replay_of, id",
             *row.values(),
         )
     return dict(started)
@@ -183,13 +185,6 @@ def busy(ledger: Ledger) -> list[str]:
         row["integration"]
         for row in ledger.database.rows("select distinct integration from runs where status = 'running'")
     ]
-
-
-def overdue(ledger: Ledger) -> list[StoredRun]:
-    """Runs past their retention. Pending and scheduled records keep theirs until they settle."""
-    unsettled = "origin = runs.id and live_count > 0 and outcomes.status in ('pending', 'scheduled')"
-    condition = f"erased = 0 and expires_at <= ? and not exists (select 1 from outcomes where {unsettled})"
-    return where(ledger, condition, ledger.clock())
 
 
 def replays_of(ledger: Ledger, originals: Iterable[int]) -> dict[int, list[int]]:
