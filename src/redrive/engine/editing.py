@@ -11,6 +11,7 @@ from redrive.engine.chores import take_turn
 from redrive.engine.context import Context
 from redrive.history.values import TEXT_FIELD, as_cell, as_text
 from redrive.ledger import edits, groups, runs
+from redrive.ledger.chosen import Chosen
 from redrive.ledger.edits import Values
 from redrive.ledger.runs import StoredRun
 from redrive.ledger.snapshots import Saved, Snapshot
@@ -63,7 +64,7 @@ def _edits(context: Context, run: StoredRun, corrections: Corrections) -> Iterat
     for object, number in corrections:
         named.setdefault(object, []).append(number)
     snapshots = Snapshot.of_run(context.ledger, run.id)
-    found = list(groups.select(context.ledger, run, Selection(RunFilter((run.id,)), records=named)))
+    found = Chosen(context.ledger, Selection(RunFilter((run.id,)), records=named)).groups()
     closed = [(group, numbers) for group, numbers in found if refusals.for_status(group)]
     for part in groups.merge(found):
         snapshot = snapshots[part.piece.object]

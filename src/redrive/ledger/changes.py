@@ -96,14 +96,13 @@ def schedule(lease: Lease, run: StoredRun, left: Iterable[Group], due: datetime)
 
 def withdraw(lease: Lease, run: StoredRun, parts: Sequence[Part]) -> None:
     """Takes records off a replay's list, as if it had never chosen them."""
-    if parts:
-        shifts, by_piece = (
-            Shifts(),
-            {part.piece: [Change.to(Status.PENDING, part, binding=False)] for part in parts},
-        )
-        with lease.transaction():
-            _leave_groups(lease, by_piece, {run.origin: run.id}, shifts)
-            shifts.apply(lease)
+    if not parts:
+        return
+    shifts = Shifts()
+    by_piece = {part.piece: [Change.to(Status.PENDING, part, binding=False)] for part in parts}
+    with lease.transaction():
+        _leave_groups(lease, by_piece, {run.origin: run.id}, shifts)
+        shifts.apply(lease)
 
 
 def _leave_groups(lease: Lease, by_piece: Mapping[Ref, list[Change]], acting: Acting, shifts: Shifts) -> None:

@@ -66,12 +66,12 @@ def unedited(ledger: Ledger, runs: Sequence[int]) -> Iterator[str | None]:
 def texts(ledger: Ledger, runs: Sequence[int]) -> pa.Table:
     """`run` and `text`, in rows that together hold the event and every error that it has had, as JSON.
 
-    Other runs have no row, and neither has one whose event has been edited.
+    Other runs have no row, and neither has one whose event is large or has been edited.
     """
     rows = ledger.database.rows(
         "select origin, event || coalesce(column_name, '') || coalesce(reason, '') as text, messages"
         " from pieces join outcomes using (origin, object, piece)"
-        f" where origin in ({listed(runs)}) and event is not null"
+        f" where origin in ({listed(runs)}) and length(event) <= {_SMALL}"
         " and not exists (select 1 from edits where edits.origin = pieces.origin)"
     )
     said = (zlib.decompress(row["messages"]).decode() if row["messages"] else "" for row in rows)

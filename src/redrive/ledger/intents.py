@@ -44,7 +44,7 @@ class Intent:
 def begin(lease: Lease, intent: Intent) -> None:
     parts = msgspec.msgpack.encode([(piece, pack(numbers)) for piece, numbers in intent.parts])
     tracing = intent.tracing and msgspec.msgpack.encode(intent.tracing)
-    columns = {"integration": lease.integration, "parts": parts, "tracing": tracing, "final": not tracing}
+    columns = {"integration": lease.integration, "parts": parts, "tracing": tracing}
     with lease.transaction():
         lease.ledger.database.insert("intents", vars(intent) | columns)
 

@@ -255,7 +255,6 @@ create table intents (
     integration text not null,
     object text not null,
     step text not null,
-    final integer not null,
     target text not null,
     doubted integer not null default 0,
     parts {bytes} not null,
