@@ -63,7 +63,7 @@ THROUGH = {"connection": Key(TEXT, "A connection's name in redrive.yaml.", requi
 _STORE = {"connection": Key(TEXT | NULL, "An SFTP or S3 connection's name. Default: this machine.")}
 
 _TYPE = choice(TYPES, r"[A-Z]\w*|\w+ *\([0-9, ]+\)").called("[type](values.md)")
-_MARK = choice([".", ","], r"[.,]|comma|point|dot").called("text")
+_MARK = choice([".", ","], "[.,]").called("text")
 VALUES = describe(
     "Values",
     Reading,

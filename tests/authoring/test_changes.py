@@ -47,9 +47,9 @@ def test_only_the_rules_that_differ_are_written(editor, orders):
 
 
 def test_a_rule_can_be_a_constant_or_be_taken_out_and_reading_can_be_set(editor, orders):
-    rules, reading = {"code": "", "amount": "{constant: 1.50}"}, {"decimal": "comma"}
+    rules, reading = {"code": "", "amount": "{constant: 1.50}"}, {"decimal": ","}
     expected = ORDERS.replace("code: upper(code)", "amount: {constant: 1.50}").replace(
-        ".csv", ".csv, decimal: comma"
+        ".csv", '.csv, decimal: ","'
     )
     assert editor.with_mapping("orders", ORDERS, "orders", rules, reading) == expected
 

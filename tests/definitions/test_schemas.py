@@ -142,7 +142,7 @@ def test_an_example_is_accepted_and_refused_with_any_key_misspelt(text):
         "mapping: {a: 1.5, b: null, c: true, d: {constant: [1, {e: f}]}}",
         "mapping: {a: {lookup: {table: t, match: {b: {constant: 1}}, return: c, if_none: continue}}}",
         "source: {file: a.csv, header: false, nulls: [NA, null, -1], types: {a: 'decimal(12, 2)', b: INT}}",
-        "source: {file: a.xlsx, sheet: 2031, header: [a, b], decimal: comma}",
+        "source: {file: a.xlsx, sheet: 2031, header: [a, b], decimal: ','}",
         "source: {connection: shop, table: t, cursor: id, overlap: 500}",
         "source: {connection: crm, cursor: at, paginate: {link_header: true}, params: {a: [1, true]}}",
         "source: {singer: [tap, --flag], stream: s, cursor: false}",

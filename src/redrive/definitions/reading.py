@@ -75,10 +75,9 @@ def parse_date_format(text: str) -> str:
 
 
 def _parse_mark(text: str) -> str:
-    mark = {"comma": ",", "point": ".", "dot": "."}.get(text, text)
-    if mark not in (".", ","):
+    if text not in (".", ","):
         raise ValueError(f'"{text}" is not a decimal mark. Write "." or ",", with the quotes.')
-    return mark
+    return text
 
 
 def _by_column(parse: Callable[[str], str]) -> PlainValidator:
