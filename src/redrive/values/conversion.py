@@ -129,7 +129,7 @@ def _to_array(text: pa.Array, type: ValueType, notation: Notation) -> Converted:
     """JSON arrays, with the items of all of them converted together."""
     arrays = documents.parse_all(text)
     faults = {
-        index: Fault("is not a JSON array")
+        index: documents.NOT_AN_ARRAY
         for index, array in enumerate(arrays)
         if text[index].is_valid and not isinstance(array, list)
     }

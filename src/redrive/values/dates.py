@@ -69,6 +69,15 @@ def read_clocks(text: pa.Array) -> Converted:
     return Converted(_tidy(text)).require(layouts.CLOCK, NOT_A_TIME).then(lambda t: distinctly(t, read))
 
 
+def has_remainder(micros: pa.Array, unit: int) -> pa.Array:
+    return pc.not_equal(pc.multiply(pc.divide(micros, unit), unit), micros)
+
+
+def have_clocks(text: pa.Array, micros: pa.Array) -> pa.Array:
+    """Which of the moments, read from this text, were written with a time of day."""
+    return pc.or_(pc.match_substring(text, ":"), has_remainder(micros, DAY)).fill_null(False)
+
+
 def _tidy(text: pa.Array) -> pa.Array:
     return pc.ascii_lower(pc.utf8_trim_whitespace(text))
 

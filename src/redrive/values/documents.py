@@ -25,6 +25,7 @@ Path = tuple[str | int, ...]
 """Keys, and positions that count from 1, or from the end if negative."""
 
 NOT_JSON = Fault("is not JSON")
+NOT_AN_ARRAY = Fault("is not a JSON array")
 _NOT_UNICODE = Fault("has half of a surrogate pair, which is not a character")
 _TOO_DEEP = Fault(f"is nested more than {MAX_JSON_DEPTH} deep")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -45,7 +46,6 @@ def _refuse_constant(name: str) -> None:
 
 
 _decode = json.JSONDecoder(parse_int=Verbatim, parse_float=Verbatim, parse_constant=_refuse_constant).decode
-_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def parse(text: str) -> Any:
@@ -70,8 +70,7 @@ def dump(document: Any) -> str:
         return "{" + ", ".join(f"{dump(str(key))}: {dump(value)}" for key, value in document.items()) + "}"
     if isinstance(document, list):
         return "[" + ", ".join(map(dump, document)) + "]"
-    text = _encode(document)
-    return json.dumps(document) if _SURROGATE.search(text) else text
+    return json.dumps(document)
 
 
 def canonical(text: str) -> str:
@@ -173,9 +172,8 @@ def unpack(documents: pa.Array) -> tuple[Converted, Kind | pa.Array]:
     """
     documents = blank(documents, pc.equal(documents, "null"))
     is_string = pc.starts_with(documents, '"')
-    return split(documents, is_string, _unquote, Converted), _kinds(
-        documents
-    ) if is_string.false_count else Kind.TEXT
+    kinds = _kinds(documents) if is_string.false_count else Kind.TEXT
+    return split(documents, is_string, _unquote, Converted), kinds
 
 
 def _kinds(documents: pa.Array) -> Kind | pa.Array:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from redrive.model.types import TEXT, Kind, ValueType
 from redrive.values import dates, layouts, numerals, strings
 from redrive.values.conversion import DOCUMENTS, MOMENTS, NUMBERS, Values, attempt
-from redrive.values.converted import matches, may_contain, trim
+from redrive.values.converted import matches, trim
 from redrive.values.notation import Notation
 
 # Digits that name something: `00742`, `+4912345`, `030 123 456`, `192.168.100.200`, `12E345`, `(212)`.
@@ -69,7 +69,7 @@ def _kinds_of_text(text: pa.Array, notation: Notation, from_json: bool) -> set[K
     if not from_json:  # There, "12" and "true" are strings on purpose.
         if _all(text, r"0|-?[1-9]\d{0,17}"):
             return {Kind.INTEGER}
-        if _are_numbers(text):
+        if not numerals.are_numbers(text).false_count:
             return {_kind_of_numbers(text, notation) if not matches(text, _CODE).true_count else Kind.TEXT}
         if not pc.is_in(pc.ascii_lower(text), _BOOLEAN_WORDS).false_count:
             return {Kind.BOOLEAN}
@@ -84,10 +84,6 @@ def _kinds_of_text(text: pa.Array, notation: Notation, from_json: bool) -> set[K
 
 def _all(text: pa.Array, pattern: str) -> bool:
     return not matches(text, pattern).false_count
-
-
-def _are_numbers(text: pa.Array) -> bool:
-    return _all(numerals.lead_with_sign(text), "|".join(numerals.SPELLINGS.values()))
 
 
 def _kind_of_numbers(text: pa.Array, notation: Notation) -> Kind:
@@ -108,8 +104,5 @@ def _kinds_of_moments(text: pa.Array, notation: Notation) -> set[Kind]:
     micros, shifted = result.array.flatten()
     if shifted.null_count < len(shifted):
         return {Kind.INSTANT}
-    after_midnight = pc.not_equal(pc.multiply(pc.divide(micros, dates.DAY), dates.DAY), micros)
-    has_clock = after_midnight.true_count or (
-        may_contain(text, ":") and pc.match_substring(text, ":").true_count
-    )
+    has_clock = dates.have_clocks(text, micros).true_count
     return {Kind.TIMESTAMP if has_clock else Kind.DATE}

@@ -40,6 +40,11 @@ def lead_with_sign(text: pa.Array) -> pa.Array:
     return text
 
 
+def are_numbers(text: pa.Array) -> pa.Array:
+    """Which values are numbers, with either decimal mark."""
+    return matches(lead_with_sign(text), "|".join(SPELLINGS.values()))
+
+
 def count_marks(text: pa.Array) -> dict[str, int]:
     """How many values can be read with one decimal mark only, by that mark."""
     text = lead_with_sign(text)

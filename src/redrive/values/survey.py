@@ -15,7 +15,7 @@ from redrive.values import layouts
 from redrive.values.converted import matches
 from redrive.values.dates import count_orders
 from redrive.values.notation import COMMA, POINT, Verdict
-from redrive.values.numerals import BOTH_WAYS, SPELLINGS, count_marks, lead_with_sign
+from redrive.values.numerals import BOTH_WAYS, SPELLINGS, are_numbers, count_marks, lead_with_sign
 
 _MIXED = "mixed"
 _SAMPLE = 1_000
@@ -76,7 +76,7 @@ class Survey:
         # Words such as `n/a` say nothing about the values around them.
         text = text.filter(pc.match_substring_regex(text, r"\d"))
         looks = {
-            Kind.DECIMAL: matches(lead_with_sign(text), "|".join(SPELLINGS.values())),
+            Kind.DECIMAL: are_numbers(text),
             Kind.TIMESTAMP: matches(text, _ANY_DATE),
             Kind.TIME: matches(text, layouts.CLOCK),
         }

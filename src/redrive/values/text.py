@@ -24,12 +24,16 @@ def canonical_text(array: pa.Array | pa.ChunkedArray, type: ValueType) -> pa.Arr
         case Kind.DECIMAL | Kind.FLOAT:
             return _numerals(array.cast(pa.string()))
         case Kind.TIME:
-            return _drop_zeros(array.cast(pa.time64("us")).cast(pa.string()))
+            return _drop_zeros(array.cast(pa.time64(_unit(array))).cast(pa.string()))
         case Kind.TIMESTAMP | Kind.INSTANT:
-            unit = "ns" if array.type.unit == "ns" else "us"
-            text = _drop_zeros(array.cast(pa.timestamp(unit)).cast(pa.string()))
+            text = _drop_zeros(array.cast(pa.timestamp(_unit(array))).cast(pa.string()))
             return pc.binary_join_element_wise(text, "+00:00", "") if type.kind is Kind.INSTANT else text
     return array.cast(pa.string())
+
+
+def _unit(times: pa.Array) -> str:
+    """One that is written with a fraction, so that `_drop_zeros` stops at its point."""
+    return "ns" if times.type.unit == "ns" else "us"
 
 
 def _drop_zeros(times: pa.Array) -> pa.Array:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from redrive.model.types import Kind, ValueType
 from redrive.values.converted import Converted, Fault, each, split
-from redrive.values.dates import DAY, read_clocks, read_moments
+from redrive.values.dates import DAY, has_remainder, read_clocks, read_moments
 from redrive.values.notation import Notation
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -40,14 +40,10 @@ def to_moment(text: pa.Array, type: ValueType, notation: Notation) -> Converted:
             pc.or_(pc.less(result.array, _FIRST), pc.greater(result.array, _LAST)), _OUT_OF_RANGE
         )
     if type.kind is Kind.DATE:
-        result = result.refuse(_has_remainder(result.array, DAY), _HAS_TIME)
+        result = result.refuse(has_remainder(result.array, DAY), _HAS_TIME)
         return result.map(lambda micros: pc.divide(micros, DAY).cast(pa.int32()).cast(pa.date32()))
     arrow = pa.timestamp("us", "UTC" if type.kind is Kind.INSTANT else None)
     return _limit_fraction(result, type).map(lambda micros: micros.cast(arrow))
-
-
-def _has_remainder(micros: pa.Array, unit: int) -> pa.Array:
-    return pc.not_equal(pc.multiply(pc.divide(micros, unit), unit), micros)
 
 
 def _limit_fraction(result: Converted, type: ValueType) -> Converted:
@@ -55,7 +51,7 @@ def _limit_fraction(result: Converted, type: ValueType) -> Converted:
         return result
     reason = f"has more than {type.scale} decimal places in its seconds"
     fault = Fault(reason if type.scale else "has a fraction of a second, which would be lost")
-    return result.refuse(_has_remainder(result.array, 10 ** (6 - type.scale)), fault)
+    return result.refuse(has_remainder(result.array, 10 ** (6 - type.scale)), fault)
 
 
 def _as_instants(moments: pa.Array, timezone: str | None) -> Converted:

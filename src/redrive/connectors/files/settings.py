@@ -1,4 +1,4 @@
-"""What a definition may say about a file source."""
+"""What a definition may say about a file as a source or a target."""
 
 import codecs
 import re

@@ -15,9 +15,9 @@ from redrive.values.conversion import MOMENTS, Failures, Values, blame, convert
 from redrive.values.converted import blank, groups, interleave, mask_of, relocate
 from redrive.values.expressions import operands, query
 from redrive.values.expressions.database import ExpressionError
-from redrive.values.expressions.fields import Scope
 from redrive.values.expressions.operands import MOMENT, NUMBER
 from redrive.values.expressions.planning import DIVISIONS, RANDOM, Planner
+from redrive.values.expressions.scope import Scope
 from redrive.values.expressions.syntax import Node, parse
 from redrive.values.expressions.terms import Term
 
@@ -38,39 +38,37 @@ class Expression:
         self._scope = Scope(reader, self._root, where, self._evaluate_part)
         self._plans: dict[tuple[Node, tuple[str, ...]], Term] = {}
         self.reads = tuple(field.name for field in self._scope.fields(self._root))
-        self.type = self._own_type()
-        """What its results are by themselves. JSON if that differs from record to record."""
         self.is_cast = self._root.op in ("cast", "try_cast")
         """Whether the user has said what its type is."""
+        self.type = self._own_type()
+        """What its results are by themselves. JSON if that differs from record to record."""
 
     def evaluate(self, table: pa.Table, length: int) -> Values:
         """The result for each of `length` records. The table has the fields in `reads`, which may be none."""
-        values = self._evaluate(self._root, self._scope.read(_fields_in(self._root), table), length)
-        from_json = (
-            any(self._scope.is_json(node) for node in self._root.walk()) or self.type.kind is Kind.JSON
-        )
+        values = self._evaluate(self._root, self._scope.read(self._root, table), length)
+        from_json = self.type.kind is Kind.JSON or any(map(self._scope.is_json, self._root.fields()))
         return replace(values, from_json=from_json)
 
     def _own_type(self) -> ValueType:
-        nodes = _fields_in(self._root)
+        nodes = self._root.fields()
         if self._root.op == "field":
             return self._scope.type_of(self._root)
         kinds = [_NULL if self._scope.is_json(node) else self._scope.type_of(node).kind for node in nodes]
         term = self._plan(self._root, tuple(kinds))
         varies = term.kind in MOMENTS and any(each.use == MOMENT for each in term.inputs)
-        if (_NULL in kinds or varies) and self._root.op not in ("cast", "try_cast"):
+        if (_NULL in kinds or varies) and not self.is_cast:
             return ValueType(Kind.JSON)
         return TEXT if term.kind is None or term.kind is Kind.OTHER else ValueType(term.kind)
 
     def _plan(self, node: Node, kinds: tuple[str, ...]) -> Term:
         if (node, kinds) not in self._plans:
-            known = {n: None if k == _NULL else Kind(k) for n, k in zip(_fields_in(node), kinds, strict=True)}
+            known = {n: None if k == _NULL else Kind(k) for n, k in zip(node.fields(), kinds, strict=True)}
             want = self._want if node == self._root else None
             self._plans[node, kinds] = Planner(self._scope, known).plan(node, want)
         return self._plans[node, kinds]
 
     def _evaluate_part(self, node: Node, table: pa.Table) -> Values:
-        return self._evaluate(node, self._scope.read(_fields_in(node), table), table.num_rows)
+        return self._evaluate(node, self._scope.read(node, table), table.num_rows)
 
     def _evaluate(self, node: Node, fields: Mapping[Node, Values], length: int) -> Values:
         """One plan for each combination of kinds that the JSON values have."""
@@ -79,7 +77,7 @@ class Expression:
         notation = self._scope.notation(node)
         if node.op == "string" or not length:
             return Values(pa.repeat(node.text, length), Kind.TEXT, notation.canonical())
-        nodes = _fields_in(node)
+        nodes = node.fields()
         positions, parts = [], []
         for kinds, places in groups([self._kinds(each, fields[each]) for each in nodes], length):
             chosen = {each: fields[each].take(places) for each in nodes}
@@ -180,9 +178,7 @@ class Expression:
         reason: str = "cannot be worked out",
     ) -> list[Outcome]:
         """An outcome for each place: the known one, or one that shows what went into the expression."""
-        shown = {
-            self._scope.name(each): fields[each].text.take(places).to_pylist() for each in _fields_in(node)
-        }
+        shown = {self._scope.name(each): fields[each].text.take(places).to_pylist() for each in node.fields()}
         start = f"{self._scope.name(node)} {reason}"
 
         def describe(index: int) -> Outcome:
@@ -192,10 +188,6 @@ class Expression:
             return Outcome(reason, f"{start} for {given}." if given else f"{start}.")
 
         return [known.get(place) or describe(index) for index, place in enumerate(places.to_pylist())]
-
-
-def _fields_in(node: Node) -> list[Node]:
-    return list(dict.fromkeys(each for each in node.walk() if each.op == "field"))
 
 
 def _combine(positions: Sequence[pa.Array], parts: Sequence[Values]) -> Values:

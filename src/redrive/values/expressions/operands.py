@@ -16,7 +16,7 @@ from redrive.model.types import TEXT, Kind, ValueType
 from redrive.values import documents
 from redrive.values.conversion import MOMENTS, NUMBERS, Values, attempt
 from redrive.values.converted import Converted, Fault, each, matches, merge
-from redrive.values.dates import read_moments
+from redrive.values.dates import have_clocks, read_moments
 from redrive.values.notation import COMMA, POINT
 from redrive.values.numbers import MAX_PRECISION
 from redrive.values.numerals import BOTH_WAYS
@@ -146,10 +146,7 @@ def _moments(values: Values, planned: str) -> Operand:
     moments = merge(positions, parts)
     micros, shifted = moments.array.flatten()
     walls = micros.cast(pa.timestamp("us"))
-    has_clock = pc.or_(
-        pc.match_substring(values.text, ":"), pc.not_equal(pc.floor_temporal(walls, 1, "day"), walls)
-    )
-    types = pc.if_else(has_clock.fill_null(False), _SQL[Kind.TIMESTAMP], planned)
+    types = pc.if_else(have_clocks(values.text, micros), _SQL[Kind.TIMESTAMP], planned)
     if shifted.null_count == len(shifted):
         return Operand(Converted(walls, moments.faults), _simplest(types))
     text = canonical_text(walls, ValueType(Kind.TIMESTAMP))
@@ -166,7 +163,7 @@ def _simplest(types: pa.Array) -> str | pa.Array:
 def _list(text: str) -> list[str | None] | Fault:
     items = documents.parse(text)
     if not isinstance(items, list):
-        return Fault("is not a JSON array")
+        return documents.NOT_AN_ARRAY
     return [item if item is None or isinstance(item, str) else documents.dump(item) for item in items]
 
 

@@ -16,8 +16,9 @@ from redrive.values.conversion import MOMENTS, NUMBERS
 from redrive.values.expressions import operands, uses
 from redrive.values.expressions.database import ExpressionError
 from redrive.values.expressions.operands import BOOLEAN, MOMENT, NUMBER, TIME, use_of
+from redrive.values.expressions.scope import Scope
 from redrive.values.expressions.syntax import Node
-from redrive.values.expressions.terms import NULL, Fields, Input, Term, align, bind, inputs_of, literal_as
+from redrive.values.expressions.terms import NULL, Input, Term, align, bind, inputs_of, literal_as
 
 DIVISIONS = ("/()", "//()", "divide()")
 RANDOM = {
@@ -33,9 +34,9 @@ _MOST_ATTEMPTS = 200
 
 
 class Planner:
-    def __init__(self, fields: Fields, kinds: Mapping[Node, Kind | None]) -> None:
+    def __init__(self, scope: Scope, kinds: Mapping[Node, Kind | None]) -> None:
         """`kinds` has the kind of every field in the records to be planned for, or None where it is NULL."""
-        self._fields = fields
+        self._scope = scope
         self._kinds = kinds
         self._inputs: dict[tuple[Node, ValueType, bool], Input] = {}
         self._planned: dict[tuple[Node, bool], Term] = {}
@@ -94,14 +95,14 @@ class Planner:
             type = operands.sql_type(use)
             if use == MOMENT:
                 kind = self._kinds.get(node)
-                has_clock = kind is not Kind.DATE if kind in MOMENTS else self._fields.survey(node).has_clocks
+                has_clock = kind is not Kind.DATE if kind in MOMENTS else self._scope.survey(node).has_clocks
                 type = "TIMESTAMP" if has_clock else "DATE"
             self._inputs[node, use, guarded] = Input(f"_input{len(self._inputs)}", node, use, type, guarded)
         found = self._inputs[node, use, guarded]
         return Term(found.sql, found.type, (found,))
 
     def _bind(self, sql: str, parts: Sequence[Term]) -> Term:
-        return bind(self._fields.database, sql, parts)
+        return bind(self._scope.database, sql, parts)
 
     def _join(self, node: Node, parts: Sequence[Term]) -> Term:
         return self._bind(node.render([part.sql for part in parts]), parts)
@@ -122,7 +123,7 @@ class Planner:
         return self._bind(f"(case {cases} else {node.render([part.sql for part in parts])} end)", parts)
 
     def _comparison(self, node: Node, guarded: bool) -> Term:
-        use = uses.in_comparison(self._fields, node.op, self._kinds_of(node.children))
+        use = uses.in_comparison(self._scope, node.op, self._kinds_of(node.children))
         parts = [self._part(child, use, guarded) for child in node.children]
         return self._join(node, align(parts) if node.op in uses.EXTREMES else parts)
 
@@ -131,7 +132,7 @@ class Planner:
         count = len(node.children)
         tests = {"CASE_EXPR": range(0, count - 1, 2), "if()": range(min(count, 1))}.get(node.op, range(0))
         branches = {index: child for index, child in enumerate(node.children) if index not in tests}
-        use = uses.in_choice(self._fields, self._kinds_of(list(branches.values())), want)
+        use = uses.in_choice(self._scope, self._kinds_of(list(branches.values())), want)
         results = [self._part(branch, use, guarded or index > 0) for index, branch in branches.items()]
         parts = dict(zip(branches, align(results), strict=True))
         parts |= {index: self._as(node.children[index], BOOLEAN, guarded or index > 0) for index in tests}
@@ -161,7 +162,7 @@ class Planner:
 
     def _is_moment(self, node: Node, guarded: bool) -> bool:
         kind = self._own(node, guarded).kind
-        return kind in MOMENTS or (kind is Kind.TEXT and uses.holds(self._fields, node) is Kind.TIMESTAMP)
+        return kind in MOMENTS or (kind is Kind.TEXT and uses.holds(self._scope, node) is Kind.TIMESTAMP)
 
     def _division(self, node: Node, guarded: bool) -> Term | None:
         """Of exact numbers, which we divide ourselves. Floats and intervals are left to DuckDB."""
@@ -196,7 +197,7 @@ class Planner:
         term = self._own(argument, guarded)
         if not term.inputs or term.type == "LAMBDA":
             return [None]
-        return uses.in_call(self._fields, call.op, argument, self._kinds.get(argument, term.kind))
+        return uses.in_call(self._scope, call.op, argument, self._kinds.get(argument, term.kind))
 
 
 def _combinations(options: Sequence[Sequence[ValueType | None]]) -> Iterator[list[ValueType | None]]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Tree = dict[str, Any]
 
-_QUOTING = """Text goes in single quotes, and a name with spaces or one that SQL reserves in double quotes."""
+_QUOTING = "Text goes in single quotes, and a name with spaces or one that SQL reserves in double quotes."
 CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 _HOLE = "\ufdd1"
 _lock = threading.Lock()
@@ -47,6 +47,10 @@ class Node:
         yield self
         for child in self.children:
             yield from child.walk()
+
+    def fields(self) -> list[Node]:
+        """The distinct fields in it, from left to right."""
+        return list(dict.fromkeys(each for each in self.walk() if each.op == "field"))
 
     def __str__(self) -> str:
         return self.render([str(child) for child in self.children])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -18,8 +18,6 @@ from redrive.values.notation import Notation
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
-
-    from redrive.values.survey import Survey
 
 NULL = '"NULL"'
 """DuckDB's name for the type of a bare NULL."""
@@ -53,21 +51,6 @@ class Term:
     def kind(self) -> Kind | None:
         """None for NULL."""
         return None if self.type == NULL else value_type(self.type).kind
-
-
-class Fields(Protocol):
-    """What planning needs to know of the source."""
-
-    @property
-    def database(self) -> DuckDBPyConnection: ...
-
-    def is_text(self, node: Node) -> bool:
-        """Whether the source or `types:` says that a field is text, whatever it looks like."""
-
-    def is_json(self, node: Node) -> bool:
-        """Whether a field's kind may differ from record to record."""
-
-    def survey(self, node: Node) -> Survey: ...
 
 
 def inputs_of(terms: Iterable[Term]) -> tuple[Input, ...]:

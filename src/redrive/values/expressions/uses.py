@@ -19,8 +19,9 @@ from redrive.values.expressions.operands import (
     TIME,
     use_of,
 )
+from redrive.values.expressions.scope import Scope
 from redrive.values.expressions.syntax import Node
-from redrive.values.expressions.terms import Fields, literal_as
+from redrive.values.expressions.terms import literal_as
 
 EXTREMES = ("greatest()", "least()")
 
@@ -31,30 +32,30 @@ Operands = Sequence[tuple[Node, Kind | None]]
 """Each with the kind that it has by itself, or None if it is NULL."""
 
 
-def holds(fields: Fields, node: Node) -> Kind | None:
+def holds(scope: Scope, node: Node) -> Kind | None:
     """What the texts of a field or an expression look like over the snapshot."""
-    return Kind.TEXT if fields.is_text(node) else fields.survey(node).holds
+    return Kind.TEXT if scope.is_text(node) else scope.survey(node).holds
 
 
-def in_comparison(fields: Fields, op: str, operands: Operands) -> ValueType | None:
+def in_comparison(scope: Scope, op: str, operands: Operands) -> ValueType | None:
     """One use for all the operands. None leaves them as they are."""
     strings = [node for node, _ in operands if node.op == "string"]
     typed = [(node, kind) for node, kind in operands if kind and kind is not Kind.TEXT]
     if not typed:
         is_ordered = op in EXTREMES or any(word in op for word in ("LESS", "GREATER", "BETWEEN"))
         return _between_texts(
-            fields, [node for node, _ in operands if node.op != "string"], strings, is_ordered
+            scope, [node for node, _ in operands if node.op != "string"], strings, is_ordered
         )
     leader, kind = typed[0]
     use = use_of(kind)
     unfit = [string for string in strings if use and not literal_as(string, use)]
-    if unfit and not any(fields.is_json(part) for part in leader.walk()):
+    if unfit and not any(map(scope.is_json, leader.fields())):
         raise ExpressionError(f"{leader} cannot be compared with {unfit[0]}.")
     return TEXT if unfit else use
 
 
 def _between_texts(
-    fields: Fields, cells: Sequence[Node], strings: Sequence[Node], is_ordered: bool
+    scope: Scope, cells: Sequence[Node], strings: Sequence[Node], is_ordered: bool
 ) -> ValueType:
     # In `code = '12'` the quotes say that text is meant, but a date has no other way to be written.
     quoted_digits = any(string.text.isdigit() for string in strings)
@@ -63,16 +64,16 @@ def _between_texts(
             continue
         if not cells or not all(literal_as(string, use) for string in strings):
             continue
-        holding = [holds(fields, cell) is kind for cell in cells]
+        holding = [holds(scope, cell) is kind for cell in cells]
         # As text, 9 would come after 10 without a word. As a number, what is not one fails its record.
         if is_ordered and any(holding):
             return use
-        if all(holding) and not any(fields.survey(cell).has_codes for cell in cells):
+        if all(holding) and not any(scope.survey(cell).has_codes for cell in cells):
             return use
     return TEXT
 
 
-def in_choice(fields: Fields, branches: Operands, want: ValueType | None) -> ValueType | None:
+def in_choice(scope: Scope, branches: Operands, want: ValueType | None) -> ValueType | None:
     """One use for all the branches of a CASE or `coalesce`, whose result is for `want` if that is known."""
     typed = [kind for _, kind in branches if kind and kind is not Kind.TEXT]
     texts = [node for node, kind in branches if kind is Kind.TEXT]
@@ -87,9 +88,9 @@ def in_choice(fields: Fields, branches: Operands, want: ValueType | None) -> Val
     def fits(text: Node) -> bool:
         if text.op == "string":
             return literal_as(text, use) is not None
-        if fields.is_json(text) or fields.survey(text).has_codes:
+        if scope.is_json(text) or scope.survey(text).has_codes:
             return False
-        return use == BOOLEAN or _agree(holds(fields, text) or use.kind, use)
+        return use == BOOLEAN or _agree(holds(scope, text) or use.kind, use)
 
     return use if all(map(fits, texts)) else TEXT
 
@@ -98,7 +99,7 @@ def _agree(kind: Kind, use: ValueType) -> bool:
     return use_of(kind) == use or (kind in NUMBERS and use.kind in NUMBERS)
 
 
-def in_call(fields: Fields, op: str, argument: Node, kind: Kind | None) -> list[ValueType | None]:
+def in_call(scope: Scope, op: str, argument: Node, kind: Kind | None) -> list[ValueType | None]:
     """The uses to try for an argument of a function or operator, the plainest first. None is as it is."""
     if kind in DOCUMENTS and argument.op == "field":
         if op in ("len()", "length()"):
@@ -112,9 +113,9 @@ def in_call(fields: Fields, op: str, argument: Node, kind: Kind | None) -> list[
     if kind not in (None, Kind.TEXT):
         return [None, TEXT]
     if op in ("+()", "-()"):
-        use = use_of(holds(fields, argument) or Kind.TEXT)
+        use = use_of(holds(scope, argument) or Kind.TEXT)
         return [use] if use in (MOMENT, TIME) else [NUMBER, INTEGER, MOMENT]
-    if op in ("hour()", "minute()", "second()", "date_part()") and holds(fields, argument) is Kind.TIME:
+    if op in ("hour()", "minute()", "second()", "date_part()") and holds(scope, argument) is Kind.TIME:
         return [TIME]
     return [TEXT, NUMBER, BIGINT, INTEGER, MOMENT, BOOLEAN, *([LIST] if kind is None else [])]
 

@@ -1,6 +1,5 @@
 """Parquet files. Their values are saved as the canonical text of their types."""
 
-import json
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import islice
@@ -15,6 +14,7 @@ from redrive.connectors.files.formats.reading import Reading
 from redrive.model.source import MAX_RECORD_BYTES, PIECE_BYTES, Piece
 from redrive.model.types import TEXT, Field, Form, Kind, ValueType
 from redrive.values.conversion import as_json
+from redrive.values.documents import dump
 from redrive.values.text import canonical_text
 
 _BATCH_ROWS = 2_048
@@ -126,15 +126,13 @@ def _text(array: pa.Array) -> pa.Array:
     if pa.types.is_duration(array.type):
         seconds = pc.multiply(array.cast(pa.int64()).cast(pa.decimal128(19)), _SECONDS[array.type.unit])
         return pc.binary_join_element_wise("PT", canonical_text(seconds, ValueType(Kind.DECIMAL)), "S", "")
-    if array.type == pa.time64("ns"):
-        return pc.ascii_rtrim(pc.ascii_rtrim(array.cast(pa.string()), "0"), ".")
     return canonical_text(array, type)
 
 
 def _documents(array: pa.Array) -> list[str]:
     """Each value as JSON. Going by way of canonical text keeps every digit."""
     if pa.types.is_struct(array.type):
-        keys = [json.dumps(field.name, ensure_ascii=False) for field in array.type]
+        keys = [dump(field.name) for field in array.type]
         rows = zip(*map(_documents, array.flatten()), strict=True)
         texts = ["{" + ",".join(map("{}:{}".format, keys, row)) + "}" for row in rows]
     elif pa.types.is_map(array.type):

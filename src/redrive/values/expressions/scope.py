@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -28,7 +28,7 @@ class Scope:
     ) -> None:
         self._reader = reader
         self._evaluate = evaluate
-        self._places = {node: self._resolve(node.path, where) for node in root.walk() if node.op == "field"}
+        self._places = {node: self._resolve(node.path, where) for node in root.fields()}
         for field, path in self._places.values():
             reader.mention(field, path, where)
 
@@ -37,7 +37,7 @@ class Scope:
         return self._reader.database
 
     def fields(self, node: Node) -> list[Field]:
-        return list(dict.fromkeys(self._places[each][0] for each in node.walk() if each.op == "field"))
+        return list(dict.fromkeys(self._places[each][0] for each in node.fields()))
 
     def name(self, node: Node) -> str:
         """How messages call it."""
@@ -55,12 +55,14 @@ class Scope:
         return TEXT if type.kind is Kind.OTHER else type
 
     def is_text(self, node: Node) -> bool:
+        """Whether the source or `types:` says that a field is text, whatever it looks like."""
         if node.op != "field" or self.is_json(node):
             return False
         type = self._reader.type_of(self._places[node][0])
         return type is not None and type.kind is Kind.TEXT
 
     def is_json(self, node: Node) -> bool:
+        """Whether a field's kind may differ from record to record."""
         if node.op != "field":
             return False
         field, path = self._places[node]
@@ -76,8 +78,9 @@ class Scope:
     def notation(self, node: Node) -> Notation:
         return self._reader.notation(self.survey(node), self.fields(node))
 
-    def read(self, nodes: Sequence[Node], table: pa.Table) -> dict[Node, Values]:
-        return {node: self._read(node, table) for node in nodes}
+    def read(self, node: Node, table: pa.Table) -> dict[Node, Values]:
+        """The values of each field in it."""
+        return {each: self._read(each, table) for each in node.fields()}
 
     def _read(self, node: Node, table: pa.Table) -> Values:
         field, path = self._places[node]
