@@ -70,6 +70,7 @@ def _verified(login: Login, trusted: set[str]) -> paramiko.Transport:
             connection = socket.create_connection((login.host, login.port), login.timeout)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             transport = paramiko.Transport(connection, disabled_algorithms={"keys": refused})
+            transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = login.timeout
             unless_trusted.callback(transport.close)
             try:
                 transport.start_client(timeout=login.timeout)
