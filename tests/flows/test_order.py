@@ -2,6 +2,7 @@
 
 import pytest
 
+from redrive.engine import proceeding
 from redrive.engine.sending import Sender
 from tests.flows.building import lookup, post, step, write
 from tests.support.api import Reply
@@ -111,3 +112,19 @@ def test_from_start_does_not_overwrite_a_newer_event(bench, shop, lite):
     bench.project.replay(old.id, from_start=True)
 
     assert lite.run("select price from prices") == [(12,)]
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_a_long_replay_lets_live_events_in(bench, shop, api, monkeypatch, background):
+    monkeypatch.setattr(proceeding, "ROUND", 2)
+    shop.steps(post("orders", json={"n": "event.n"}))
+    api.misbehave(Reply(422), times=6)
+    shop.send_together(*({"n": n} for n in range(6)))
+    if background:
+        bench.project.replay(integration="shop", background=True)
+    shop.store({"n": "live"})
+
+    bench.project.tick() if background else bench.project.replay(integration="shop")
+
+    sent = [order["n"] for order in api.records("orders")]
+    assert (len(sent), sent.index("live")) == (7, 2)

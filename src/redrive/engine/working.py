@@ -37,8 +37,7 @@ def work(context: Context, name: str) -> list[int]:
 def take_queued(turn: Turn, *, events_only: bool = False) -> list[int]:
     if not leases.is_enabled(turn.lease.ledger, turn.lease.integration):
         return []
-    due = queue.due_runs(turn.lease, proceeding.ROUND)
-    due = [run for run in due if run.state] if events_only else due
+    due = queue.due_runs(turn.lease, proceeding.ROUND, events_only=events_only)
     for has_records, neighbours in groupby(due, key=lambda run: run.has_records):
         listed = list(neighbours)
         for together in proceeding.rounds(turn, listed) if has_records else ([run] for run in listed):
@@ -47,7 +46,9 @@ def take_queued(turn: Turn, *, events_only: bool = False) -> list[int]:
             runs.update(turn.lease, [run.id for run in together], status=RunStatus.RUNNING)
             if wanted := _without_cancelled(turn, together):
                 _carry_out(turn, wanted)
-    return [run.id for run in due]
+    # Events that came after a long replay would otherwise wait for the last of its runs.
+    behind = take_queued(turn, events_only=True) if any(run.replay_of for run in due) else []
+    return [run.id for run in due] + behind
 
 
 def _without_cancelled(turn: Turn, together: Sequence[StoredRun]) -> Sequence[StoredRun]:

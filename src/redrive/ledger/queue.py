@@ -39,9 +39,10 @@ def backlog(ledger: Ledger) -> Backlog:
     return Backlog(int(row["runs"] or 0), int(row["records"] or 0), lag)
 
 
-def due_runs(lease: Lease, limit: int) -> list[StoredRun]:
-    """Oldest first."""
+def due_runs(lease: Lease, limit: int, *, events_only: bool = False) -> list[StoredRun]:
+    """Oldest first. An event's run is the kind that has its snapshot before it starts."""
     due = "select id from runs where status = 'queued' and integration = ? and due_at <= ?"
+    due += " and state is not null" if events_only else ""
     where = f"id in ({due} order by id limit {limit}) order by id"
     return runs.where(lease.ledger, where, lease.integration, lease.ledger.clock())
 
