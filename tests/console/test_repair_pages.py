@@ -66,8 +66,8 @@ def test_a_conflict_shows_both_versions_and_is_resolved_with_one_button(site, op
 
         assert "Keep the source's Keep the target's" in words(operator.get(f"/inbox/{cause.id}"))
         details = words(operator.get(f"/runs/{run}/records/contacts:1"))
-        assert 'The source has name Ours Keep' in details
-        assert 'The target has full_name <i>Theirs Keep' in details
+        assert "The source has name Ours Keep" in details
+        assert "The target has full_name <i>Theirs Keep" in details
         choice = {"run": run, "record": "contacts:1", "keep": "target"}
         assert "has nothing left to repair" in words(operator.post("/resolve", data=choice))
         assert "Nothing was resolved" in words(operator.post("/resolve", data=choice | {"keep": "source"}))
@@ -110,6 +110,23 @@ def test_scheduled_records_are_refused_until_they_are_taken_back(site, operator,
     assert "Autoreplay has them" in words(operator.get(dialog))
     operator.post(f"/runs/{run}/cancel")
     assert "Replay 1 record" in words(operator.get(dialog))
+
+
+def test_the_dialog_takes_back_the_records_of_many_runs_and_stops_none(site, operator, api):
+    api.misbehave(Reply(503))
+    project = site.bench.project
+    flow(site, api, "outage", autoreplay=True)
+    project.run("outage", event=b'{"id": 2}')
+    steps = [{"name": "wait", "delay": "1h"}]
+    site.bench.define("outage", kind="flow", trigger={"webhook": {"token": "t0ken"}}, steps=steps)
+    waiting = project.run("outage", event=b'{"id": 3}').id
+    dialog = operator.get("/replay?integration=outage")
+
+    assert "Take 2 records back from Autoreplay" in words(dialog)
+    assert "Autoreplay" not in words(operator.post("/replay/take-back", data=confirmation(dialog)))
+    records = project.records(integration="outage", status="all")
+    assert [record.status for record in records] == ["failed", "failed", "pending"]
+    assert project.show(waiting).status == "queued"
 
 
 def test_the_dialog_says_what_is_left_out_and_the_rest_goes_ahead(site, operator):

@@ -81,6 +81,7 @@ TABLE = {
         POST /integrations/{name}/switch
         GET POST /replay
         POST /replay/review
+        POST /replay/take-back
         POST /resolve
         POST /runs/{id}/cancel
         POST /runs/{id}/corrections

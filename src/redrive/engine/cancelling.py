@@ -1,4 +1,4 @@
-"""`cancel`: stops runs that are queued or running, and takes scheduled records back from Autoreplay."""
+"""`cancel` stops runs and takes scheduled records back from Autoreplay. `purge` also erases the snapshot."""
 
 from dataclasses import replace
 
@@ -24,7 +24,8 @@ def cancel(context: Context, selection: Selection) -> Cancelled:
 
     A caller of little patience does not wait for a busy integration, whose worker then ends the runs.
     """
-    ledger, whole = context.ledger, not (selection.object or selection.cause or selection.records)
+    ledger, picks = context.ledger, selection.object or selection.cause or selection.records
+    whole = not picks and Status.PENDING in selection.statuses
     chosen = list(runs.find(ledger, selection.runs))
     stopping = [run for run in chosen if whole and (run.status in _UNFINISHED or run.retry_at)]
     for run in stopping:

@@ -35,6 +35,13 @@ def review_replay(request: Request, project: AsOperator, chosen: Chosen) -> Resp
     return _review(request, project, "replay", chosen, scope)
 
 
+@router.post("/replay/take-back")
+def take_back(request: Request, project: AsOperator, chosen: Confirmed) -> Response:
+    """From Autoreplay, so that the dialog can offer to replay them now."""
+    project.cancel(*chosen.run, **chosen.filters | {"status": "scheduled"})
+    return review_replay(request, project, chosen)
+
+
 @router.post("/replay")
 def replay(
     request: Request, project: AsOperator, chosen: Confirmed, once: Annotated[Text, Form()]
