@@ -32,6 +32,14 @@ def test_a_request_is_one_job_whose_progress_adds_up_its_runs(bench, any_ledger,
         project.history.job(job.id + 1)
 
 
+def test_a_record_that_two_named_replays_had_is_counted_once(bench, any_ledger, hooks):
+    hooks("x", "y")
+    project = bench.project
+    replays = [run.id for _ in range(2) for run in project.replay().runs]
+    assert project.history.records(*replays, limit=1).total == len(list(project.records(*replays))) == 2
+    assert [cause.count for cause in project.causes(*replays)] == [2]
+
+
 def test_a_repeated_request_starts_nothing_and_a_dry_run_is_no_job(bench, hooks):
     hooks("x")
     assert bench.project.replay(dry_run=True).job is None

@@ -51,12 +51,9 @@ class Standings:
         return histories
 
     def _spans(self, stretch: Stretch) -> Iterator[Span]:
-        """Where two named replays both had a record, the later one counts."""
-        left = stretch.part.numbers
-        for group, chosen in reversed(stretch.groups):
-            if not (numbers := chosen & left):
+        for group, chosen in stretch.groups:
+            if not (numbers := chosen & stretch.part.numbers):
                 continue
-            left = left - numbers
             for past in reversed(self.before(group)) if group.status in _KEEP_THEIR_ERROR else [group]:
                 if past.cause and (common := past.numbers & numbers):
                     yield Span(common, group, past)

@@ -1,5 +1,6 @@
 """A selection of records as SQL over their groups. Every list, count and replay starts from it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -139,7 +140,7 @@ class Chosen:
     def _of_runs(self, chosen: RunFilter) -> Iterator[Condition]:
         if self._is_stopped and (chosen.integration or chosen.name):  # The indexes know it.
             names = filters.named(self.ledger, chosen.name) if chosen.name else [chosen.integration]
-            wanted = [name for name in names if name == (chosen.integration or name)]
+            wanted = [name for name in names if not chosen.integration or name == chosen.integration]
             yield Condition.among("of_integration", wanted)
             chosen = replace(chosen, integration=None, name=None)
         if conditions := filters.of_runs(self.ledger, chosen):
@@ -169,4 +170,10 @@ class Chosen:
         return ", ".join(f"({group.id}, {len(numbers)})" for group, numbers in self.groups()) or "(0, 0)"
 
     def _narrowed(self, found: list[Group]) -> list[tuple[Group, BitMap]]:
-        return [(group, numbers) for group in found if (numbers := self.numbers(group))]
+        chosen = [(group, self.numbers(group)) for group in found]
+        if self._replays:  # Two of the named runs may have had one record. The later one counts.
+            later = defaultdict[Ref, BitMap](BitMap)
+            for at, (group, numbers) in reversed(list(enumerate(chosen))):
+                chosen[at] = (group, numbers - later[group.piece])
+                later[group.piece] |= numbers
+        return [(group, numbers) for group, numbers in chosen if numbers]
