@@ -16,7 +16,7 @@ _UNSAID = ("self", "values", "event", "file", "watch", "once", "background")
 
 
 def audited(action: str, only_with: str | None = None) -> Callable[[Method], Method]:
-    """For a method of `Project`. A dry run, a refusal, and a call without `only_with` leave no entry."""
+    """For a method of `Project`. A dry run, an error, and a call without `only_with` leave no entry."""
 
     def decorate(method: Method) -> Method:
         @wraps(method)

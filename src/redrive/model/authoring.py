@@ -37,6 +37,10 @@ class Problem:
     blocks: bool
     """False for what may be put right elsewhere, such as a server that is down. It can be saved then."""
 
+    @classmethod
+    def of(cls, refusal: Exception) -> "Problem":
+        return cls(str(refusal), None, blocks=True)
+
 
 @dataclass(frozen=True)
 class Options:

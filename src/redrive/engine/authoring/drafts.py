@@ -9,7 +9,7 @@ from redrive.definitions import masking, rewriting
 from redrive.definitions.folder import Folder
 from redrive.definitions.overlay import Supposed
 from redrive.engine import publishing
-from redrive.engine.context import Context
+from redrive.engine.context import Context, in_force
 from redrive.ledger import audit
 from redrive.model.authoring import Draft, StaleError
 from redrive.model.errors import UsageError
@@ -45,7 +45,7 @@ def write(context: Context, name: str, text: str, version: str) -> Draft:
     with ledger.database.transaction():
         # Of two saves from one version, on whichever servers, the second must see the first.
         ledger.database.lock("publishing")
-        folder = publishing.in_force(Folder(context.folder.root), ledger)
+        folder = in_force(Folder(context.folder.root), ledger)
         if (version or name in folder.files) and (current := read(folder, name)).version != version:
             if version and current.text == checked(text):  # As after a double click.
                 return current

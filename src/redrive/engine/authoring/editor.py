@@ -29,7 +29,7 @@ from redrive.model.authoring import (
 )
 from redrive.model.errors import DefinitionError
 from redrive.model.selection import RunFilter, Selection
-from redrive.model.statuses import UNRESOLVED, Status
+from redrive.model.statuses import OPEN
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,7 @@ class Editor:
         self, name: str, text: str, *run: int, cause: str | None = None, object: str | None = None
     ) -> Trial:
         """What a replay of unresolved records would do with the text saved. Of many, it tries a sample."""
-        statuses = UNRESOLVED | {Status.SCHEDULED}
-        selection = Selection(RunFilter(run, integration=name), statuses, object, cause)
+        selection = Selection(RunFilter(run, integration=name), OPEN, object, cause)
         return trials.replay(self._supposing(name, text), name, selection)
 
     def save(self, name: str, text: str, version: str) -> Draft:

@@ -23,7 +23,7 @@ from redrive.model.authoring import Example, Trial
 from redrive.model.progress import Progress
 from redrive.model.refs import Ref
 from redrive.model.selection import RunFilter, Selection
-from redrive.model.statuses import UNRESOLVED, Status
+from redrive.model.statuses import OPEN, Status
 from redrive.model.views import Counts, Record, Run
 
 MOST_RECORDS = 10_000
@@ -35,7 +35,6 @@ EXAMPLES = rehearsal.SAMPLES
 """Of the first records, and as many again of those that would not pass."""
 
 _NEWEST = "select distinct origin from {groups} order by origin desc limit ?"
-_TROUBLED = UNRESOLVED | {Status.SCHEDULED}
 
 
 def replay(context: Context, name: str, selection: Selection) -> Trial:
@@ -59,7 +58,7 @@ def replay(context: Context, name: str, selection: Selection) -> Trial:
 def first_run(context: Context, name: str) -> Trial:
     """On an empty ledger, since the integration has no past."""
     with _scratch(context.ledger) as ledger:
-        stage = rehearsal.Stage(replace(context, ledger=ledger))
+        stage = rehearsal.Rehearsal(replace(context, ledger=ledger))
         run = running.run(_timed(stage.context), name, False, None)
         return _trial(stage, [run], run.counts.total)
 
@@ -80,12 +79,12 @@ def _sample(chosen: Chosen, selection: Selection) -> Selection | None:
     return replace(selection, runs=RunFilter(origins), records=numbers)
 
 
-def _trial(stage: rehearsal.Stage, ran: list[Run], total: int) -> Trial:
+def _trial(stage: rehearsal.Rehearsal, ran: list[Run], total: int) -> Trial:
     ledger, counts = stage.context.ledger, Counts.of(vars(run.counts) for run in ran)
     if not ran:
         return Trial(total)
     tried = Selection(RunFilter(tuple(run.id for run in ran)), frozenset(Status) - {Status.PENDING})
-    troubled = replace(tried, statuses=_TROUBLED)
+    troubled = replace(tried, statuses=OPEN)
     shown = {
         (record.run, record.object, record.number): record
         for each in (tried, troubled)
@@ -105,7 +104,7 @@ def _trial(stage: rehearsal.Stage, ran: list[Run], total: int) -> Trial:
     )
 
 
-def _example(stage: rehearsal.Stage, record: Record) -> Example:
+def _example(stage: rehearsal.Rehearsal, record: Record) -> Example:
     ref, redact = Ref(record.run, record.object, record.number), stage.context.folder.secrets.redact
     mapped = dict(_through_steps(steps.of_record(stage.context.ledger, ref))) or stage.mapped(ref)
     return Example(

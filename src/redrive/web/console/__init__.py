@@ -21,7 +21,7 @@ from redrive.web.console import (
     snapshots,
 )
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter()
 for screen in (
     accounts,
     assets,
@@ -40,4 +40,4 @@ for screen in (
     settings,
     snapshots,
 ):
-    router.include_router(screen.router)
+    router.routes += screen.router.routes

@@ -47,7 +47,7 @@ def check(request: Request, project: AsAdmin, form: Posted) -> Response:
         if form.get("operation") == "upsert" and not key:
             raise UsageError("Tick the columns that tell one row from another.")
     except UsageError as error:
-        problems.append(Problem(str(error), None, blocks=True))
+        problems.append(Problem.of(error))
     mapper = Mapper(project, draft, part, form)
     mapper.problems += problems
     if "run" not in form:

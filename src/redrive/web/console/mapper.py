@@ -56,7 +56,7 @@ class Mapper:
         try:
             self.trial = None if self.problems else attempt(self.text)
         except RedriveError as error:
-            self.problems = [Problem(str(error), None, blocks=True)]
+            self.problems = [Problem.of(error)]
 
     def save(self) -> bool:
         """What only may be wrong has to be confirmed."""
@@ -68,7 +68,7 @@ class Mapper:
         except StaleError as stale:
             self._start_from(stale.current)
         except UsageError as error:
-            self.problems = [Problem(str(error), None, blocks=True)]
+            self.problems = [Problem.of(error)]
         return not (self.problems or self.is_stale)
 
     def values(self) -> dict[str, object]:
@@ -95,7 +95,7 @@ class Mapper:
                     self.draft.name, self.text, self._name, self.rules, self.reading
                 )
         except UsageError as error:
-            self.problems = [Problem(str(error), None, blocks=True)]
+            self.problems = [Problem.of(error)]
 
     def _validate(self) -> None:
         self.problems = self.problems or self._editor.validate(self.draft.name, self.text)
@@ -116,7 +116,7 @@ class Mapper:
             self._apply()
         except UsageError as error:  # The other change broke the file, or took this part out.
             self.draft, self.text = opened, opened.text
-            self.problems = [Problem(str(error), None, blocks=True)]
+            self.problems = [Problem.of(error)]
 
 
 def draft_in(project: Project, name: str, form: Fields) -> Draft:

@@ -62,7 +62,7 @@ def change_options(request: Request, project: AsAdmin, name: str, form: Posted) 
             own = {key: value for key, value in asdict(typed).items() if value != was[key]}
             draft, typed = stale.current, replace(theirs.options, **own)
     except UsageError as error:
-        problems = [Problem(str(error), None, blocks=True)]
+        problems = [Problem.of(error)]
     values: dict[str, Any] = {"draft": draft, "options": typed, "problems": problems, "is_stale": is_stale}
     return _page(request, project, name, "model_options.html", status_of(problems, is_stale), **values)
 
@@ -85,7 +85,7 @@ def change_yaml(request: Request, project: AsAdmin, name: str, form: Posted) -> 
     except StaleError as stale:
         draft, changes = replace(draft, version=stale.current.version), _changes(stale.current, draft)
     except UsageError as error:
-        problems = [Problem(str(error), None, blocks=True)]
+        problems = [Problem.of(error)]
     values: dict[str, Any] = {"draft": draft, "problems": problems, "changes": changes, "is_checked": True}
     return _page(
         request, project, name, "model_yaml.html", status_of(problems, changes is not None), **values

@@ -5,11 +5,10 @@ from urllib.parse import parse_qsl, urlencode
 
 from fastapi import Depends, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from redrive.model.errors import UsageError
-from redrive.model.selection import RecordFilters
-from redrive.web.api.choosing import Number, Text
+from redrive.web.api.choosing import Choice, Number, Text, filters
 from redrive.web.console import pages
 from redrive.web.console.filters import RunFilters
 
@@ -18,34 +17,18 @@ _BESIDE = ("selection", "csrf", "once", "keep", "search", "after")
 """Fields that come with a selection, and are no part of it."""
 
 
-class Selection(BaseModel):
+class Selection(Choice):
     """A misspelt filter must not widen it, so a name that is not here is refused."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(frozen=True)
 
-    run: list[Number] = []
-    record: list[Text] = []
+    run: list[Number] = Field(default_factory=list)
+    record: list[Text] = Field(default_factory=list)
     """The ticked ones. Each is `OBJECT:NUMBER`."""
     scope: Literal["selected", "all"] = "selected"
     """With `all`, the ticks are kept but do not count."""
     in_doubt: bool = False
     from_start: bool = False
-
-    status: Text | None = None
-    object: Text | None = None
-    cause: Text | None = None
-    run_status: Text | None = None
-    kind: Text | None = None
-    state: Text | None = None
-    since: Text | None = None
-    until: Text | None = None
-    integration: Text | None = None
-    name: Text | None = None
-    owner: Text | None = None
-    folder: Text | None = None
-    app: Text | None = None
-    replay_of: Number | None = None
-    job: Number | None = None
 
     @property
     def by_ticks(self) -> bool:
@@ -62,7 +45,7 @@ class Selection(BaseModel):
     @property
     def filters(self) -> Any:
         """Keyword arguments for `Project`."""
-        given = self.model_dump(include=set(RecordFilters.__optional_keys__), exclude_none=True)
+        given = filters(self)
         return given | {"records": self.record, "status": None} if self.by_ticks else given
 
     def packed(self, *without: str) -> str:

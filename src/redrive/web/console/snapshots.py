@@ -7,11 +7,10 @@ from redrive.model.words import plural
 from redrive.web import corrections
 from redrive.web.api.choosing import Id
 from redrive.web.console import pages
+from redrive.web.console.replays import TOP_CAUSES
 from redrive.web.guard import AsAdmin, AsOperator, AsViewer
 
 router = APIRouter()
-
-TOP_CAUSES = 5
 
 
 @router.get("/runs/{id}/snapshot")
