@@ -96,6 +96,3 @@ def rehearsing(context: Context, names: Sequence[str], origins: Sequence[int] = 
             yield Rehearsal(replace(context, ledger=ledger))
         except Interrupted:
             raise KeyboardInterrupt from None  # Its result would name runs that do not exist.
-
-
-Stage = Rehearsal
