@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 from redrive.access.auditing import audited
 from redrive.definitions.folder import Folder, find_root
-from redrive.engine import chores, running, ticking
+from redrive.engine import chores, queue, running, ticking
 from redrive.engine.context import Context, in_force
 from redrive.history import runs
 from redrive.ledger import audit, leases, workers
@@ -228,14 +228,17 @@ class Project:
         *,
         dry_run: bool = False,
         again: bool = False,
-        event: bytes | None = None,
+        event: Mapping[str, object] | bytes | None = None,
         background: bool = False,
         watch: Watcher = unwatched,
     ) -> Run:
         """Captures the integration's sources and delivers them, or queues that for a worker.
 
-        `again` loads what was loaded before. `event` is a JSON object for a flow, in place of its trigger.
+        `again` loads what was loaded before. `event` takes the place of a flow's trigger: a mapping,
+        or a JSON object as bytes.
         """
+        if not (event is None or isinstance(event, bytes)):
+            event = queue.as_body(event)
         context = self._context(watch)
         context.folder.warn_if_differing(name)
         if dry_run:

@@ -17,7 +17,7 @@ class Shop:
         self._bench.define("shop", kind="flow", trigger=trigger, steps=steps, **options)
 
     def send(self, event, **options):
-        return self._bench.project.run("shop", event=json.dumps(event).encode(), **options)
+        return self._bench.project.run("shop", event=event, **options)
 
     def send_together(self, *events):
         """As a worker delivers what a webhook has stored."""

@@ -1,5 +1,8 @@
 """Where events come from, when no webhook brings them."""
 
+from datetime import date
+from decimal import Decimal
+
 import pytest
 
 from redrive.model.errors import UsageError
@@ -21,6 +24,16 @@ def test_a_webhook_flow_is_refused_a_run_without_an_event(bench, shop, backgroun
     with pytest.raises(UsageError, match="redrive run shop --event FILE"):
         bench.project.run("shop", background=background)
     assert list(bench.project.runs()) == []
+
+
+def test_an_event_can_be_given_as_a_mapping_and_keeps_every_digit(bench, shop, api):
+    shop.steps(OUT)
+
+    bench.project.run("shop", event={"sum": Decimal("0.12345678901234567890"), "on": [date(2031, 8, 5)]})
+
+    assert [call.body for call in api.writes()] == [b'{"sum": 0.12345678901234567890, "on": ["2031-08-05"]}']
+    with pytest.raises(UsageError, match="An event is a mapping"):
+        bench.project.run("shop", event=[1])
 
 
 def test_a_schedule_gives_the_time(bench, shop, api):

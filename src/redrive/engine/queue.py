@@ -1,7 +1,7 @@
 """Puts work in the queue. None of it waits for the integration's turn, so a busy one still takes events."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,9 +15,10 @@ from redrive.ledger import events as stored_events
 from redrive.ledger import queue, runs
 from redrive.ledger.leases import Lease
 from redrive.ledger.pieces import Recorder, with_snapshot
-from redrive.model.errors import RedriveError
+from redrive.model.errors import RedriveError, UsageError
 from redrive.model.events import EVENTS, Event
 from redrive.model.statuses import RunStatus
+from redrive.values import documents
 
 
 class _Arrival(NamedTuple):
@@ -39,6 +40,13 @@ def enqueue(context: Context, name: str, again: bool = False) -> int:
         context.ledger.database.lock(f"queue {name}")
         waiting = (run.id for run in queue.waiting_to_capture(context.ledger, name) if run.again == again)
         return next(waiting, None) or runs.start(lease, context.actor, again=again, **queued(context))
+
+
+def as_body(event: Mapping[str, object]) -> bytes:
+    """With every digit of a Decimal, and times in ISO 8601."""
+    if not isinstance(event, Mapping):
+        raise UsageError(f"An event is a mapping, or a JSON object as bytes, not {type(event).__name__}.")
+    return documents.dump(documents.from_python(event)).encode()
 
 
 def receive(context: Context, name: str, events: Sequence[Event], trigger: str = "webhook") -> list[int]:
@@ -79,9 +87,8 @@ def _store(
         if keys is not None:
             sound[run] = (body.decode().strip(), keys)
             continue
-        with Recorder(
-            lease, run
-        ) as recorder:  # It becomes a failed record, which says what is wrong with it.
+        # It becomes a failed record, which says what is wrong with it.
+        with Recorder(lease, run) as recorder:
             recorder.open(EVENTS, trigger)
             recorder.add(EVENTS, next(pieces_of([body], "The event")))
         recorder.flush()
