@@ -17,15 +17,15 @@ from redrive.web.door import Door
 
 
 def build(worker: Worker, host: str) -> ASGIApp:
-    """Webhooks and `/healthz` have an app of their own: they take any Host header, and pass no door."""
-    behind_the_door = site(worker, host)
-    outside = Starlette(
-        routes=[*hooks.routes(worker), *health.routes(worker)], exception_handlers={HTTPException: _as_json}
-    )
+    """Webhooks and `/healthz` have apps of their own: they take any Host header, and pass no door."""
+    behind_the_door, webhooks = site(worker, host), hooks.app(worker)
+    healthz = Starlette(routes=health.routes(worker), exception_handlers={HTTPException: _as_json})
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        is_outside = scope["path"].startswith("/hooks/") or scope["path"] == "/healthz"
-        await (outside if is_outside else behind_the_door)(scope, receive, send)
+        if scope["path"].startswith(hooks.PREFIX):
+            await webhooks(scope, receive, send)
+        else:
+            await (healthz if scope["path"] == "/healthz" else behind_the_door)(scope, receive, send)
 
     return app
 

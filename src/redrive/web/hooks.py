@@ -7,23 +7,31 @@ from http import HTTPStatus
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from redrive.access.calls import LARGEST_BODY, Call, Refused, too_large, unavailable
 from redrive.jobs.worker import Worker
 from redrive.web.intake import Intake
 
+PREFIX = "/hooks/"
 MOST_BYTES_HELD = 10 * LARGEST_BODY
 BODY_SECONDS = 60
 RETRY_SECONDS = 30
 
 
-def routes(worker: Worker) -> list[Route]:
-    """Plain routes: a signature is over the body's bytes, so FastAPI has nothing to parse."""
+def app(worker: Worker) -> ASGIApp:
+    """For the paths under `PREFIX`. A router and its middleware would cost more than storing the event."""
     intake, bodies = Intake(worker), _Bodies()
 
-    async def hook(request: Request) -> Response:
-        flow, _, token = request.path_params["address"].rstrip("/").partition("/")
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        response = await answer(Request(scope, receive))
+        await response(scope, receive, send)
+
+    async def answer(request: Request) -> Response:
+        if request.method != "POST":
+            refusal = {"error": "Method Not Allowed."}
+            return JSONResponse(refusal, HTTPStatus.METHOD_NOT_ALLOWED, {"Allow": "POST"})
+        flow, _, token = request["path"].removeprefix(PREFIX).rstrip("/").partition("/")
         try:
             # Every body is read first, so that when the answer comes does not tell which flows exist.
             async with bodies.of(request) as body:
@@ -34,7 +42,7 @@ def routes(worker: Worker) -> list[Route]:
             return JSONResponse({"error": str(refused)}, refused.status, headers)
         return Response(b'{"run": %d}' % run, HTTPStatus.ACCEPTED, media_type="application/json")
 
-    return [Route("/hooks/{address:path}", hook, methods=["POST"])]
+    return serve
 
 
 class _Bodies:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from pyroaring import BitMap
@@ -14,13 +15,12 @@ from redrive.connectors.json_records import pieces_of
 from redrive.definitions.flow import Flow
 from redrive.definitions.integration import Definition
 from redrive.definitions.reading import Reading
-from redrive.definitions.section import Settings
+from redrive.definitions.section import Section, Settings
 from redrive.definitions.webhook import Webhook
 from redrive.engine.connections import Connections
 from redrive.engine.flows import pacing
 from redrive.engine.flows.absence import Absence
 from redrive.engine.flows.names import Names
-from redrive.engine.flows.polling import Poll
 from redrive.engine.flows.stage import End
 from redrive.engine.flows.steps import WITHOUT_EFFECTS, DefinedStep
 from redrive.engine.plan import Cut, Plan, Stage, smallest_batch
@@ -37,6 +37,9 @@ from redrive.model.target import Target
 from redrive.model.types import plain_name
 from redrive.steps.step import public_name
 from redrive.values import documents
+
+if TYPE_CHECKING:
+    from redrive.engine.flows.polling import Poll
 
 _NOTATION = ("timezone", "date_format", "decimal")
 
@@ -66,7 +69,7 @@ class EventRoute(Route):
         elif kind == "failure":
             trigger.parse(Settings)
         elif kind == "poll":
-            self._start_polling(Poll(trigger, connections, flow.replays.enabled))
+            self._start_polling(trigger, connections, flow.replays.enabled)
         self._steps: dict[str, DefinedStep] = {}
         for at, step in enumerate(flow.steps):
             own = section.at("steps", at)
@@ -74,8 +77,10 @@ class EventRoute(Route):
                 raise own.error(f'two steps are called "{step.name}". Give each its own name.', "name")
             self._steps[step.name] = DefinedStep(at + 1, step, own, connections, self._site)
 
-    def _start_polling(self, poll: Poll) -> None:
-        self._poll = poll
+    def _start_polling(self, trigger: Section, connections: Connections, keeps_events: bool) -> None:
+        from redrive.engine.flows.polling import Poll
+
+        self._poll = poll = Poll(trigger, connections, keeps_events)
         self.source_kind = f"poll:{poll.source.kind}"
         self.cursor_sides = ("",) if poll.has_cursor else ()
         # What the source says of all its columns holds for expressions too, unless the flow says otherwise.
