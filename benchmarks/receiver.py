@@ -1,9 +1,15 @@
-"""An API on loopback that does as little as it can while it is timed. It prints its URL when it is ready."""
+"""An API on loopback that does as little as it can while it is timed. It prints its URL when it is ready.
 
+It shares the machine with what is measured, and a web framework would take a good part of a core.
+"""
+
+import asyncio
 import json
 import socket
+from typing import cast
 
-from aiohttp import web
+import httptools
+import uvloop
 
 from benchmarks.orders import COLUMNS, digest
 
@@ -12,13 +18,38 @@ HOST = "127.0.0.1"
 bodies: list[bytes] = []
 
 
-async def take(request: web.Request) -> web.Response:
-    bodies.append(await request.read())
-    return web.Response(status=201, body=b"{}", content_type="application/json")
+class Receiver(asyncio.Protocol):
+    """Keeps what is posted to `/orders`, and tells of it at `/digest`."""
 
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._parser = httptools.HttpRequestParser(self)
 
-async def report(request: web.Request) -> web.Response:
-    return web.json_response(digest(map(_line, bodies)))
+    def data_received(self, data: bytes) -> None:
+        self._parser.feed_data(data)
+
+    def on_message_begin(self) -> None:
+        self._path = self._body = b""
+
+    def on_url(self, part: bytes) -> None:
+        self._path += part
+
+    def on_body(self, part: bytes) -> None:
+        self._body += part
+
+    def on_message_complete(self) -> None:
+        match self._parser.get_method(), self._path:
+            case b"POST", b"/orders":
+                bodies.append(self._body)
+                self._answer(b"201 Created", b"{}")
+            case b"GET", b"/digest":
+                self._answer(b"200 OK", json.dumps(digest(map(_line, bodies))).encode())
+            case _:
+                self._answer(b"404 Not Found", b"{}")
+
+    def _answer(self, status: bytes, body: bytes) -> None:
+        head = b"HTTP/1.1 %b\r\nContent-Type: application/json\r\nContent-Length: %d" % (status, len(body))
+        self._transport.write(b"%b\r\n\r\n%b" % (head, body))
 
 
 def _line(body: bytes) -> str:
@@ -28,9 +59,12 @@ def _line(body: bytes) -> str:
     return "|".join(order[name] for name in COLUMNS)
 
 
+async def serve(listener: socket.socket) -> None:
+    server = await asyncio.get_running_loop().create_server(Receiver, sock=listener)
+    await server.serve_forever()
+
+
 if __name__ == "__main__":
-    app = web.Application()
-    app.add_routes([web.post("/orders", take), web.get("/digest", report)])
     listener = socket.create_server((HOST, 0))
     print(f"http://{HOST}:{listener.getsockname()[1]}", flush=True)
-    web.run_app(app, sock=listener, print=None, access_log=None)
+    uvloop.run(serve(listener))
