@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from redrive.history import records, search, stretches
+from redrive.history import records, search
 from redrive.history.values import as_text
 from redrive.ledger import groups, runs
 from redrive.model.errors import UsageError
@@ -112,7 +112,7 @@ def test_a_search_that_runs_out_of_time_on_every_page_still_finds_every_record(b
     with (
         patch.object(records, "SEARCH_SECONDS", 0),
         patch.object(search, "RUNS_AT_A_GLANCE", 9),
-        patch.object(stretches, "RUNS_AT_ONCE", 4),
+        patch.object(search, "_SEARCHED_AT_ONCE", 4),
     ):
         items, pages = joined(
             lambda **page: busy.project.history.records(search=text, status="all", **page), 9

@@ -9,12 +9,15 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.history import cells
-from redrive.history.stretches import RUNS_AT_ONCE, Place, Stretch, of_runs, runs_from
+from redrive.history.stretches import Place, Stretch, of_runs, runs_from
 from redrive.ledger import events
 from redrive.ledger.chosen import Chosen
 from redrive.ledger.ledger import Ledger
 
+RUNS_AT_ONCE = 1_000
 RUNS_AT_A_GLANCE = 1_500
+_SEARCHED_AT_ONCE = 250
+"""Few pieces, since a page of a search can end only between them."""
 
 _RESPELLED = r"\\u00[3-7]|[:,\[]\s*-?(?:[0-9.]+[eE]|0\.0{6})"
 """In JSON: a letter or a digit that is escaped, or a number that is shown with an exponent."""
@@ -25,15 +28,16 @@ def walk(chosen: Chosen, text: str | None) -> Iterator[list[Stretch]]:
     return (some for some in walk_from(chosen, text, Place(), RUNS_AT_ONCE) if isinstance(some, list))
 
 
-def walk_from(chosen: Chosen, text: str | None, start: Place, runs: int) -> Iterator[list[Stretch] | Place]:
+def walk_from(chosen: Chosen, text: str | None, start: Place, most: int) -> Iterator[list[Stretch] | Place]:
     """A search also gives places, before each further piece of work, at which it could be taken up again."""
-    for nth, origins in enumerate(runs_from(chosen, start.run, RUNS_AT_A_GLANCE if text else runs)):
+    for nth, origins in enumerate(runs_from(chosen, start.run, RUNS_AT_A_GLANCE if text else most)):
         if not text:
-            yield from of_runs(chosen, origins, start)
+            yield from of_runs(chosen, origins, start, most)
             continue
         if nth:
             yield Place(origins[0])
-        for at, some in enumerate(of_runs(chosen, _worth_a_look(chosen.ledger, origins, text), start)):
+        likely = _worth_a_look(chosen.ledger, origins, text)
+        for at, some in enumerate(of_runs(chosen, likely, start, _SEARCHED_AT_ONCE)):
             if at:
                 yield some[0].place(some[0].part.numbers.min())
             if found := _narrowed(chosen.ledger, some, text):

@@ -12,7 +12,6 @@ from redrive.ledger.snapshots import Snapshot
 from redrive.model.refs import Part, Ref
 from redrive.model.selection import LARGEST_NUMBER
 
-RUNS_AT_ONCE = 250
 _RECORDS_AT_ONCE = 10_000
 _BYTES_AT_ONCE = 4 * 2**20
 
@@ -48,16 +47,16 @@ def runs_from(chosen: Chosen, run: int, at_once: int) -> Iterator[list[int]]:
         run = origins[-1] + 1
 
 
-def of_runs(chosen: Chosen, origins: Sequence[int], start: Place) -> Iterator[list[Stretch]]:
-    """From that place on, one large piece or many small ones at a time."""
-    for at in range(0, len(origins), RUNS_AT_ONCE):
-        sizes = chosen.pieces(origins[at : at + RUNS_AT_ONCE])
+def of_runs(chosen: Chosen, origins: Sequence[int], start: Place, most: int) -> Iterator[list[Stretch]]:
+    """From that place on, one large piece at a time, or up to `most` small ones."""
+    for at in range(0, len(origins), most):
+        sizes = chosen.pieces(origins[at : at + most])
         snapshots = Snapshot.of_runs(chosen.ledger, {piece.run for piece in sizes})
         places = {
             piece: Place(piece.run, snapshots[piece.run][piece.object].position, piece.number)
             for piece in sizes
         }
-        for pieces in _together(_from(start, places), sizes):
+        for pieces in _together(_from(start, places), sizes, most):
             if found := list(_load(chosen, pieces, snapshots, start)):
                 yield found
 
@@ -69,14 +68,14 @@ def _from(start: Place, places: dict[Ref, Place]) -> list[Ref]:
     return sorted((piece for piece, place in places.items() if place >= first), key=places.__getitem__)
 
 
-def _together(pieces: list[Ref], sizes: dict[Ref, Size]) -> Iterator[list[Ref]]:
+def _together(pieces: list[Ref], sizes: dict[Ref, Size], most: int) -> Iterator[list[Ref]]:
     """As many as are light to hold at once. One that is in a file goes alone."""
     some: list[Ref] = []
     records = weight = 0
     for piece in pieces:
         count, own = sizes[piece]
         own = _BYTES_AT_ONCE if own is None else own
-        is_full = len(some) >= RUNS_AT_ONCE or records + count > _RECORDS_AT_ONCE
+        is_full = len(some) >= most or records + count > _RECORDS_AT_ONCE
         if some and (is_full or weight + own > _BYTES_AT_ONCE):
             yield some
             some, records, weight = [], 0, 0
