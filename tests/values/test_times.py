@@ -111,6 +111,11 @@ def test_an_earlier_run_settles_the_order_until_the_data_says_otherwise():
     assert mapped("a", Saved({"a": ["05/08/2031", "05/23/2031"]}, memory=memory), DATE)[0] == "2031-05-08"
 
 
+def test_a_spreadsheets_count_of_days_fails_with_advice_that_works():
+    assert converted(["48065"], DATE) == [Failed("add it to date '1899-12-30' in a mapping")]
+    assert mapped("date '1899-12-30' + a", {"a": ["48065"]}, DATE) == ["2031-08-05"]
+
+
 def test_iso_dates_cost_no_pass_over_the_snapshot():
     saved = Saved({"a": ["2031-08-05", "soon"]})
     assert mapped("a", saved, DATE) == ["2031-08-05", Failed("is not a date")]

@@ -24,6 +24,9 @@ NOT_A_TIME = Fault("is not a time of day")
 _ADVICE = 'Set date_format on the source, such as "%d/%m/%Y" or "%m/%d/%Y".'
 AMBIGUOUS = Fault("could have the day or the month first", _ADVICE)
 _SHORT_YEAR = Fault("has a two-digit year", 'Set date_format on the source, such as "%d/%m/%y".')
+_SERIAL = NOT_A_DATE._replace(
+    advice="If it is a spreadsheet's count of days, add it to date '1899-12-30' in a mapping."
+)
 _OUTVOTED = Fault("has its day and month in another order than the rest of its column", _ADVICE)
 _TOO_FINE = Fault("has a fraction of a second finer than a microsecond")
 
@@ -111,8 +114,11 @@ def _iso(text: pa.Array, notation: Notation, unknown: Fault = NOT_A_DATE) -> Con
 
 def _spelt(text: pa.Array, notation: Notation, unknown: Fault) -> Converted:
     def unreadable(text: pa.Array) -> Converted:
-        short = refusing(unknown if notation.date_format else _SHORT_YEAR, MOMENT)
-        return split(text, matches(text, layouts.SHORT_YEAR), short, refusing(unknown, MOMENT))
+        result = Converted(text)
+        if not notation.date_format:
+            result = result.refuse(matches(text, layouts.SHORT_YEAR), _SHORT_YEAR)
+            result = result.refuse(matches(text, r"[1-6]\d{4}"), _SERIAL)
+        return result.then(refusing(unknown, MOMENT))
 
     def attempt(layout: str, otherwise: Converter) -> Converter:
         def read(text: pa.Array) -> Converted:
