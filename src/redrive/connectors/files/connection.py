@@ -27,7 +27,7 @@ class FileConnection(Connection):
     def source(self, settings: Section) -> Source:
         parsed = settings.parse(SourceSettings)
         refuse_idle_options(settings, parsed.format or format_of(parsed.file))
-        return FileSource(self._store, parsed)
+        return FileSource(self._store, parsed, self._site.state)
 
     def target(self, settings: Section) -> Target:
         from redrive.connectors.files.target import FileTarget

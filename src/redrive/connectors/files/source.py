@@ -5,6 +5,7 @@ import posixpath
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from redrive.connectors.files.columns import SharedColumns
 from redrive.connectors.files.formats.reading import Reading, read_file
@@ -22,6 +23,7 @@ _MOST_NOTES = 20
 class FileSource:
     store: Store
     settings: SourceSettings
+    scratch: Path
 
     @property
     def kind(self) -> str:
@@ -37,7 +39,7 @@ class FileSource:
     def read(self, capture: Capture) -> Iterator[Piece]:
         notes: list[str] = []
         columns = SharedColumns()
-        shared = Reading("", self.settings, notes.append)
+        shared = Reading("", self.settings, notes.append, self.scratch)
         for name, path in self._find(capture.note).items():
             reading = replace(shared, name=_printable(name))
             for piece in self._read_file(path, reading, capture):

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
 from redrive.connectors.files.formats.stray_rows import without_stray_rows
@@ -43,6 +44,8 @@ class Reading:
     name: str
     settings: SourceSettings
     note: Callable[[str], None]
+    scratch: Path = Path()
+    """The folder for working files."""
     layouts: dict[bytes, "Layout"] = field(default_factory=dict)
     """Shared by the files of a mask: those of the CSV files so far, by their header lines."""
 
@@ -76,3 +79,5 @@ def read_file(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
         yield from without_stray_rows(pieces, reading.settings.stray_rows, reading.name, reading.note)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise reading.error(f"its compressed data is damaged or cut short ({error}).") from error
+    except OSError as error:
+        raise reading.error(f"it cannot be read: {error.strerror or error}.") from error

@@ -6,9 +6,11 @@ saved value in one pass, so the few elements that hold values are read here.
 
 import posixpath
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from itertools import accumulate
 from typing import IO
 from xml.etree.ElementTree import Element
 from zipfile import ZipFile
@@ -18,6 +20,7 @@ from redrive.connectors.files.formats.reading import Reading
 from redrive.connectors.files.formats.sheets.archive import elements, local_name, open_archive
 from redrive.connectors.files.formats.sheets.cells import UNSAVED, Spelling, number_text, spelling_of
 from redrive.connectors.files.formats.sheets.table import Sheet, note_merged_cells, read_sheets
+from redrive.connectors.files.store import scratch_file
 from redrive.model.source import Piece
 
 _TRUE = ("1", "true")
@@ -26,7 +29,8 @@ _ESCAPES = re.compile(r"(?:_x[0-9A-Fa-f]{4}_)+")
 
 @dataclass(frozen=True)
 class _Book:
-    strings: list[str]
+    string: Callable[[int], str]
+    """A shared text, by its number."""
     spellings: dict[str | None, Spelling]
     """By a cell's style attribute."""
     uncalculated: bool
@@ -34,11 +38,11 @@ class _Book:
 
 
 def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
-    with open_archive(stream, reading, "xlsx") as archive:
-        yield from read_sheets(_sheets(archive, reading), reading)
+    with open_archive(stream, reading, "xlsx") as archive, scratch_file(reading.scratch) as scratch:
+        yield from read_sheets(_sheets(archive, reading, scratch), reading)
 
 
-def _sheets(archive: ZipFile, reading: Reading) -> Iterator[Sheet]:
+def _sheets(archive: ZipFile, reading: Reading, scratch: IO[bytes]) -> Iterator[Sheet]:
     workbook = dict(_relations(archive, "").values())["officeDocument"]
     relations = _relations(archive, workbook)
     parts = dict(relations.values())
@@ -46,7 +50,7 @@ def _sheets(archive: ZipFile, reading: Reading) -> Iterator[Sheet]:
     calendar_1904 = any(element.get("date1904") in _TRUE for element in found)
     shared = elements(archive, parts["sharedStrings"], {"si"}) if "sharedStrings" in parts else ()
     book = _Book(
-        strings=[_text(element) for _, element in shared],
+        string=_on_disk((_text(element) for _, element in shared), scratch),
         spellings=_spellings(archive, parts["styles"], calendar_1904) if "styles" in parts else {},
         uncalculated=any(element.get("fullCalcOnLoad") in _TRUE for element in found),
     )
@@ -57,6 +61,19 @@ def _sheets(archive: ZipFile, reading: Reading) -> Iterator[Sheet]:
             if kind == "worksheet":
                 hidden = sheet.get("state", "visible") != "visible"
                 yield Sheet(sheet.attrib["name"], hidden, _rows(archive, member, book, reading))
+
+
+def _on_disk(texts: Iterable[str], file: IO[bytes]) -> Callable[[int], str]:
+    """Finds each by its position. Together they may be most of the workbook, so they are not held."""
+    bounds = array("I", accumulate((file.write(text.encode()) for text in texts), initial=0))
+
+    @lru_cache(maxsize=4096)
+    def find(position: int) -> str:
+        start, end = bounds[position : position + 2]
+        file.seek(start)
+        return file.read(end - start).decode()
+
+    return find
 
 
 def _relations(archive: ZipFile, member: str) -> dict[str, tuple[str, str]]:
@@ -111,7 +128,7 @@ def _cells(row: Element, book: _Book) -> list[str]:
         elif not stored:
             text = "".join(map(_text, cell.iterfind(f"{namespace}is"))) if kind == "inlineStr" else ""
         elif kind == "s":
-            text = book.strings[int(stored)]
+            text = book.string(int(stored))
         elif kind is None or kind == "n":
             text = book.spellings.get(cell.get("s"), number_text)(stored)
         else:
