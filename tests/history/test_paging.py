@@ -50,10 +50,15 @@ def joined(ask, limit):
 
 
 def one_run_at_a_time(bench, ids, filters):
-    """The status of each chosen record, the way that delivery finds it."""
+    """The status of each chosen record, found without the query that is under test."""
     ledger, selection = bench.project._ledger, choose_records(bench.clock(), ids, filters, OPEN)
-    chosen = [run for run in runs.find(ledger, selection.runs) if run.state or run.id in ids]
-    found = [each for run in chosen for each in groups.select(ledger, run, selection)]
+    found = [
+        (group, group.numbers if run.replay_of else group.live)
+        for run in runs.find(ledger, selection.runs)
+        if run.state or run.id in ids
+        for group in (groups.made_by if run.replay_of else groups.live)(ledger, run.id, selection.statuses)
+        if selection.object in (None, group.piece.object)
+    ]
     return {
         (group.piece.run, group.piece.object, number): group.status
         for group, numbers in sorted(found, key=lambda each: each[0].id)

@@ -1,6 +1,7 @@
 """`cancel` stops runs and takes scheduled records back from Autoreplay. `purge` also erases the snapshot."""
 
 from dataclasses import replace
+from itertools import groupby
 
 from redrive.engine import autoreplay, ending
 from redrive.engine.chores import take_turn
@@ -8,7 +9,8 @@ from redrive.engine.context import Context
 from redrive.engine.stops import Stop
 from redrive.engine.turn import Turn
 from redrive.history import runs as run_views
-from redrive.ledger import erasure, groups, queue, runs
+from redrive.ledger import erasure, queue, runs
+from redrive.ledger.chosen import Chosen
 from redrive.ledger.leases import BusyError
 from redrive.ledger.runs import StoredRun
 from redrive.model.errors import UsageError
@@ -30,19 +32,20 @@ def cancel(context: Context, selection: Selection) -> Cancelled:
     stopping = [run for run in chosen if whole and (run.status in _UNFINISHED or run.retry_at)]
     for run in stopping:
         queue.ask_to_cancel(ledger, run.id)
-    origins = sorted({run.origin for run in chosen})
+    origins = tuple({run.origin for run in chosen})
     scheduled = [run for run in runs.get_many(ledger, origins) if run.standing.scheduled]
     released = 0
     for name in sorted({run.integration for run in stopping + scheduled}):
-        own = [run.id for run in scheduled if run.integration == name]
+        releases = any(run.integration == name for run in scheduled)
         try:
-            with take_turn(context, name, wait=bool(own) or context.patience is None) as turn:
+            with take_turn(context, name, wait=releases or context.patience is None) as turn:
                 for run in stopping:
                     if run.integration == name:
                         _stop(turn, runs.get(ledger, run.id))
-                released += sum(_release(turn, origin, selection) for origin in own)
+                if releases:
+                    released += _release(turn, replace(selection, runs=RunFilter(origins, integration=name)))
         except BusyError:
-            if own:
+            if releases:
                 raise
     return Cancelled([run.id for run in stopping], released)
 
@@ -57,7 +60,7 @@ def purge(context: Context, run: int) -> Run:
     with take_turn(context, stored.integration) as turn:
         for each in runs.get_many(context.ledger, [run, *runs.replays_of(context.ledger, [run])[run]]):
             _stop(turn, each)
-        _release(turn, run, Selection(RunFilter((run,))))
+        _release(turn, Selection(RunFilter((run,))))
         erasure.erase(turn.lease, run)
     return run_views.get(context.ledger, run)
 
@@ -71,11 +74,12 @@ def _stop(turn: Turn, run: StoredRun) -> None:
             autoreplay.notify(turn.lease, run.id)
 
 
-def _release(turn: Turn, origin: int, selection: Selection) -> int:
-    lease, only_scheduled = turn.lease, replace(selection, statuses=frozenset({Status.SCHEDULED}))
-    scheduled = list(groups.select(lease.ledger, runs.get(lease.ledger, origin), only_scheduled))
-    if scheduled:
+def _release(turn: Turn, selection: Selection) -> int:
+    lease = turn.lease
+    scheduled = Chosen(lease.ledger, replace(selection, statuses=frozenset({Status.SCHEDULED}))).groups()
+    scheduled.sort(key=lambda each: each[0].piece.run)
+    for origin, own in groupby(scheduled, lambda each: each[0].piece.run):
         with lease.transaction():
-            autoreplay.restate(lease, scheduled, None, actor=turn.context.actor)
+            autoreplay.restate(lease, own, None, actor=turn.context.actor)
             autoreplay.notify(lease, origin)
     return sum(len(numbers) for _, numbers in scheduled)

@@ -45,7 +45,7 @@ class Chosen:
         if len(self._named) == 1:
             groups.check_names(self._named[0], selection)
         if self._named and selection.runs != RunFilter(selection.runs.ids):
-            self._named = list(runs.find(ledger, selection.runs))
+            self._named = runs.page(ledger, selection.runs, 0, len(self._named), newest_first=False)
         self._replays = {run.id for run in self._named if run.replay_of}
         self._is_stopped = not (self._replays or selection.statuses & {Status.SUCCEEDED, Status.PENDING})
         self._where = Condition.all(self._conditions(with_expired))

@@ -1,7 +1,7 @@
 """Reads records' statuses. They are kept in groups, so the ledger grows with batches and not with rows."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from operator import itemgetter
@@ -86,27 +86,6 @@ def newest_success(ledger: Ledger, integration: str, object: str) -> Ref | None:
     condition = f"origin = ({latest}) and object = ? and status = 'succeeded'"
     found = where(ledger, condition, integration, object, object)
     return max((group.piece._replace(number=group.numbers.max()) for group in found), default=None)
-
-
-def select(ledger: Ledger, run: StoredRun, selection: Selection) -> Iterator[tuple[Group, BitMap]]:
-    """The chosen records of an original run as they stand now, or of a replay as it left them."""
-    if selection.runs.ids == (run.id,):
-        check_names(run, selection)
-    if run.replay_of:
-        found = [(group, group.numbers) for group in made_by(ledger, run.id, selection.statuses)]
-    else:
-        present = [status for status in selection.statuses if run.standing[status]]
-        found = [(group, group.live) for group in live(ledger, run.id, present)] if present else []
-    named = {object: BitMap(numbers) for object, numbers in selection.records.items()}
-    for group, numbers in found:
-        if named:
-            numbers = numbers & named.get(group.piece.object, BitMap())
-        if (
-            numbers
-            and selection.object in (None, group.piece.object)
-            and selection.cause in (None, group.cause)
-        ):
-            yield group, numbers
 
 
 def merge(chosen: Iterable[tuple[Group, BitMap]]) -> list[Part]:

@@ -16,7 +16,7 @@ from redrive.engine.ending import NOT_REACHED
 from redrive.engine.refusals import Consent
 from redrive.history import causes, records, steps
 from redrive.history.values import as_text
-from redrive.ledger import groups, leases, runs
+from redrive.ledger import groups, leases
 from redrive.ledger.chosen import Chosen
 from redrive.ledger.ledger import Ledger
 from redrive.model.authoring import Example, Trial
@@ -67,10 +67,7 @@ def _sample(chosen: Chosen, selection: Selection) -> Selection | None:
     """The first records of the newest runs."""
     if not (origins := tuple(sorted(row["origin"] for row in chosen.query(_NEWEST, "run", MOST_RUNS)))):
         return None
-    ledger = chosen.ledger
-    parts = groups.merge(
-        each for run in runs.get_many(ledger, origins) for each in groups.select(ledger, run, selection)
-    )
+    parts = groups.merge(chosen.in_pieces(list(chosen.pieces(origins))))
     numbers: dict[str, list[int]] = {}
     objects = {part.piece.object for part in parts}
     for object in objects:
