@@ -79,6 +79,17 @@ def test_the_next_generated_id_is_above_those_loaded(database):
     assert database.run("insert into t (n) values (1)", "select id from t where n = 1")[0][0] > 40
 
 
+@pytest.mark.parametrize(("step", "type"), [(1, "numeric"), (-1, "integer")])
+def test_a_sequence_in_a_default_passes_the_loaded_ids_in_its_own_direction(postgresql, mysql, step, type):
+    for database, draw in ((postgresql, "nextval('s')"), (mysql, "nextval(s)")):
+        database.run(f"create sequence s increment by {step}", f"create table t (id {type} default {draw})")
+        for ids in ((9, 40), (3,)):
+            rows = [(step * id,) for id in ids]
+            is_text = (database, type) == (postgresql, "numeric")
+            assert not write(database, "id", [(str(id),) for (id,) in rows] if is_text else rows)
+        assert database.run(f"select {draw}") == [(step * 41,)]
+
+
 def test_a_child_before_its_parent_is_marked_early(database):
     database.run("create table t (id integer primary key, p integer, foreign key (p) references t (id))")
     exceptions = write(database, "id p", [(1, 2), (2, None), (3, 2), (4, 4)])

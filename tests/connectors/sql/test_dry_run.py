@@ -45,6 +45,13 @@ def test_children_see_their_parents_and_nothing_stays(database, padding):
     assert database.run("insert into parent (code) values (9)", "select * from parent") == [(1, 7), (2, 9)]
 
 
+def test_a_mariadb_sequence_does_not_move(mysql):
+    mysql.run("create sequence s start with 7", "create table t (id integer default nextval(s), n integer)")
+    with opened(mysql.url, dry_run=True) as target:
+        output = target.write(batch(target, "n", [(1,), (2,)], returning=("id",))).output
+    assert (output["id"].to_pylist(), mysql.run("select nextval(s)")) == (["1", "2"], [(7,)])
+
+
 def test_a_created_table_does_not_stay(database, tmp_path):
     with opened(database.url, dry_run=True) as target:
         target.create([Column("id", ValueType(Kind.INTEGER))], ["id"])

@@ -2,6 +2,8 @@
 
 import csv
 import io
+from decimal import Decimal
+from random import Random
 
 import pyarrow as pa
 
@@ -28,6 +30,8 @@ EDGES = {
         "daterange": (["[2031-01-01,infinity)", "empty"], ["[01/02/2031,)", "[2031-01-01 08:00,)"]),
         "tsmultirange": (['{["0044-03-15 08:00:00 BC",)}'], ["{[2031-01-01 08:00+09,)}"]),
         "tstzrange": (["(,)"], ["[2031-01-01 08:00,)"]),
+        "pair": (["(1.2,a)"], ["(1.25,a)"]),
+        "pair[]": (['["(1.2,a)"]'], ['["(1.25,a)"]']),
         "json": (['"\\u0000"'], []),
         "box[]": (['["(3,4),(1,2)","(3,5),(1,2)"]'], []),
     },
@@ -61,6 +65,8 @@ def test_a_value_reads_back_as_it_was_written_or_its_record_fails(bench, db):
     good = [(name, text) for name, (_, (texts, _)) in edges.items() for text in texts]
     bad = [(name, text) for name, (_, (_, texts)) in edges.items() for text in texts]
     declared = ", ".join(f"{name} {type}" for name, (type, _) in edges.items())
+    if db.dialect == "postgresql":
+        db.run("create type pair as (n numeric(3,1), label text)")
     db.run(f"create table t (id integer primary key, {declared})")
     file = io.StringIO()
     rows = csv.DictWriter(file, ["id", *edges])
@@ -80,6 +86,13 @@ def test_the_bulk_loaders_keep_money_and_the_year_zero(postgresql, mysql):
         database.run(f"create table t (v {type})")
         assert not write(database, "v", [(value,)])
         assert read(database, "t") == [{"v": text}]
+
+
+def test_a_decimal_reaches_sqlite_as_the_nearest_double(sqlite):
+    sqlite.run("create table t (v decimal(15,7))")
+    values = [Decimal(Random(seed).randrange(-(10**15) + 1, 10**15)).scaleb(-7) for seed in range(2000)]
+    assert not write(sqlite, "v", [(value,) for value in values])
+    assert sqlite.run("select v from t") == [(float(value),) for value in values]
 
 
 def test_an_array_that_json_cannot_hold_is_not_read_as_json(postgresql):

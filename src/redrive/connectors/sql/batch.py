@@ -1,8 +1,11 @@
 """Writing one batch, inside a transaction that someone else commits."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from redrive.connectors.sql import finding, screens, sets
 from redrive.connectors.sql.faults import explain, with_reasons
@@ -10,6 +13,9 @@ from redrive.connectors.sql.receipts import Receipt
 from redrive.connectors.sql.writer import Job, Result, Writer, without
 from redrive.model.outcomes import SKIPPED, Outcomes
 from redrive.model.target import Operation, Write
+from redrive.model.types import Kind
+
+_IDS = (Kind.INTEGER, Kind.DECIMAL)
 
 
 def plan(writer: Writer, write: Write) -> tuple[Job, pa.Table]:
@@ -30,13 +36,27 @@ def apply(writer: Writer, job: Job, rows: pa.Table, write: Write, hopeful: bool)
                 undo()
                 result = _write(writer, job, rows.slice(0, kept), hopeful=False)
     faults = {position: fault for position, fault in (job.known | result.faults).items() if position < kept}
-    writer.conclude(job, without(rows.slice(0, kept), faults))
+    if job.operation is not Operation.DELETE and not writer.session.dry_run:
+        _move_counters(writer, job, rows.slice(0, kept), faults)
     blank = [None] * len(job.returning)
     output = {
         name: [result.returned.get(position, blank)[index] for position in range(len(rows))]
         for index, name in enumerate(job.returning)
     }
     return Receipt(len(rows), kept, with_reasons(faults, write.rows), output)
+
+
+def _move_counters(writer: Writer, job: Job, rows: pa.Table, failed: Collection[int]) -> None:
+    """Moves each counter past the ids that were written in its place."""
+    table = writer.table
+    for name in job.columns:
+        kept = table.storage[name]
+        if not (kept.counter and kept.counter_moves and table.columns[name].type.kind in _IDS):
+            continue
+        ids = without(rows.select(["pos", table.slots[name]]), failed).column(1).drop_null()
+        ends = map(Decimal, ids.to_pylist()) if ids.type == pa.string() else pc.min_max(ids).as_py().values()
+        if len(ids) and (finite := [int(end) for end in ends if Decimal(end).is_finite()]):
+            writer.move_counter(kept.counter, min(finite), max(finite))
 
 
 def _write(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Result:

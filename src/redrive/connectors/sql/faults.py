@@ -112,7 +112,7 @@ def explain(faults: Mapping[int, Fault], rows: pa.Table | None, key: Sequence[st
 
 
 def grouped(faults: Mapping[int, Fault]) -> dict[Fault, list[int]]:
-    groups = defaultdict(list)
+    groups: dict[Fault, list[int]] = defaultdict(list)
     for fault, alike in groupby(faults, faults.__getitem__):
         groups[fault].extend(alike)
     return groups

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -67,7 +68,7 @@ class SqlTarget(Target, Generic[S]):
             primary_key=table.primary_key,
             unique_keys=tuple(dict.fromkeys(unique.columns for unique in table.uniques if unique.whole)),
             parents=frozenset(name for p in parents for name in (str(p), p.name)) - {self.name},
-            notes=table.notes + self._receipt_notes(table),
+            notes=(*table.notes, *_counter_notes(table), *self._receipt_notes(table)),
         )
 
     def _receipt_notes(self, table: Table) -> tuple[str, ...]:
@@ -88,9 +89,11 @@ class SqlTarget(Target, Generic[S]):
 
     def create(self, columns: Sequence[Column], key: Sequence[str]) -> None:
         self._session.make()
-        self._session.attempt(
-            lambda: self._dialect.create_table(self._session, self._table_name, columns, key), writing=True
-        )
+        create = partial(self._dialect.create_table, self._session, self._table_name, columns, key)
+        try:
+            self._session.attempt(create, writing=True)
+        except Refusal as refusal:
+            raise IntegrationError(f"{self.name} cannot be created. {refusal}") from None
         self._known_writer = None
 
     def extend(self, columns: Sequence[Column], unique: Sequence[str] = ()) -> None:
@@ -196,6 +199,14 @@ class SqlTarget(Target, Generic[S]):
         for write_id in strays:
             self.settle(write_id, ())
         return self._session.attempt(lambda: self._receipts.latest_turn(series))
+
+
+def _counter_notes(table: Table) -> list[str]:
+    return [
+        f"This user may not move the sequence {kept.counter}, so it will not pass ids loaded into {name}."
+        for name, kept in table.storage.items()
+        if kept.counter and not kept.counter_moves
+    ]
 
 
 def _own_values(receipt: Receipt, table: Table, job: Job) -> dict[str, list[str | None]]:

@@ -70,7 +70,7 @@ class Writer(ABC):
     """Whether the last bulk load took all of its rows."""
 
     fills: bool | None = None
-    """Whether the table was empty at our first write, and every key since has been new. None until then."""
+    """Whether our upserts have only filled a table that was empty. None before the first."""
 
     @abstractmethod
     def encode(self, name: str, values: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:
@@ -129,8 +129,8 @@ class Writer(ABC):
     def prepare(self, job: Job) -> None:  # noqa: B027
         """Called before each write, outside its transaction."""
 
-    def conclude(self, job: Job, written: pa.Table) -> None:  # noqa: B027
-        """Called after each write, inside its transaction."""
+    def move_counter(self, counter: str, lowest: int, highest: int) -> None:  # noqa: B027
+        """Moves it past these ids, where the database does not do so by itself. It never moves back."""
 
     def recover(self, job: Job) -> bool:
         """Whether a write that was refused as a whole, as at its COMMIT, is worth another attempt."""

@@ -29,7 +29,7 @@ def connect(settings: Section, site: Site) -> Connection:
     parsed, url = settings.parse(ServerSettings), server_url(settings)
     if len(url.hosts) > 1 or not url.database:
         raise settings.error("url must name one host and a database: mysql://user@host/database.", "url")
-    for name in url.options.keys() - {*OPTIONS, "charset"}:
+    if name := min(url.options.keys() - {*OPTIONS, "charset"}, default=None):
         raise settings.error(f'url has an unknown option "{name}".{suggest(name, OPTIONS)}', "url")
     scanner = partial(MysqlScanner, parsed, url, dry_run=False)
     return SqlConnection(MysqlSession(parsed, url, site.dry_run), DIALECT, scanner)

@@ -9,7 +9,9 @@ from redrive.connectors.sql.mysql import types
 from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
 from redrive.connectors.sql.table import Check, ForeignKey, Storage, Table, TableName, Unique, quoted
 from redrive.model.types import Column, Kind
+from redrive.values.conversion import NUMBERS
 
+AUTO_INCREMENT = "auto_increment"
 _NO_SUCH_TABLE = 1146
 
 
@@ -32,7 +34,8 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
         json = f"json_valid({quoted(column)})"  # All that MariaDB's JSON type is.
         if found.kind is Kind.TEXT and any(check.expression.replace("`", '"') == json for check in checks):
             found = replace(found, kind=Kind.JSON)
-        counter = "auto_increment" if "auto_increment" in extra else None
+        drawn = re.fullmatch(r"nextval\((.*)\)", default or "") if found.kind in NUMBERS else None
+        counter = drawn[1] if drawn else AUTO_INCREMENT if AUTO_INCREMENT in extra else None
         computed = bool(re.search("(VIRTUAL|STORED|PERSISTENT) GENERATED", extra))
         filled = re.search(rf"\bnew\s*\.\s*[`\"]?{re.escape(column)}[`\"]?\s*:?=", filling, re.IGNORECASE)
         columns[column] = Column(
@@ -44,7 +47,8 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
             ignores_case=bool(collation) and collation.endswith("_ci"),
             ignores_padding=bool(collation) and not re.search("nopad|0900", collation),
         )
-        storage[column] = Storage(types.base_name(native), collation, counter)
+        moves = not drawn or session.may(f"do setval({counter}, 1)")
+        storage[column] = Storage(types.base_name(native), collation, counter, counter_moves=moves)
 
     uniques = tuple(_uniques(session, name))
     return Table(

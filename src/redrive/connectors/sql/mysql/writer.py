@@ -1,7 +1,6 @@
 """Writing to MySQL and MariaDB."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 
@@ -9,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.connectors.sql.faults import Fault
-from redrive.connectors.sql.mysql import limits, literals, loop, types
-from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
+from redrive.connectors.sql.mysql import dry_run, limits, literals, loop, types
+from redrive.connectors.sql.mysql.catalogue import AUTO_INCREMENT
+from redrive.connectors.sql.mysql.session import MysqlSession
 from redrive.connectors.sql.table import Table, listed, quoted
 from redrive.connectors.sql.texts import as_singles, positions
 from redrive.connectors.sql.writer import STAGE, Job, Result, Writer
@@ -167,9 +167,13 @@ class MysqlWriter(Writer):
     def _joined(self, job: Job) -> str:
         return f"{STAGE} s join {self.table.name.sql} t on {self.matches(job.key)}"
 
+    def move_counter(self, counter: str, lowest: int, highest: int) -> None:
+        if counter != AUTO_INCREMENT:  # MariaDB's sequence ignores whichever of the two lies behind it.
+            self.session.run(f"do setval({counter}, {lowest}), setval({counter}, {highest})")
+
     def protect(self) -> None:
         if self.session.dry_run:
-            self.session.attempt(self._shadow)
+            self.session.attempt(lambda: dry_run.shadow(self.session, self.table))
 
     def prepare(self, job: Job) -> None:
         if self.session.dry_run:
@@ -180,22 +184,3 @@ class MysqlWriter(Writer):
             into, nothing = f"{self.table.name.sql} ({listed(job.columns)})", ",".join("0" * len(job.columns))
             trial = f"insert into {into} select {nothing} from dual where false"
             self.session.attempt(lambda: self.session.run(trial))
-
-    def _shadow(self) -> None:
-        """Hides the table behind a temporary copy, since no rollback turns back an auto-increment."""
-        name, run = self.table.name, self.session.run
-        if name in self.session.shadows:
-            return
-        copy = quoted(name.schema or "", "_redrive_copy")
-        stored = listed(column.name for column in self.table.columns.values() if not column.computed)
-        with suppress(Rejected):  # A view, partitions or a full-text index cannot be copied this way.
-            run(f"create temporary table {copy} like {name.sql}")
-        run(f"create temporary table if not exists {copy} select * from {name.sql} where false")
-        run(f"alter table {copy} engine = InnoDB")
-        run("set session transaction isolation level read committed")  # So that copying locks no row.
-        run(f"insert into {copy} ({stored}) select {stored} from {name.sql}")
-        # Renaming would clash over the names of checks.
-        run(f"create temporary table {name.sql} like {copy}")
-        run(f"insert into {name.sql} ({stored}) select {stored} from {copy}")
-        run(f"drop temporary table {copy}")
-        self.session.shadows.add(name)

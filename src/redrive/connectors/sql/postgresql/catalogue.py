@@ -21,6 +21,8 @@ def _type_facts(modifier: str) -> str:
     return f"""typname, typtype::text, typbasetype, typtypmod, case when typcategory = 'A' then typelem end,
                format_type(t.oid, {modifier}), format_type(t.oid, -1),
                case when typname = 'money' then scale(0::money::numeric) end,
+               typtype = 'c' and exists (select from pg_attribute f where f.attrelid = typrelid
+                   and f.atttypmod >= 0 and f.atttypid not in ('varchar'::regtype, 'bpchar'::regtype)),
                array(select enumlabel::text from pg_enum where enumtypid = t.oid order by enumsortorder)"""
 
 
@@ -81,7 +83,7 @@ _FOREIGN_KEYS = f"""
 
 
 def read_table(session: PostgresqlSession, name: TableName, for_writing: bool = True) -> Table | None:
-    """Triggers, checks, foreign keys and notes are left out unless it is `for_writing`."""
+    """Triggers, checks and foreign keys are left out unless it is `for_writing`."""
     exact, folded = session.literal(name.sql), session.literal(name.sql.lower())
     named = f"coalesce(to_regclass({exact}), to_regclass({folded}))"
     found, described, indexes = _ask(session, named, _TABLE, _COLUMNS, _UNIQUES)
@@ -114,7 +116,8 @@ def read_table(session: PostgresqlSession, name: TableName, for_writing: bool = 
         reacts=irregular or bool(triggers),
         readable=readable,
     )
-    return replace(table, notes=_notes(session, table)) if for_writing else table
+    fires = session.dry_run and (table.reacts or table.view)
+    return replace(table, notes=(_dry_run_note(table),)) if fires else table
 
 
 def _ask(session: PostgresqlSession, table: str, *queries: str) -> list[list[tuple[Any, ...]]]:
@@ -170,11 +173,13 @@ def read_type(session: Session, oid: int, modifier: int) -> tuple[ValueType, str
 
 
 def _type(session: Session, facts: Sequence[Any], modifier: int) -> tuple[ValueType, str]:
-    name, sort, inner, inner_modifier, item, native, base, money_scale, labels = facts
+    name, sort, inner, inner_modifier, item, native, base, money_scale, has_sized_field, labels = facts
     if sort == "d":
         found, base = read_type(session, inner, inner_modifier)
     elif sort == "e":
         found = ValueType(Kind.TEXT, labels=tuple(labels), holds_nul=False)
+    elif has_sized_field:
+        found = ValueType(Kind.OTHER, scale=0, holds_nul=False)
     elif money_scale is not None:  # By the server's locale.
         found = ValueType(Kind.DECIMAL, precision=19, scale=money_scale, holds_nul=False)
     elif item and name.startswith("_"):
@@ -191,18 +196,11 @@ def _mentions(source: str, name: str) -> bool:
     return bool(source) and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source, re.IGNORECASE) is not None
 
 
-def _notes(session: Session, table: Table) -> tuple[str, ...]:
-    notes = [
-        f"This user may not move the sequence {kept.counter}, so it will not pass ids loaded into {name}."
-        for name, kept in table.storage.items()
-        if kept.counter and not kept.counter_moves
-    ]
-    if session.dry_run and (table.reacts or table.view):
-        notes.append(
-            f"The dry run fires the triggers and rules of {table.name} and undoes their work, "
-            "but a sequence that they draw from stays advanced."
-        )
-    return tuple(notes)
+def _dry_run_note(table: Table) -> str:
+    return (
+        f"The dry run fires the triggers and rules of {table.name} and undoes their work, "
+        "but a sequence that they draw from stays advanced."
+    )
 
 
 def may_keep(session: Session, name: TableName) -> bool:

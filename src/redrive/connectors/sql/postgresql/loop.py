@@ -84,13 +84,22 @@ def _trials(writer: PostgresqlWriter, job: Job) -> str:
         kept = writer.table.storage[name]
         domain = wanted.native.partition("(")[0] != kept.base
         if wanted.kind in (Kind.OTHER, Kind.ARRAY, Kind.JSON) or domain or kept.base == "money":
-            rounded = f"if tried <> {writer.value(name)} then raise 'it would be rounded'; end if;"
             trials.append(
                 f"if s.{slot} is not null then trying := {writer.session.literal(name)};"
                 f"declare tried {wanted.native} := {writer.value(name)};"
-                f"begin {rounded if kept.rounds else ''} end; end if;"
+                f"begin {_unless_rounded(writer, name) if kept.rounds else ''} end; end if;"
             )
     return "\n".join([*trials, "trying := null;"]) if trials else ""
+
+
+def _unless_rounded(writer: PostgresqlWriter, name: str) -> str:
+    base = writer.table.storage[name].base
+    if base.removesuffix("[]") in ("interval", "time with time zone"):
+        differs = f"tried <> {writer.value(name)}"
+    else:  # A composite cannot be read without its sizes, so it must be spelled as it will be stored.
+        text = "text[]" if base.endswith("[]") else "text"
+        differs = f"tried::{text} <> s.{writer.table.slots[name]}::{text}"
+    return f"if {differs} then raise 'it would be stored as %', tried; end if;"
 
 
 def _write(writer: PostgresqlWriter, job: Job, insert: str) -> str:

@@ -163,7 +163,7 @@ class PostgresqlSession(Session):
             state = error.sqlstate or "XX000"
             if self._connection.closed or error.sqlstate is None:
                 raise Disconnected(f"The connection to {self.address} was lost: {words}") from None
-            if state[:2] not in RUN_CLASSES:
+            if state[:2] not in RUN_CLASSES and state != "54011":  # Too many columns.
                 raise Refusal(words) from None
             temporary = state[:2] in TEMPORARY_CLASSES or state in ("55P03", "25P03", "25006")
             raise IntegrationError(f"{self.address} said: {words}", temporary=temporary) from None

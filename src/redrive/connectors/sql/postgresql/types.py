@@ -61,7 +61,7 @@ def value_type(name: str, modifier: int) -> ValueType:
 
 
 def is_rounded(type: ValueType) -> bool:
-    """Whether it is an interval or a timetz with fields or a precision, to which the server rounds."""
+    """Whether the server rounds it to a size: an interval, a timetz or a composite that has one."""
     type = type.item or type
     return type.kind is Kind.OTHER and type.scale is not None
 

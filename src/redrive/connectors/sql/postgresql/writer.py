@@ -15,7 +15,6 @@ from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import Table, listed, quoted
 from redrive.connectors.sql.texts import as_singles, as_text
 from redrive.connectors.sql.writer import STAGE, Job, Result, Writer
-from redrive.model.target import Operation
 from redrive.model.types import Kind
 
 _ROWS_AT_ONCE = 2048
@@ -164,23 +163,16 @@ class PostgresqlWriter(Writer):
             draw = f"nextval('{copy}')"
             self._stand_ins[name] = re.sub(r"nextval\('.*?'::regclass\)", draw, kept.default or draw)
 
-    def conclude(self, job: Job, written: pa.Table) -> None:
-        """Moves each sequence past the ids that were given in its place."""
-        if self.session.dry_run or job.operation is Operation.DELETE or not len(written):
-            return
-        for name in job.columns:
-            kept, values = self.table.storage[name], written[self.table.slots[name]]
-            is_number = pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)
-            if kept.counter and kept.counter_moves and is_number and values.null_count < len(values):
-                self._move(kept.counter, int(pc.max(values).as_py()))
-
-    def _move(self, sequence: str, highest: int) -> None:
+    def move_counter(self, counter: str, lowest: int, highest: int) -> None:
+        furthest = (
+            f"case when seqincrement > 0 then least({highest}, seqmax) else greatest({lowest}, seqmin) end"
+        )
         self.session.defer(
             # Without the lock, another writer could move it further between the look and the move.
-            f"select pg_advisory_xact_lock(hashtext({self.session.literal('redrive ' + sequence)}));"
-            f"select setval(seqrelid, least({highest}, seqmax)::bigint) from pg_sequence, {sequence} "
-            f"where seqrelid = {self.session.literal(sequence)}::regclass and seqincrement > 0 "
-            f"and {highest} >= last_value"
+            f"select pg_advisory_xact_lock(hashtext({self.session.literal('redrive ' + counter)}));"
+            f"select setval(seqrelid, ({furthest})::bigint) from pg_sequence, {counter} "
+            f"where seqrelid = {self.session.literal(counter)}::regclass "
+            f"and case when seqincrement > 0 then {highest} >= last_value else {lowest} <= last_value end"
         )
 
 

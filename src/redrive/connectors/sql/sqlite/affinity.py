@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.connectors.sql.faults import Fault
+from redrive.connectors.sql.faults import Fault, marked
 from redrive.connectors.sql.sqlite.types import EXACT_DIGITS
 from redrive.connectors.sql.texts import as_text, positions
 from redrive.model.types import Column, Kind
@@ -17,7 +17,7 @@ _NUMERIC = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 def encode(column: Column, affinity: str, values: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:
     kind, converts = column.type.kind, affinity not in ("TEXT", "BLOB")
     if kind is Kind.FLOAT:
-        return values, _faults(column, positions(pc.is_nan(values)), "would be stored as NULL by SQLite")
+        return values, marked(pc.is_nan(values), column.name, "would be stored as NULL by SQLite")
     if kind is Kind.BOOLEAN:
         return values.cast(pa.int64()), {}
     if kind is Kind.BYTES or (kind is Kind.INTEGER and converts):

@@ -38,10 +38,8 @@ class Program:
         session, name = writer.session, writer.table.name.name
         self.definition = catalogue.definition(session, name)
         # OR ABORT spares a restart and gives a reason, but it would reach into triggers and overrule REPLACE.
-        overrule = "REPLACE" not in ddl.conflict_clauses(self.definition) and not catalogue.has_triggers(
-            session, name
-        )
-        self.mode = "or abort" if overrule else ""
+        replaces = "REPLACE" in ddl.conflict_clauses(self.definition)
+        self.mode = "" if replaces or catalogue.has_triggers(session, name) else "or abort"
         self.outputs = [f"output{index}" for index in range(len(job.returning))]
         self.referrers = [(child, key) for child, key in writer.referrers if self._may_orphan(key)]
         referred = sorted({name for _, key in self.referrers for name in key.parent_columns})
