@@ -24,6 +24,7 @@ tasks:
         (GOOD + "max_failures: lots\n", 5, "neither a count"),
         (GOOD + "kind: import\n", 5, "given twice"),
         (GOOD + "\towner: me\n", 5, "not tabs"),
+        (GOOD.replace(": import", ":\xa0import"), 2, "Line 1 has a no-break space"),
         (GOOD + 'owner: "me\n\n\n', 5, "not valid YAML"),
         (GOOD + "owner: ${NOT_SET_ANYWHERE}\n", 5, "NOT_SET_ANYWHERE is not set"),
         (GOOD + "    where: n >\n", 5, "where"),

@@ -51,16 +51,11 @@ def parse(text: str, name: str) -> Section:
     except MaxDepthExceededError as error:
         raise DefinitionError(f"{name} line {error.problem_mark.line + 1}: {_LIMITS}") from None
     except MarkedYAMLError as error:
-        hint = next((hint for sign, hint in _HINTS.items() if sign in error.problem), None)
         # An open quote or bracket is noticed only far below where it was opened.
         unclosed = error.context_mark and re.search("quoted scalar|flow|simple key", error.context or "")
         line = (error.context_mark if unclosed else error.problem_mark).line + 1
         raise DefinitionError(
-            f"{name} line {line}: this is not valid YAML ({error.problem}). "
-            + (
-                hint
-                or "Check the indentation, and put quotes around a value that has : or # or quotes in it."
-            )
+            f"{name} line {line}: this is not valid YAML ({error.problem}). {_hint(error.problem, text)}"
         ) from None
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         raise DefinitionError(f"{name}: this is not valid YAML ({str(error).splitlines()[0]}).") from None
@@ -69,6 +64,14 @@ def parse(text: str, name: str) -> Section:
     if not isinstance(values, dict | None):
         raise DefinitionError(f"{name} line 1: the file must be a mapping of keys to values.")
     return Section(values or {}, name, builder.lines)
+
+
+def _hint(problem: str, text: str) -> str:
+    if pasted := re.search(r"(^ *|[:-])\N{NO-BREAK SPACE}", text, re.MULTILINE):
+        line = text.count("\n", 0, pasted.end()) + 1
+        return f"Line {line} has a no-break space, as text from a web page may. Type a plain one there."
+    usual = "Check the indentation, and put quotes around a value that has : or # or quotes in it."
+    return next((hint for sign, hint in _HINTS.items() if sign in problem), usual)
 
 
 class _Builder:

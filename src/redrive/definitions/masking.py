@@ -22,7 +22,7 @@ _ABOUT_COLUMNS = {"mapping", "set", "json", "form", "match", "columns", "types",
 """Below these, a key such as `token` is a column's name."""
 
 _ARGUMENT = re.compile(
-    rf"""(?<![\w-])(?P<dashes>-)?(?P<option>[\w-]*(?:{_NAME})[\w-]*)(?<!file)(?<!path)(?<!url)
+    rf"""(?<![\w-])(?P<dashes>-)?(?P<option>[\w-]{{0,60}}(?:{_NAME})[\w-]{{0,60}})(?<!file)(?<!path)(?<!url)
     (?:=|(?(dashes)["']?[\s,]+(?:-[ ]+)?|(?!)))["']?(?!\$\{{|-)(?P<given>[^\s"',;&{{}}\]]+)""",
     re.IGNORECASE | re.VERBOSE,
 )
