@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from redrive.access.accounts import Accounts
     from redrive.engine.authoring.editor import Editor
     from redrive.engine.duties import Duties
+    from redrive.engine.refusals import Consent
     from redrive.history.activity import Activity
     from redrive.history.pages import History
     from redrive.history.steps import StepView
@@ -319,13 +320,8 @@ class Project:
     ) -> Scope:
         """What `replay` would take now."""
         from redrive.engine import replay
-        from redrive.engine.refusals import Consent
 
-        return replay.scope(
-            self._context(),
-            self._to_change(run, filters, _replayed(run, from_start)),
-            Consent(in_doubt, from_start),
-        )
+        return replay.scope(self._context(), *self._to_replay(run, filters, in_doubt, from_start))
 
     @audited("replay")
     def replay(
@@ -345,14 +341,9 @@ class Project:
         In the background, a request with the `once` of an earlier one only gets that one's job.
         """
         from redrive.engine import rehearsal, replay
-        from redrive.engine.refusals import Consent
 
         context = self._context(watch)
-        request = (
-            context,
-            self._to_change(run, filters, _replayed(run, from_start)),
-            Consent(in_doubt, from_start),
-        )
+        request = (context, *self._to_replay(run, filters, in_doubt, from_start))
         if dry_run:
             return rehearsal.replay(*request)
         if background:
@@ -453,6 +444,15 @@ class Project:
     def _note(self, action: str, subject: str, detail: str) -> None:
         audit.note(self._ledger, self._user, action, subject, detail)
 
+    def _to_replay(
+        self, run: Sequence[int], filters: RecordFilters, in_doubt: bool, from_start: bool
+    ) -> tuple[Selection, Consent]:
+        """Whoever names a run to start over means all of it."""
+        from redrive.engine.refusals import Consent
+
+        usually = REPLAYABLE | {Status.SUCCEEDED} if from_start and run else UNRESOLVED
+        return self._to_change(run, filters, usually), Consent(in_doubt, from_start)
+
     def _to_change(self, run: Sequence[int], filters: RecordFilters, usually: Iterable[Status]) -> Selection:
         """A misspelt name would choose nothing, and look like success."""
         name = filters.get("integration")
@@ -474,11 +474,6 @@ class Project:
         context = Context(self._folder(), self._ledger, self._user, watch, patience=self._patience)
         chores.tidy(context)
         return context
-
-
-def _replayed(run: Sequence[int], from_start: bool) -> frozenset[Status]:
-    """Whoever names a run to start over means all of it."""
-    return REPLAYABLE | {Status.SUCCEEDED} if from_start and run else UNRESOLVED
 
 
 def _login() -> str:

@@ -122,7 +122,7 @@ def test_the_dialog_takes_back_the_records_of_many_runs_and_stops_none(site, ope
     waiting = project.run("outage", event=b'{"id": 3}').id
     dialog = operator.get("/replay?integration=outage")
 
-    assert "Take 2 records back from Autoreplay" in words(dialog)
+    assert "and 1 other: Autoreplay has them. Take them back" in words(dialog)
     assert "Autoreplay" not in words(operator.post("/replay/take-back", data=confirmation(dialog)))
     records = project.records(integration="outage", status="all")
     assert [record.status for record in records] == ["failed", "failed", "pending"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from redrive.cli.demo import week
 from redrive.jobs.projects import Projects
 from redrive.jobs.worker import working
 from redrive.model.errors import IntegrationError
@@ -28,7 +29,8 @@ def hosted(root: Path, listener: socket.socket) -> Iterator[str]:
     """Gives the link, which works once. Its admin has no password for anybody to guess."""
     with closing(Projects(root)) as projects:
         with projects.borrow() as project:
-            project.accounts.add_user(ADMIN, "admin")
-            link = project.accounts.login_link(ADMIN)
+            accounts = project.as_user(week.USER).accounts
+            accounts.add_user(ADMIN, "admin")
+            link = accounts.login_link(ADMIN)
         with working(projects) as worker, server.serving(listener, worker, HOST):
             yield server.url_of(listener) + link.path
