@@ -43,9 +43,7 @@ class _Look:
 
 
 def in_force(folder: Folder, ledger: Ledger) -> Folder:
-    """The project's definitions, once this folder's changes are published. On SQLite, the folder itself."""
-    if ledger.database.is_sqlite:
-        return folder
+    """The project's definitions, once this folder's changes are published."""
     look = _look(folder, ledger)
     if look.has_news():
         look = _publish(folder, ledger)

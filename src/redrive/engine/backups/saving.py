@@ -9,9 +9,9 @@ from pathlib import Path
 from zipfile import ZIP_STORED, ZipFile
 
 from redrive.definitions.folder import Folder
-from redrive.engine import publishing
 from redrive.engine.backups import archive, definitions
 from redrive.engine.backups.archive import Manifest
+from redrive.engine.context import in_force
 from redrive.ledger import home, inventory, transfer
 from redrive.ledger.ledger import Ledger
 from redrive.model.backups import Backup
@@ -40,7 +40,7 @@ def save(folder: Folder, ledger: Ledger, file: Path) -> Backup:
         else:
             raise IntegrationError("Snapshots were erased faster than they could be copied. Try again.")
         zip.write(workspace / archive.LEDGER, archive.LEDGER)
-        saved_at = definitions.add(zip, publishing.in_force(folder, ledger))
+        saved_at = definitions.add(zip, in_force(folder, ledger))
         kept = [name for name in names if name in copied]
         archive.seal(zip, Manifest(archive.FORMAT, made_at, kept, saved_at))
     return Backup(str(file), made_at, file.stat().st_size, runs, len(kept), missing)
