@@ -31,6 +31,7 @@ class Itinerary:
     planner: Planner
     acting: Acting
     in_doubt: bool = False
+    _delivery: Delivery = field(init=False)
     _plan: Plan | None = None
     _work: list[tuple[Snapshot, Part]] = field(default_factory=list)
 

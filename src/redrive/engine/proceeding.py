@@ -39,8 +39,9 @@ def start_replays(
 def rounds(turn: Turn, listed: Sequence[StoredRun]) -> Iterator[list[StoredRun]]:
     """Runs that can share batches, in order."""
     size = ROUND
-    with suppress(RedriveError):
-        size = 1 if turn.definition.settings.max_failures else ROUND  # Each run has its own allowance.
+    with suppress(RedriveError):  # A broken file is the runs' to report.
+        if turn.definition.settings.max_failures:
+            size = 1  # Each run has its own allowance.
     together: dict[int, StoredRun] = {}
     for run in listed:
         first = next(iter(together.values()), run)

@@ -61,9 +61,8 @@ def receive(context: Context, name: str, events: Sequence[Event], trigger: str =
     ids = [_digest(event.delivery) if event.delivery else at for at, event in enumerate(events)]
     arrivals: dict[str | int, _Arrival] = {}
     for id, event in zip(ids, events, strict=True):
-        arrivals.setdefault(
-            id, _Arrival(id if isinstance(id, str) else None, event.body, keys_of(event.body))
-        )
+        delivery = id if isinstance(id, str) else None
+        arrivals.setdefault(id, _Arrival(delivery, event.body, keys_of(event.body)))
     deliveries = [each.delivery for each in arrivals.values() if each.delivery]
     with lease.transaction():
         # Another server may be storing a repeat of one of them at this moment.

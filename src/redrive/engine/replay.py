@@ -30,7 +30,8 @@ def scope(context: Context, selection: Selection, consent: Consent) -> Scope:
 
 def replay(context: Context, selection: Selection, consent: Consent) -> Replay:
     ledger, made = context.ledger, list[Choice]()
-    names = integrations_in(ledger, selection := of_originals(ledger, selection))
+    selection = of_originals(ledger, selection)
+    names = integrations_in(ledger, selection)
     job, _ = jobs.start(ledger, context.actor)
     # Among several, a broken file stops its own integration alone, whose runs say why.
     alone = suppress(DefinitionError) if len(names) > 1 else nullcontext()
@@ -38,10 +39,10 @@ def replay(context: Context, selection: Selection, consent: Consent) -> Replay:
         for name in names:
             with alone, take_turn(context, name) as turn:
                 # Chosen during the turn, so that what another replay has just written is not among it.
-                own = lots.of(chosen := chosen_in(ledger, selection, name))
-                made.append(
-                    choice := _choose(context, name, chosen, own, Past(ledger, runs_in(own)), consent)
-                )
+                chosen = chosen_in(ledger, selection, name)
+                own = lots.of(chosen)
+                choice = _choose(context, name, chosen, own, Past(ledger, runs_in(own)), consent)
+                made.append(choice)
                 carry_out(turn, _start(turn.lease, context.actor, choice.parts(), consent, job=job))
     except KeyboardInterrupt:
         raise Interrupted(result(ledger, job, made)) from None
@@ -61,6 +62,7 @@ def enqueue(context: Context, selection: Selection, consent: Consent, once: str 
 
 
 def carry_out(turn: Turn, started: list[int]) -> None:
+    """Takes replays that have just been started to their end, a round at a time."""
     with ending.conducting(turn, started):
         for index, together in enumerate(proceeding.rounds(turn, runs.get_many(turn.lease.ledger, started))):
             if index and not turn.context.dry_run:

@@ -1,4 +1,4 @@
-"""Stores calls in groups: all that come in while the disk is busy with one commit share the next."""
+"""Stores calls in groups: all that come in during one commit, or just after it, share the next."""
 
 import asyncio
 from collections import defaultdict

@@ -99,12 +99,8 @@ def _request(sender: Sender, intent: Intent, writer: Writer, flight: Flight, tas
 
     def record_id(row: int) -> str:
         task = tasks.tasks[row]
-        return "/".join(
-            map(
-                str,
-                (namespace(task.record[0]), *task.record, writer.name, task.item, restarts.get(task.record)),
-            )
-        )
+        run, number = task.record
+        return f"{namespace(run)}/{run}/{number}/{writer.name}/{task.item}/{restarts.get(task.record)}"
 
     def cut(failed: Sequence[int]) -> int | None:
         if sender.allowance.limit is None:

@@ -46,11 +46,12 @@ def fold(record: Task, items: list[Task]) -> None:
     kept = [each for each in items if each.outcome != FILTERED]
     if stopped := [each for each in kept if each.outcome]:
         record.stop(tracing.gravest((each.place, each.outcome) for each in stopped if each.outcome))
-    elif record.step.type == "filter":
-        passed = [each.value for each in kept]
-        record.succeed(documents.as_list(passed)) if passed else record.stop(FILTERED)
-    else:
+    elif record.step.type != "filter":
         record.succeed(documents.as_list(each.output for each in items))
+    elif kept:
+        record.succeed(documents.as_list(each.value for each in kept))
+    else:
+        record.stop(FILTERED)
 
 
 def _task(record: Task, place: int, item: object) -> Task:
