@@ -1,3 +1,4 @@
+import json
 import sys
 from pathlib import Path
 
@@ -112,3 +113,12 @@ print(json.dumps({"type": "STATE", "value": {"last": last + 1}}))
     local.project.set_cursor("r", '{"last": 8}')
     local.run()
     assert local.copied() == [(1, 1), (2, 1), (9, 1)]
+
+    local.target.run("delete from t where id = 1")
+    assert local.differences(repair=True) == [(1, 2, 0)]
+    assert (local.copied()[0], json.loads(local.last_sync_time())) == ((1, 1), {"last": 1})
+
+
+def test_an_api_needs_a_key(local, desk):
+    local.define({"path": "/tickets"})
+    assert 'tickets has no key. Name its fields under "key"' in local.project.run("r").error

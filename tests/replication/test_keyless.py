@@ -22,6 +22,7 @@ def test_a_table_with_no_key_is_copied_by_content_with_its_duplicates(copying, e
         copying.target.run(LOG)
     copying.define()
     assert copying.differences() == [(5, 0, 0)]
+    assert copying.run(dry_run=True) == {"succeeded": 5}
     assert (copying.run(), living(copying)) == ({"succeeded": 5}, lines(copying.source))
 
     copying.source.run("delete from log", "insert into log values (null, 2), ('A', 1), ('a', 1), ('a', 1)")
@@ -44,6 +45,9 @@ def test_any_changes_to_a_table_with_no_key_leave_the_copy_equal(local, monkeypa
     local.target.run("update log set n = 7 where line = 'a'", "delete from log where line = 'b'")
     local.differences(repair=True)
     assert lines(local.target) == lines(local.source)
+
+    local.define({"table": "log", "key": "line"})
+    assert "was copied without a key" in local.project.run("r").error
 
 
 def test_a_replay_brings_back_no_row_that_a_table_with_no_key_has_lost(local):

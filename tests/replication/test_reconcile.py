@@ -1,5 +1,6 @@
 import pytest
 
+from redrive.engine.replication import reconciling
 from redrive.model.errors import UsageError
 from tests.support.projects import tally
 
@@ -32,7 +33,9 @@ def test_a_repair_removes_nothing_while_deletes_are_ignored(local):
     assert (local.differences(repair=True), local.report.run, len(local.copied())) == ([(0, 1, 0)], None, 5)
 
 
-def test_a_repair_creates_a_missing_table_and_a_missing_column(local):
+@pytest.mark.parametrize("most_surveys", [0, 1])
+def test_a_repair_creates_a_missing_table_and_a_missing_column(local, monkeypatch, most_surveys):
+    monkeypatch.setattr(reconciling, "_MOST_SURVEYS", most_surveys)
     local.prices(*ROWS)
     assert local.differences(repair=True) == [(5, 0, 0)]
     local.source.run("alter table t add column note text", "update t set note = 'x' where id = 2")
@@ -61,6 +64,24 @@ def test_a_row_that_changes_back_after_a_repair_arrives(local):
     local.differences(repair=True)
     local.source.run("update t set price = 10")
     assert (local.run(), local.copied()) == ({"succeeded": 1}, [(1, 10)])
+
+
+def test_a_repair_leaves_last_sync_time_where_a_full_copy_would(local):
+    local.prices(*ROWS)
+    local.differences(repair=True)
+    assert (local.last_sync_time(), local.run()) == ("2021-08-05T05:00:00", {})
+
+
+def test_null_differs_from_empty_text_and_from_null_in_another_column(local):
+    for database, rows in (
+        (local.source, "(1, null, 'x'), (2, '', '')"),
+        (local.target, "(1, 'x', null), (2, '', null)"),
+    ):
+        database.run(
+            "create table t (id integer primary key, a text, b text)", f"insert into t values {rows}"
+        )
+    local.define("t")
+    assert local.differences() == [(0, 0, 2)]
 
 
 def test_json_differs_by_its_content_and_not_by_its_layout(local):

@@ -1,6 +1,7 @@
 """Digests of records, and sets of their positions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from array import array
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,16 +13,8 @@ from redrive.steps.digests import SEPARATOR, md5
 from redrive.values.converted import whole
 
 
-def digests(texts: Mapping[str, pa.Array], count: int) -> pa.Array:
-    """Of each row. It is the same in any order of the columns, and whether one is NULL or is not there."""
-    parts = [pa.repeat("", count)]
-    for name, column in sorted(texts.items()):
-        parts += [pc.if_else(column.is_valid(), name, None) if column.null_count else name, column]
-    return md5(pc.binary_join_element_wise(*parts, SEPARATOR, null_handling="skip"))
-
-
 def record_digests(piece: Piece, names: Sequence[str] = ()) -> pa.Array:
-    """Of these fields, or of all."""
+    """Of these fields, or of all. It is the same in any order of them, and whether one is NULL or absent."""
     count = piece.values.num_rows
     texts = {
         field.name: whole(column)
@@ -30,7 +23,10 @@ def record_digests(piece: Piece, names: Sequence[str] = ()) -> pa.Array:
     }
     if faults := piece.unreadable:
         texts[SEPARATOR] = pa.array([faults[at].text if at in faults else None for at in range(count)])
-    return digests(texts, count)
+    parts = [pa.repeat("", count)]
+    for name, column in sorted(texts.items()):
+        parts += [pc.if_else(column.is_valid(), name, None) if column.null_count else name, column]
+    return md5(pc.binary_join_element_wise(*parts, SEPARATOR, null_handling="skip"))
 
 
 def turns(digests: pa.Array) -> pa.Array:
@@ -39,7 +35,8 @@ def turns(digests: pa.Array) -> pa.Array:
 
 
 def as_set(positions: pa.Array | pa.ChunkedArray) -> BitMap:
-    return BitMap(positions.drop_null().to_pylist())
+    numbers = whole(positions).drop_null().cast(pa.uint32())
+    return BitMap(array("I", numbers.buffers()[1].slice(4 * numbers.offset, 4 * len(numbers)).to_pybytes()))
 
 
 def among(positions: BitMap, start: int, count: int) -> pa.Array:

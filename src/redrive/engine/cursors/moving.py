@@ -48,7 +48,7 @@ def _places(context: Context, name: str, routes: Routes, object: str | None) -> 
     places = [place for place in cursors.places(context.ledger, name) if place.side != DELETIONS]
     places = [place for place in places if routes.get(place.object)]
     with suppress(IntegrationError):  # With the source gone, those that have been read are all that is known.
-        declared = ((route.object, getattr(route, "cursor_sides", ())) for route in routes.all())
+        declared = ((route.object, route.cursor_sides) for route in routes.all())
         places = [Place(name, each, side) for each, sides in declared for side in sides] or places
     if not places:
         raise UsageError(f"{name} has no cursor.")

@@ -19,7 +19,7 @@ from redrive.ledger.changes import Change
 from redrive.ledger.cursors import Place, StoredCursor
 from redrive.model.refs import Part, as_array
 from redrive.model.source import Capture, Piece, Source, Tracking, tracking_of
-from redrive.model.statuses import UNRESOLVED, ErrorKind, Status
+from redrive.model.statuses import OPEN, ErrorKind, Status
 
 
 @dataclass
@@ -121,7 +121,7 @@ class Scan:
 
     def _left_out(self, run: int) -> list[Part]:
         """What is in doubt may have been written, so it waits in its own run."""
-        waiting = groups.live(self.intake.lease.ledger, run, UNRESOLVED | {Status.SCHEDULED}, self.object)
+        waiting = groups.live(self.intake.lease.ledger, run, OPEN, self.object)
         if any(group.kind is ErrorKind.IN_DOUBT for group in waiting):
             self.intake.passed_over.add(run)
         return groups.merge((group, group.live) for group in waiting if group.kind is not ErrorKind.IN_DOUBT)

@@ -41,11 +41,10 @@ class Spool:
         self._file.close()
 
     def add(self, table: pa.Table) -> None:
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema) as stream:
+        start = self._file.seek(0, os.SEEK_END)
+        with pa.ipc.new_stream(pa.PythonFile(self._file, "w"), table.schema) as stream:
             stream.write(table)
-        self._file.seek(0, os.SEEK_END)
-        self._sizes.append(self._file.write(sink.getvalue()))
+        self._sizes.append(self._file.tell() - start)
         self.rows += table.num_rows
 
     def add_digests(self, digests: pa.Array, **others: pa.Array) -> None:
@@ -93,16 +92,20 @@ class PieceSpool:
         )
 
     def scan(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        for piece in self:
-            held = dict(zip((field.name for field in piece.fields), piece.values.columns, strict=True))
-            nothing = pa.nulls(piece.values.num_rows, pa.string())
-            yield pa.table({name: held.get(name, nothing) for name in names})
+        return (columns_of(piece, names) for piece in self)
 
     def recall(self, topic: str) -> str | None:
         return self._decisions.get(topic)
 
     def remember(self, topic: str, decision: str) -> None:
         self._decisions[topic] = decision
+
+
+def columns_of(piece: Piece, names: Sequence[str]) -> pa.Table:
+    """NULL where it has no such field."""
+    held = dict(zip((field.name for field in piece.fields), piece.values.columns, strict=True))
+    nothing = pa.nulls(piece.values.num_rows, pa.string())
+    return pa.table({name: held.get(name, nothing) for name in names})
 
 
 def shares(*spools: Spool) -> Iterator[tuple[pa.Table, ...]]:

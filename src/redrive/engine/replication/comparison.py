@@ -1,6 +1,7 @@
 """Compares a source with its replica, by key and content, as the replica would hold the source's values."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -8,14 +9,15 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.definitions.section import Section
-from redrive.engine.cursors.fingerprints import as_set, chosen, digests
-from redrive.engine.cursors.spool import PieceSpool, Spool, shares
+from redrive.engine.cursors.fingerprints import as_set, chosen
+from redrive.engine.cursors.spool import PieceSpool, Spool, columns_of, shares
 from redrive.engine.replication import keys
 from redrive.engine.replication.replica import Key, Replica
 from redrive.model.outcomes import quote
 from redrive.model.source import Piece
 from redrive.model.target import Operation, Shape
 from redrive.model.types import Column, Form, Kind
+from redrive.steps.digests import SEPARATOR, md5
 from redrive.steps.mapping import Mapping
 from redrive.steps.rules import as_batch
 from redrive.values.conversion import DOCUMENTS
@@ -26,6 +28,9 @@ from redrive.values.text import canonical_text
 
 EXAMPLES = 5
 """Of each sort of difference."""
+
+_NULL = "\ufdd2"
+"""A Unicode noncharacter, as `SEPARATOR` is."""
 
 
 @dataclass
@@ -40,17 +45,23 @@ class Differences:
 
 def compare(source: PieceSpool, replica: Replica, key: Key) -> Differences:
     found, folder = Differences(), source.folder
-    with PieceSpool(folder) as stored, Spool(folder) as ours, Spool(folder) as theirs:
+    with (
+        ThreadPoolExecutor(1, thread_name_prefix="compare") as thread,  # A closed spool ends its work.
+        PieceSpool(folder) as stored,
+        Spool(folder) as ours,
+        Spool(folder) as theirs,
+    ):
         if not source.fields:  # An API with no records does not say what fields it has.
             source.add(Piece.empty(replica.contents.fields() if replica.shape else ()))
         if not source.fields:
             return found
         mapping, columns = replica.mapping(source, key)
         if replica.may_have_rows:
-            stored.extend(keys.stored(replica, [column.name for column in mapping.columns]))
             unplaced = [field.name for field in replica.unplaced(source, key)]
-            _digest(source, mapping, columns, unplaced, ours)
+            meanwhile = thread.submit(_digest, source, mapping, columns, unplaced, ours)
+            stored.extend(keys.stored(replica, [column.name for column in mapping.columns]))
             _digest(stored, _mirror(mapping, columns, stored), columns, (), theirs)
+            meanwhile.result()
             for one, other in shares(ours, theirs):
                 _compare_share(one, other, found)
         else:
@@ -79,10 +90,15 @@ def _mirror(mapping: Mapping, key: Key, stored: PieceSpool) -> Mapping:
 
 def _digest(pieces: PieceSpool, mapping: Mapping, key: Key, unplaced: Sequence[str], into: Spool) -> None:
     """`content` is NULL for a record that the table could not hold as it is, and which so equals no row."""
-    for piece, values in zip(pieces, pieces.scan([*mapping.reads, *unplaced]), strict=True):
+    for piece in pieces:
+        values = columns_of(piece, [*mapping.reads, *unplaced])
         outcomes, count = mapping.apply(as_batch(values)), len(values)
         rows: pa.Table = outcomes.output
-        content = digests({each.name: _comparable(rows[each.name], each) for each in mapping.columns}, count)
+        columns = sorted(mapping.columns, key=lambda column: column.name)
+        texts = (_comparable(rows[column.name], column) for column in columns)
+        content = md5(
+            pc.binary_join_element_wise(*texts, SEPARATOR, null_handling="replace", null_replacement=_NULL)
+        )
         unfit = mask_of({**outcomes.exceptions, **(piece.unreadable or {})}, count)
         for name in unplaced:
             unfit = pc.or_(unfit, whole(values[name]).is_valid())

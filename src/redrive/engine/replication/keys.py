@@ -14,7 +14,7 @@ from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.selection import RunFilter
 from redrive.model.source import DELETIONS, Capture, Piece
-from redrive.model.statuses import UNRESOLVED, SnapshotState, Status
+from redrive.model.statuses import OPEN, SnapshotState
 from redrive.model.types import Field
 from redrive.steps.digests import DIGEST, Digests
 from redrive.steps.mapping import Mapping
@@ -65,7 +65,7 @@ def waiting(lease: Lease, object: str, fields: Sequence[Field]) -> Iterator[Piec
     ledger, names = lease.ledger, [field.name for field in fields]
     states = frozenset({SnapshotState.UNRESOLVED, SnapshotState.SCHEDULED})
     for run in runs.find(ledger, RunFilter(integration=lease.integration, states=states)):
-        unresolved = groups.live(ledger, run.id, UNRESOLVED | {Status.SCHEDULED}, object)
+        unresolved = groups.live(ledger, run.id, OPEN, object)
         if not unresolved:
             continue
         snapshot = Snapshot.of_run(ledger, run.id)[object]

@@ -166,7 +166,7 @@ class Reception:
 
     def _living(self, ids: list[str | None]) -> set[str | None]:
         own = self._own
-        return set(own.ids(own.table.read(own.id_values(ids), own.id_names))) if ids else set()
+        return set(own.ids(own.table.find(own.id_values(ids), own.id_names))) if ids else set()
 
     def _key_taken(self, arrivals: Arrivals, at: int) -> Outcome:
         """It is tried again, since a later record may give the other row a new key."""

@@ -115,7 +115,7 @@ class Reading:
         due = {each.row for each in self._waiting if not each.label.deletes and self._is_due(each)}
         ids = sorted(id for name, id in due - self._met if name == side.name and id is not None)
         for some in _in_pieces(ids):
-            yield from self._changed(side, Piece((), side.table.read(side.id_values(some), side.read_names)))
+            yield from self._changed(side, Piece((), side.table.find(side.id_values(some), side.read_names)))
 
     def _is_due(self, record: Waiting) -> bool:
         if record.is_conflict:
