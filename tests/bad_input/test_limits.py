@@ -26,7 +26,7 @@ FILES = {
     "endless line.jsonl.gz": (RECORD, lambda: bombs.gzipped(b'{"a": "', b"x", 2_000)),
     "wide line.jsonl": (COLUMNS, lambda: keys(100_000)),
     "deep line.jsonl.gz": (DEPTH, lambda: bombs.gzipped(b'{"a": 1}\n{"a":', b"[", 4)),
-    "endless document.json.gz": ("256 MiB", lambda: bombs.gzipped(b"[", b"{},", 2_000)),
+    "endless object.json.gz": ("64 MiB", lambda: bombs.gzipped(b"{", b'"a": 1, ', 2_000)),
     "long record.json.gz": (RECORD, lambda: bombs.gzipped(b'[{"a": "', b"x", 65, b'"}]')),
     "deep document.json.gz": ("nested", lambda: bombs.gzipped(b"", b"[", 4)),
     "deep record.json": (DEPTH, lambda: '[{"a": 1}, {"a": ' + "[" * 100 + "]" * 100 + "}]"),

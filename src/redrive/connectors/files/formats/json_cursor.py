@@ -23,8 +23,8 @@ _VALUE = json.JSONDecoder(parse_float=len, parse_int=len, object_pairs_hook=len)
 
 _LONGEST_TOKEN = len(r"\ud83d\ude00")
 """Of those that the end of a block can cut so that they look wrong, or look complete."""
-_OPENING = 16
-"""How many characters of an item's start are likely to be those of every item."""
+_OPENING = re.compile(r",[^:]{0,64}")
+"""An item up to its first value, which is likely to be the same in every item."""
 
 
 class JsonCursor:
@@ -91,8 +91,8 @@ class JsonCursor:
     def _rest_of_block(self) -> list[msgspec.Raw]:
         """Many items at once, up to the last that starts like the next. A wrong guess does not parse."""
         self._may_hurry = False
-        if self.peek() == ",":
-            end = self._block.rfind(self._block[self._at : self._at + _OPENING])
+        if self.peek() and (opening := _OPENING.match(self._block, self._at)):
+            end = self._block.rfind(opening[0])
             with suppress(msgspec.DecodeError, RecursionError):
                 items = _LIST.decode(f"[0{self._block[self._at : end]}]")[1:]
                 self._at = end

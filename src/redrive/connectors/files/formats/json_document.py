@@ -16,6 +16,7 @@ from redrive.model.source import MAX_JSON_DEPTH, MAX_RECORD_BYTES, Piece
 
 _OBJECT_AFTER_OBJECT = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 _WRAPPER_DEPTH = 3
+_WRAPPER_KEYS = 10_000
 
 
 def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
@@ -36,6 +37,12 @@ class _Search:
     found: bool = False
     other: tuple[str, ...] = ()
     """The path of the outermost list of objects that it has passed."""
+    keys: int = 0
+
+    @property
+    def is_futile(self) -> bool:
+        """With no path, an object is searched only for a list to suggest, which must not take long."""
+        return not self.path and (len(self.other) == 1 or self.keys > _WRAPPER_KEYS)
 
     def items(self, steps: tuple[str, ...] = ()) -> Iterator[bytes]:
         opener, here = self.cursor.peek(), "".join(f"{step}." for step in steps)
@@ -47,9 +54,14 @@ class _Search:
             for position, item in enumerate(self.cursor.items()):
                 if not position and item.startswith(b"{"):
                     self.other = min(self.other or steps, steps, key=len)
+                if self.is_futile:
+                    return
         elif opener == "[" or (opener == "{" and (leads_there or len(steps) < _WRAPPER_DEPTH)):
             for step in self.cursor.children():
+                self.keys += 1
                 yield from self.items((*steps, step))
+                if self.is_futile:
+                    return
         else:
             self.cursor.value()
 
@@ -59,7 +71,8 @@ def _records(stream: IO[bytes], reading: Reading) -> Iterator[bytes]:
     steps = (path or "").removesuffix(".")
     search = _Search(JsonCursor(Text(stream, reading), reading), steps and f"{steps}.")
     yield from search.items()
-    search.cursor.finish()
+    if not search.is_futile:
+        search.cursor.finish()
     if search.found:
         return
     other = ".".join(search.other)
