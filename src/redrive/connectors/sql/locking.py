@@ -31,9 +31,6 @@ class LockingTable(SqlTarget[S]):
     def is_predictable(self) -> bool:
         return self._writer().table.predictable
 
-    def read(self, match: pa.Table, names: Sequence[str]) -> pa.Table:
-        return self.find(match, names)
-
     def atomically(self, write_id: str, work: Callable[[], None]) -> None:
         """Commits the work once, with a receipt where one can be kept. An attempt that is undone is repeated.
 
