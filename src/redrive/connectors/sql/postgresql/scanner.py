@@ -24,6 +24,9 @@ _HORIZON = """
     where datname = current_database() and backend_type <> 'autovacuum worker'
 """
 
+_BLOCKS_IN_A_PIECE = 16
+"""Arrow reserves a whole block's size for each column, and the server waits while a large block is split."""
+
 
 class PostgresqlScanner(PostgresqlSession, Scanner):
     def _begin(self, writing: bool) -> None:
@@ -69,9 +72,15 @@ class PostgresqlScanner(PostgresqlSession, Scanner):
         )
         # The header also keeps Arrow from taking a first value's U+FEFF for a byte order mark.
         header = ",".join(names).encode() + b"\n"
+        tables, size = [], 0
         for block in self._blocks(f"copy (select {texts} {rest}) to stdout (format csv)", header):
             reading = csv.ReadOptions(use_threads=False, block_size=len(block) + 1)
-            yield csv.read_csv(pa.py_buffer(block), reading, parsing, converting)
+            tables.append(csv.read_csv(pa.py_buffer(block), reading, parsing, converting))
+            if (size := size + len(block)) >= PIECE_BYTES:
+                piece, tables, size = pa.concat_tables(tables).combine_chunks(), [], 0
+                yield piece
+        if tables:
+            yield pa.concat_tables(tables).combine_chunks()
 
     def _blocks(self, statement: str, header: bytes) -> Iterator[bytearray]:
         """Straight from libpq, since psycopg's own loop takes three times as long for each row."""
@@ -100,7 +109,7 @@ class PostgresqlScanner(PostgresqlSession, Scanner):
                 size, row = next_row(1)
                 if size > 0:
                     block += row
-                    if len(block) >= PIECE_BYTES:
+                    if len(block) >= PIECE_BYTES // _BLOCKS_IN_A_PIECE:
                         yield block
                         block = bytearray(header)
                 elif size == 0:
