@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from redrive.engine import flight
+from redrive.engine import batching
 from tests.flows.building import post
 from tests.support.api import Reply
 from tests.support.projects import lines, tally
@@ -31,7 +31,7 @@ def deliver(request, bench, api):
 
 
 def test_a_slow_api_gets_small_batches_and_each_record_once(bench, api, deliver, monkeypatch):
-    monkeypatch.setattr(flight, "BATCH_SECONDS", 0.02)
+    monkeypatch.setattr(batching, "BATCH_SECONDS", 0.02)
     api.misbehave(lambda call: time.sleep(0.01) or Reply(201, {}), applied=True)
 
     run, steps = deliver([*range(9), "too,wide", *range(9, 13)])
@@ -42,6 +42,6 @@ def test_a_slow_api_gets_small_batches_and_each_record_once(bench, api, deliver,
 
 
 def test_batches_grow_for_an_api_that_is_quick(deliver, monkeypatch):
-    monkeypatch.setattr(flight, "BATCH_SECONDS", 600)
+    monkeypatch.setattr(batching, "BATCH_SECONDS", 600)
     run, steps = deliver(range(60))
     assert (tally(run.counts), steps in ([0, 4, 60], [0, 4, 8, 60])) == ({"succeeded": 60}, True)

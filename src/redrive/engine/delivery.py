@@ -7,7 +7,8 @@ from contextlib import closing
 from pyroaring import BitMap
 
 from redrive.engine.allowance import Allowance
-from redrive.engine.flight import Flight, Setback, Work, as_changes, flights
+from redrive.engine.batching import Work, flights
+from redrive.engine.flight import Flight, Setback, as_changes
 from redrive.engine.plan import Cut, Plan, Stage
 from redrive.engine.sending import Sender
 from redrive.engine.turn import Turn

@@ -7,8 +7,8 @@ from pyroaring import BitMap
 
 from redrive.engine import superseding
 from redrive.engine.allowance import Allowance
+from redrive.engine.batching import flights
 from redrive.engine.delivery import Delivery
-from redrive.engine.flight import flights
 from redrive.engine.plan import Plan
 from redrive.engine.planner import Planner
 from redrive.engine.route import Route

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyroaring import BitMap
 
-from redrive.engine.flight import flights
+from redrive.engine.batching import flights
 from redrive.engine.plan import Plan
 from redrive.ledger import key_files
 from redrive.ledger.leases import Lease

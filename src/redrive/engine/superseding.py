@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import pyarrow.compute as pc
 
-from redrive.engine.flight import Work, as_changes, flights, setbacks
+from redrive.engine.batching import Work, flights
+from redrive.engine.flight import as_changes, setbacks
 from redrive.engine.plan import Plan
 from redrive.engine.route import Route
 from redrive.engine.turn import Turn
