@@ -63,6 +63,7 @@ class Journal:
 
     async def _commit(self) -> None:
         while self._unlogged or self._waiting:
+            await self._lull()
             states, waiting, self._unlogged, self._waiting = self._unlogged, self._waiting, {}, []
             try:
                 if states and not self._broken:
@@ -74,6 +75,14 @@ class Journal:
                 if not waiter.done():
                     waiter.set_result(None)
         self._committer = None
+
+    async def _lull(self) -> None:
+        """Lets answers that have already arrived join this commit. It waits for none that has not."""
+        noted = None
+        while noted != len(self._unlogged):
+            noted = len(self._unlogged)
+            await asyncio.sleep(0)  # The loop reads its sockets,
+            await asyncio.sleep(0)  # and wakes the workers whose answers were there.
 
 
 def recover(log: Sequence[Any]) -> Outcomes | None:
