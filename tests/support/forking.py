@@ -3,7 +3,9 @@
 import multiprocessing
 import os
 import pkgutil
+import sys
 from functools import cache
+from pathlib import Path
 
 from redrive import connectors, engine
 
@@ -32,4 +34,6 @@ def _server():
 def _call(environment, function, arguments):
     os.environ.clear()
     os.environ.update(environment)
+    # It inherits the search path, on which an earlier test's `python` step has left its project.
+    sys.path[:] = [each for each in sys.path if not Path(each, "redrive.yaml").exists()]
     function(*arguments)
