@@ -6,7 +6,7 @@ import gc
 import os
 import sys
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune() -> None:
@@ -18,6 +18,9 @@ def tune() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Arrow's own allocator hands each batch's memory back, and the kernel must clear it for the next.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # glibc keeps a heap for each thread, so what the capture's threads free is of no use to the delivery's.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # With a heap for each thread, what the capture frees would be of no use to the delivery.
         mallopt(_M_ARENA_MAX, 1)
+        # A batch's buffers come from that heap, and stay in it for the next batch.
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)

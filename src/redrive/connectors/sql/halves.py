@@ -12,7 +12,7 @@ from typing import Any
 
 from redrive.connectors.sql import screens
 from redrive.connectors.sql.dialect import Dialect, S
-from redrive.connectors.sql.table import Table, TableName
+from redrive.connectors.sql.table import TableName
 from redrive.connectors.sql.target import SqlTarget
 from redrive.connectors.sql.writer import Writer
 from redrive.model.errors import InDoubtError, IntegrationError
@@ -39,10 +39,11 @@ class HalvingTarget(SqlTarget[S]):
         write.log(size)
         first = replace(write, rows=write.rows.slice(0, size // 2))
         second = replace(write, rows=write.rows.slice(size // 2), id=_second(write.id))
-        appending = write.operation is Operation.UPSERT and writer.fills is not False
-        if (appending and _is_light(writer.table)) or not self._has_spare:
+        if not self._has_spare:
             return _answer(size, _tried(super().write, first), _tried(super().write, second))
         self._partner = self._partner or SqlTarget(self._spare, self._dialect, self._table_name, False)
+        if writer.fills:  # The partner may come too late to see that the table was empty.
+            self._partner._writer().fills = True
         with ThreadPoolExecutor(1, thread_name_prefix="second half") as thread:
             meanwhile = thread.submit(_tried, self._partner.write, second)
             return _answer(size, _tried(super().write, first), meanwhile.result())
@@ -84,8 +85,6 @@ def _is_divisible(writer: Writer, write: Write) -> bool:
         return False
     if write.operation is Operation.INSERT:
         keys = [unique.columns for unique in table.uniques]
-        if _is_light(table):
-            return False
     else:  # With any other unique key, a row may take a value that an earlier one gives up.
         keys = [write.key]
         if any(set(unique.columns) != set(write.key) for unique in table.uniques):
@@ -94,11 +93,6 @@ def _is_divisible(writer: Writer, write: Write) -> bool:
     return all(unique.plain for unique in table.uniques) and all(
         set(key) <= set(names) and not screens.may_repeat(writer, rows, key) for key in keys
     )
-
-
-def _is_light(table: Table) -> bool:
-    """Two sessions that only append to one index are no faster than one: they queue for its last page."""
-    return not table.foreign_keys and len(table.uniques) == 1
 
 
 def _tried(write: Callable[[Write], Outcomes], half: Write) -> Outcomes | IntegrationError:
