@@ -57,9 +57,14 @@ def may_repeat(writer: Writer, rows: pa.Table, names: Sequence[str]) -> bool:
     for name in names:
         column, values = writer.table.columns[name], rows[writer.table.slots[name]]
         exact = column.type.kind in _EXACT and not (column.ignores_case or column.ignores_padding)
-        if exact and len(pc.unique(values).drop_null()) == len(values) - values.null_count:
+        if exact and _are_distinct(values.drop_null()):
             return False
     return True
+
+
+def _are_distinct(values: pa.ChunkedArray) -> bool:
+    """Keys tend to come in order, which is far quicker to see."""
+    return bool(pc.all(pc.less(values[:-1], values[1:])).as_py()) or len(pc.unique(values)) == len(values)
 
 
 def repeats(writer: Writer, rows: pa.Table, names: Sequence[str]) -> list[int]:
