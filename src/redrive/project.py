@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 from redrive.access.auditing import audited
 from redrive.definitions.folder import Folder, find_root
-from redrive.engine import chores, queue, running, ticking
+from redrive.engine import chores
 from redrive.engine.context import Context, in_force
+from redrive.engine.runs import starting
+from redrive.engine.unattended import queue, ticking
 from redrive.history import runs
 from redrive.ledger import audit, leases, workers
 from redrive.ledger import queue as stored_queue
@@ -52,8 +54,8 @@ from redrive.model.workers import Backlog, Difference, Worker
 if TYPE_CHECKING:
     from redrive.access.accounts import Accounts
     from redrive.engine.authoring.editor import Editor
-    from redrive.engine.duties import Duties
-    from redrive.engine.refusals import Consent
+    from redrive.engine.repairs.refusals import Consent
+    from redrive.engine.unattended.duties import Duties
     from redrive.history.activity import Activity
     from redrive.history.pages import History
     from redrive.history.steps import StepView
@@ -194,7 +196,7 @@ class Project:
     @audited("publish")
     def publish(self, *name: str, dry_run: bool = False) -> list[Difference]:
         """Puts this folder's definitions in force on every machine: the named ones, or all that it has."""
-        from redrive.engine import publishing
+        from redrive.engine.machines import publishing
 
         return publishing.publish(self._context(), name, dry_run)
 
@@ -243,13 +245,13 @@ class Project:
         context = self._context(watch)
         context.folder.warn_if_differing(name)
         if dry_run:
-            from redrive.engine import rehearsal
+            from redrive.engine.runs import dry_runs
 
-            return rehearsal.run(context, name, again, event)
+            return dry_runs.run(context, name, again, event)
         if background:
-            return running.enqueue(context, name, again, event)
+            return starting.enqueue(context, name, again, event)
         with ticking.notifying(context, name):
-            return running.run(context, name, again, event)
+            return starting.run(context, name, again, event)
 
     def runs(
         self, *, status: Words | None = None, limit: int | None = None, **filters: Unpack[HistoryFilters]
@@ -271,7 +273,7 @@ class Project:
     @audited("cancel")
     def cancel(self, *run: int, **filters: Unpack[RecordFilters]) -> Cancelled:
         """Stops queued and running runs, and takes scheduled records back from Autoreplay."""
-        from redrive.engine import cancelling
+        from redrive.engine.runs import cancelling
 
         context, selection = self._context(), self._to_change(run, filters, Status)
         with ticking.notifying(context, None):
@@ -280,7 +282,7 @@ class Project:
     @audited("purge")
     def purge(self, run: int) -> Run:
         """Erases a run's saved values now. Its counts stay."""
-        from redrive.engine import cancelling
+        from redrive.engine.runs import cancelling
 
         return cancelling.purge(self._context(), run)
 
@@ -319,7 +321,7 @@ class Project:
         self, *run: int, in_doubt: bool = False, from_start: bool = False, **filters: Unpack[RecordFilters]
     ) -> Scope:
         """What `replay` would take now."""
-        from redrive.engine import replay
+        from redrive.engine.repairs import replay
 
         return replay.scope(self._context(), *self._to_replay(run, filters, in_doubt, from_start))
 
@@ -340,12 +342,13 @@ class Project:
         `in_doubt` takes records whose write may have happened. `from_start` runs all of a flow's steps again.
         In the background, a request with the `once` of an earlier one only gets that one's job.
         """
-        from redrive.engine import rehearsal, replay
+        from redrive.engine.repairs import replay
+        from redrive.engine.runs import dry_runs
 
         context = self._context(watch)
         request = (context, *self._to_replay(run, filters, in_doubt, from_start))
         if dry_run:
-            return rehearsal.replay(*request)
+            return dry_runs.replay(*request)
         if background:
             return replay.enqueue(*request, once)
         with ticking.notifying(context, None):
@@ -354,14 +357,14 @@ class Project:
     @audited("edit")
     def edit(self, run: int, record: str, values: Mapping[str, object]) -> Edited:
         """Corrects saved values of `OBJECT:NUMBER` for its next replay. The originals are kept."""
-        from redrive.engine import editing
+        from redrive.engine.repairs import editing
 
         return editing.edit(self._context(), run, [{parse_record(record): editing.Correction(values)}])
 
     @audited("edit")
     def edit_from(self, run: int, file: str | Path) -> Edited:
         """Takes the corrections in an exported CSV file."""
-        from redrive.engine import editing, reimport
+        from redrive.engine.repairs import editing, reimport
 
         context = self._context()
         return editing.edit(context, run, reimport.corrections_in(context, run, Path(file)))
@@ -369,7 +372,7 @@ class Project:
     @audited("dismiss")
     def dismiss(self, *run: int, dry_run: bool = False, **filters: Unpack[RecordFilters]) -> Scope:
         """Gives records up. They stay saved, and can still be replayed on request."""
-        from redrive.engine import dismissing
+        from redrive.engine.repairs import dismissing
 
         return dismissing.dismiss(self._context(), self._to_change(run, filters, UNRESOLVED), dry_run)
 
@@ -418,7 +421,7 @@ class Project:
     @property
     def duties(self) -> Duties:
         """The parts of `tick`, for a worker to call as it goes."""
-        from redrive.engine.duties import Duties
+        from redrive.engine.unattended.duties import Duties
 
         return Duties(self._ledger, self._user, self._folder)
 
@@ -448,7 +451,7 @@ class Project:
         self, run: Sequence[int], filters: RecordFilters, in_doubt: bool, from_start: bool
     ) -> tuple[Selection, Consent]:
         """Whoever names a run to start over means all of it."""
-        from redrive.engine.refusals import Consent
+        from redrive.engine.repairs.refusals import Consent
 
         usually = REPLAYABLE | {Status.SUCCEEDED} if from_start and run else UNRESOLVED
         return self._to_change(run, filters, usually), Consent(in_doubt, from_start)

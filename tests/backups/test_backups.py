@@ -234,7 +234,7 @@ def test_a_restore_that_fails_leaves_another_project_as_it_was(loaded, lite, vau
     [
         "after ledger.transfer:copy_in",
         "before engine.backups.restoring:_clear_away",
-        "before engine.holding:close_gap",
+        "before engine.backups.holding:close_gap",
     ],
 )
 def test_a_move_that_is_killed_can_be_run_again(loaded, lite, vault, tmp_path, moment):

@@ -22,7 +22,7 @@ from redrive.definitions.folder import Folder
 from redrive.definitions.reading import parse_type
 from redrive.definitions.section import Section
 from redrive.engine.connections import Connections
-from redrive.engine.route import routes_of
+from redrive.engine.plans.route import routes_of
 from redrive.model.errors import RedriveError
 from redrive.model.selection import HistoryFilters, RecordFilters
 from redrive.model.types import Field, Form

@@ -3,7 +3,7 @@
 import pytest
 
 from redrive.connectors.http.verdicts import IN_DOUBT_ADVICE
-from redrive.engine import refusals
+from redrive.engine.repairs import refusals
 from redrive.model.statuses import RefusalReason
 from redrive.steps.calls import DOUBT_ADVICE
 from redrive.web.console.advice import reworded

@@ -11,14 +11,14 @@ GOOD = [(n,) for n in VALUES if n != "x" and n > 0]
 STAGES = {
     "in mid-capture": ("after ledger.store:Store.put", 2),
     "with capture all but committed": ("after ledger.files:add", 1),
-    "before the first batch": ("before engine.delivery:Delivery.deliver", 1),
+    "before the first batch": ("before engine.delivery.loop:Delivery.deliver", 1),
     "while noting an intent": ("after ledger.intents:begin", 2),
     "after noting an intent": ("before connectors.sql.target:SqlTarget.write", 2),
     "before the target commits": ("after connectors.sql.receipts:Receipts.store", 2),
     "after the target commits": ("after connectors.sql.target:SqlTarget.write", 2),
     "while recording outcomes": ("after ledger.intents:close", 2),
-    "between batches": ("after engine.delivery:Delivery._fly", 2),
-    "while ending the run": ("after engine.autoreplay:notify", 1),
+    "between batches": ("after engine.delivery.loop:Delivery._fly", 2),
+    "while ending the run": ("after engine.unattended.autoreplay:notify", 1),
     "before dropping receipts": ("before connectors.sql.target:SqlTarget.forget", 1),
 }
 
@@ -46,7 +46,7 @@ def test_after_a_kill_and_a_replay_every_good_row_is_there_once(bench, db, stage
 
 
 def test_a_replay_and_its_recovery_can_be_killed_too(bench, db):
-    die_at(bench, "before engine.delivery:Delivery.deliver")
+    die_at(bench, "before engine.delivery.loop:Delivery.deliver")
     die_at(bench, "after connectors.sql.target:SqlTarget.write", 2, "replay")
     die_at(bench, "after connectors.sql.target:SqlTarget.settle", 1, "replay")
 

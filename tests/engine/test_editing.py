@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from redrive import UsageError
-from redrive.engine import reimport
+from redrive.engine.repairs import reimport
 from tests.support.projects import tally
 
 pytestmark = pytest.mark.usefixtures("any_ledger")

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from redrive.engine import batching
+from redrive.engine.delivery import batching
 from tests.flows.building import post
 from tests.support.api import Reply
 from tests.support.projects import lines, tally

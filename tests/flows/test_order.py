@@ -2,8 +2,8 @@
 
 import pytest
 
-from redrive.engine import proceeding
-from redrive.engine.sending import Sender
+from redrive.engine.delivery.sending import Sender
+from redrive.engine.runs import pending
 from tests.flows.building import lookup, post, step, write
 from tests.support.api import Reply
 
@@ -116,7 +116,7 @@ def test_from_start_does_not_overwrite_a_newer_event(bench, shop, lite):
 
 @pytest.mark.parametrize("background", [False, True])
 def test_a_long_replay_lets_live_events_in(bench, shop, api, monkeypatch, background):
-    monkeypatch.setattr(proceeding, "ROUND", 2)
+    monkeypatch.setattr(pending, "ROUND", 2)
     shop.steps(post("orders", json={"n": "event.n"}))
     api.misbehave(Reply(422), times=6)
     shop.send_together(*({"n": n} for n in range(6)))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from redrive.engine.sending import Sender
+from redrive.engine.delivery.sending import Sender
 from tests.flows.building import lookup, post, step, write
 from tests.support.api import Reply
 from tests.support.doomed import die_at
@@ -53,7 +53,7 @@ def test_runs_whose_events_differ_and_stopped_at_different_steps_share_batches(b
 @pytest.mark.parametrize(
     "moment",
     [
-        ("before engine.sending:Sender.write", 2),
+        ("before engine.delivery.sending:Sender.write", 2),
         ("after connectors.http.target:HttpTarget.write", 1),
         ("after connectors.sql.target:SqlTarget.write", 1),
     ],

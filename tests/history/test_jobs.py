@@ -2,7 +2,7 @@ from unittest.mock import patch
 
 import pytest
 
-from redrive.engine import choices
+from redrive.engine.repairs import scopes
 from redrive.ledger import pasts
 from redrive.ledger.database import Database
 from redrive.model.errors import NotFoundError
@@ -54,7 +54,7 @@ def test_many_runs_that_are_refused_for_one_reason_share_a_refusal(bench, hooks)
     assert [(each.run, each.records, each.runs) for each in bench.project.scope().refused] == [
         (run, 1, 1) for run in runs
     ]
-    with patch.object(choices, "MOST_NAMED", 2):
+    with patch.object(scopes, "MOST_NAMED", 2):
         (refusal,) = bench.project.replay().refused
     assert (refusal.run, refusal.reason, refusal.records, refusal.runs) == (runs[0], "off", 3, 3)
 

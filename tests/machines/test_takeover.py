@@ -13,10 +13,10 @@ import pytest
 from redrive import IntegrationError
 from redrive.connectors.sql.target import SqlTarget
 from redrive.definitions.folder import Folder
-from redrive.engine import recovery
 from redrive.engine.chores import take_turn
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
+from redrive.engine.delivery import recovery
 from redrive.ledger import database, leases
 from redrive.ledger.ledger import Ledger
 from redrive.model.clock import system_clock

@@ -14,7 +14,7 @@ KILLS = [
     ("after ledger.cursors:save", 1),
     ("after connectors.sql.receipts:Receipts.store", 1),
     ("after connectors.sql.target:SqlTarget.write", 1),
-    ("before engine.ending:end", 1),
+    ("before engine.runs.ending:end", 1),
 ]
 
 

@@ -2,7 +2,7 @@ import asyncio
 from types import SimpleNamespace
 
 from redrive.access.calls import Call
-from redrive.engine import queue
+from redrive.engine.unattended import queue
 from redrive.jobs.projects import Projects
 from redrive.web import intake as intake_module
 from redrive.web.intake import Intake

@@ -7,7 +7,7 @@ from redrive.connectors import messages
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
 from redrive.engine.notices import recipients
-from redrive.engine.route import Route, routes_of
+from redrive.engine.plans.route import Route, routes_of
 from redrive.model.errors import DefinitionError, IntegrationError
 from redrive.model.views import Check
 

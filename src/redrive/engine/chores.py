@@ -8,10 +8,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from redrive.engine import ending, recovery
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
-from redrive.engine.stops import DIED, Halt
+from redrive.engine.delivery import recovery
+from redrive.engine.runs import ending
+from redrive.engine.runs.stops import DIED, Halt
 from redrive.engine.turn import Turn
 from redrive.ledger import erasure, home, key_files, leases, queue, runs
 from redrive.ledger.leases import Lease

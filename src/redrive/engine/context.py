@@ -47,7 +47,7 @@ class Context:
         """Whether it is left to a worker whose machine has something for it that this one lacks."""
         if self.ledger.database.is_sqlite:
             return False
-        from redrive.engine import fitness
+        from redrive.engine.machines import fitness
 
         return fitness.is_for_another(self, integration)
 
@@ -56,6 +56,6 @@ def in_force(folder: Folder, ledger: Ledger) -> Folder:
     """The definitions to go by. One machine has only its folder, and does not load what several need."""
     if ledger.database.is_sqlite:
         return folder
-    from redrive.engine import publishing
+    from redrive.engine.machines import publishing
 
     return publishing.in_force(folder, ledger)

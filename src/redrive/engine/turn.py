@@ -7,7 +7,7 @@ from functools import cached_property
 from redrive.definitions.integration import Definition
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
-from redrive.engine.route import Routes, routes_of
+from redrive.engine.plans.route import Routes, routes_of
 from redrive.ledger import gaps
 from redrive.ledger.intents import Intent
 from redrive.ledger.leases import Lease

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from redrive.engine.proceeding import ROUND
+from redrive.engine.runs.pending import ROUND
 from redrive.jobs.log import report
 from redrive.jobs.projects import Projects
 from redrive.jobs.queue import Queue

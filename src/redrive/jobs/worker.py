@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from redrive.engine.duties import Duties
+from redrive.engine.unattended.duties import Duties
 from redrive.jobs import queue
 from redrive.jobs.dispatch import Dispatcher
 from redrive.jobs.log import log, report

@@ -101,7 +101,7 @@ def test_a_crash_while_feeding_repeats_no_event(alerting, on_failure, api):
     on_failure("first")
     on_failure("second")
     alerting.write("t.csv", BAD)
-    die_at(alerting, "after engine.queue:receive")
+    die_at(alerting, "after engine.unattended.queue:receive")
     alerting.project.tick()
     assert posted(api, "first") == posted(api, "second") == [1]
 

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from redrive.connectors.sql.locking import LockingTable
 from redrive.connectors.sql.receipts import Receipts
-from redrive.engine import recovery
+from redrive.engine.delivery import recovery
 from redrive.model.errors import IntegrationError
 from tests.support.projects import batches_of, workbench
 from tests.support.syncing import synced

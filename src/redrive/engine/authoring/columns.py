@@ -13,7 +13,7 @@ from redrive.engine.authoring.outline import Placed
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
 from redrive.engine.imports.tasks import TaskRoute
-from redrive.engine.route import Route, routes_of
+from redrive.engine.plans.route import Route, routes_of
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.authoring import Columns, MappedColumn
 from redrive.model.errors import DefinitionError, RedriveError, UsageError, suggest

@@ -8,8 +8,8 @@ from pathlib import Path
 from redrive.definitions import masking, rewriting
 from redrive.definitions.folder import Folder
 from redrive.definitions.overlay import Supposed
-from redrive.engine import publishing
 from redrive.engine.context import Context, in_force
+from redrive.engine.machines import publishing
 from redrive.ledger import audit
 from redrive.model.authoring import Draft, StaleError
 from redrive.model.errors import UsageError

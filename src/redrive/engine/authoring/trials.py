@@ -9,11 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
 
-from redrive.engine import cancelling, rehearsal, running
-from redrive.engine import replay as replays
 from redrive.engine.context import Context
-from redrive.engine.ending import NOT_REACHED
-from redrive.engine.refusals import Consent
+from redrive.engine.repairs import replay as replays
+from redrive.engine.repairs.refusals import Consent
+from redrive.engine.runs import cancelling, dry_runs, starting
+from redrive.engine.runs.ending import NOT_REACHED
 from redrive.history import causes, records, steps
 from redrive.history.values import as_text
 from redrive.ledger import groups, leases
@@ -31,7 +31,7 @@ MOST_RUNS = 100
 SECONDS = 5
 """After that long, the batch under way is the last. It is also how long a busy integration is waited for."""
 
-EXAMPLES = rehearsal.SAMPLES
+EXAMPLES = dry_runs.SAMPLES
 """Of the first records, and as many again of those that would not pass."""
 
 _NEWEST = "select distinct origin from {groups} order by origin desc limit ?"
@@ -44,7 +44,7 @@ def replay(context: Context, name: str, selection: Selection) -> Trial:
     if not (sample := _sample(chosen, selection)):
         return Trial()
     total = chosen.count()
-    with rehearsal.rehearsing(replace(context, patience=SECONDS), [name], sample.runs.ids) as stage:
+    with dry_runs.rehearsing(replace(context, patience=SECONDS), [name], sample.runs.ids) as stage:
         # Neither the switch nor Autoreplay has any bearing on whether a record would pass.
         leases.switch(stage.context.ledger, name, enabled=True, actor=context.actor)
         cancelling.cancel(stage.context, sample)
@@ -58,8 +58,8 @@ def replay(context: Context, name: str, selection: Selection) -> Trial:
 def first_run(context: Context, name: str) -> Trial:
     """On an empty ledger, since the integration has no past."""
     with _scratch(context.ledger) as ledger:
-        stage = rehearsal.Rehearsal(replace(context, ledger=ledger))
-        run = running.run(_timed(stage.context), name, False, None)
+        stage = dry_runs.Rehearsal(replace(context, ledger=ledger))
+        run = starting.run(_timed(stage.context), name, False, None)
         return _trial(stage, [run], run.counts.total)
 
 
@@ -76,7 +76,7 @@ def _sample(chosen: Chosen, selection: Selection) -> Selection | None:
     return replace(selection, runs=RunFilter(origins), records=numbers)
 
 
-def _trial(stage: rehearsal.Rehearsal, ran: list[Run], total: int) -> Trial:
+def _trial(stage: dry_runs.Rehearsal, ran: list[Run], total: int) -> Trial:
     ledger, counts = stage.context.ledger, Counts.of(vars(run.counts) for run in ran)
     if not ran:
         return Trial(total)
@@ -101,7 +101,7 @@ def _trial(stage: rehearsal.Rehearsal, ran: list[Run], total: int) -> Trial:
     )
 
 
-def _example(stage: rehearsal.Rehearsal, record: Record) -> Example:
+def _example(stage: dry_runs.Rehearsal, record: Record) -> Example:
     ref, redact = Ref(record.run, record.object, record.number), stage.context.folder.secrets.redact
     mapped = dict(_through_steps(steps.of_record(stage.context.ledger, ref))) or stage.mapped(ref)
     return Example(

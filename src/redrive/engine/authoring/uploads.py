@@ -12,8 +12,8 @@ from redrive.connectors.files.settings import format_of
 from redrive.definitions import scaffold
 from redrive.definitions.folder import Folder
 from redrive.engine.authoring import connections, drafts
+from redrive.engine.authoring.upload_expiry import FOLDER, readers
 from redrive.engine.context import Context
-from redrive.engine.uploads import FOLDER, readers
 from redrive.model.authoring import MAX_UPLOAD_BYTES, Draft, Upload
 from redrive.model.errors import NotFoundError, UsageError
 

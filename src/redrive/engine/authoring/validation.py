@@ -9,7 +9,7 @@ from redrive.engine.authoring.drafts import file_of
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
 from redrive.engine.imports.tasks import TaskRoute
-from redrive.engine.route import Route, routes_of
+from redrive.engine.plans.route import Route, routes_of
 from redrive.model.authoring import Problem
 from redrive.model.errors import DefinitionError, RedriveError
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from redrive.definitions.folder import Folder
-from redrive.engine import cancelling, holding, publishing
-from redrive.engine.backups import archive, definitions, resuming
+from redrive.engine.backups import archive, definitions, holding, resuming
 from redrive.engine.backups.archive import Manifest
 from redrive.engine.chores import take_turn
 from redrive.engine.context import Context
+from redrive.engine.machines import publishing
+from redrive.engine.runs import cancelling
 from redrive.ledger import audit, gaps, home, leases, transfer, workers
 from redrive.ledger.database import Database
 from redrive.ledger.ledger import Ledger, shelving

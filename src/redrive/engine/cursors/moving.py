@@ -8,7 +8,7 @@ from redrive.engine.chores import take_turn
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
 from redrive.engine.cursors.marks import Mark
-from redrive.engine.route import Routes, routes_of
+from redrive.engine.plans.route import Routes, routes_of
 from redrive.ledger import cursors
 from redrive.ledger.cursors import Place, StoredCursor
 from redrive.model.errors import IntegrationError, UsageError, suggest

@@ -13,7 +13,7 @@ from pyroaring import BitMap
 from redrive.engine.cursors.marks import Mark
 from redrive.engine.cursors.sieve import Sieve
 from redrive.engine.cursors.window import Window
-from redrive.engine.route import Intake
+from redrive.engine.plans.route import Intake
 from redrive.ledger import changes, cursors, groups
 from redrive.ledger.changes import Change
 from redrive.ledger.cursors import Place, StoredCursor

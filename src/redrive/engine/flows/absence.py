@@ -10,10 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from redrive.engine.flight import Flight
+from redrive.engine.delivery.flight import Flight
+from redrive.engine.delivery.sending import Sender
 from redrive.engine.flows.names import Mention
-from redrive.engine.plan import Stage
-from redrive.engine.sending import Sender
+from redrive.engine.plans.plan import Stage
 from redrive.ledger import runs
 from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from redrive.engine.flight import Flight
+from redrive.engine.delivery.flight import Flight
+from redrive.engine.delivery.sending import Sender
 from redrive.engine.flows.names import Mention, mentioned
 from redrive.engine.flows.secrecy import hider_for
 from redrive.engine.flows.tasks import Tasks
-from redrive.engine.sending import Sender
 from redrive.ledger import runs
 from redrive.ledger.traces import PASSED_OVER
 from redrive.model.outcomes import Outcome

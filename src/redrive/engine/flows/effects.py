@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 from redrive.connectors.http import journal
-from redrive.engine import superseding
-from redrive.engine.flight import Flight, parts_at, rows_at
+from redrive.engine.delivery import superseding
+from redrive.engine.delivery.flight import Flight, parts_at, rows_at
+from redrive.engine.delivery.sending import Sender, intent_for
 from redrive.engine.flows import tracing
 from redrive.engine.flows.secrecy import hider_for
 from redrive.engine.flows.tasks import Tasks
-from redrive.engine.sending import Sender, intent_for
 from redrive.ledger import traces
 from redrive.ledger.intents import Intent, Tracing
 from redrive.ledger.snapshots import Snapshot

@@ -23,8 +23,8 @@ from redrive.engine.flows.absence import Absence
 from redrive.engine.flows.names import Names
 from redrive.engine.flows.stage import End
 from redrive.engine.flows.steps import WITHOUT_EFFECTS, DefinedStep
-from redrive.engine.plan import Cut, Plan, Stage, smallest_batch
-from redrive.engine.route import Intake, Route, Routes
+from redrive.engine.plans.plan import Cut, Plan, Stage, smallest_batch
+from redrive.engine.plans.route import Intake, Route, Routes
 from redrive.ledger import traces
 from redrive.ledger.pasts import Past
 from redrive.ledger.snapshots import Snapshot

@@ -15,8 +15,8 @@ from typing import Any
 from redrive.connectors.http.paths import parse_path
 from redrive.connectors.http.spelled import BODIES, QUERY, SpelledTarget
 from redrive.definitions.section import Section
-from redrive.engine.plan import Cut
-from redrive.engine.writing import Writing
+from redrive.engine.plans.plan import Cut
+from redrive.engine.plans.writing import Writing
 from redrive.model.batch import Batch
 from redrive.model.target import Operation, Shape, Target
 from redrive.model.types import Column, plain_name

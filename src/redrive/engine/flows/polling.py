@@ -13,7 +13,7 @@ from redrive.engine.connections import Connections
 from redrive.engine.cursors.fingerprints import record_digests
 from redrive.engine.cursors.scan import Scan
 from redrive.engine.imports.files import FileMemory
-from redrive.engine.route import Intake
+from redrive.engine.plans.route import Intake
 from redrive.ledger import polled
 from redrive.ledger.snapshots import FILE_FIELD, Snapshot
 from redrive.model.errors import IntegrationError, suggest

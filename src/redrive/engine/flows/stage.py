@@ -9,14 +9,14 @@ from typing import Protocol
 import pyarrow as pa
 
 from redrive.definitions.flow import ITEM
-from redrive.engine.flight import Flight
+from redrive.engine.delivery.flight import Flight
+from redrive.engine.delivery.sending import Sender
 from redrive.engine.flows import items
 from redrive.engine.flows.items import ForEach
 from redrive.engine.flows.names import Mention, narrowed
 from redrive.engine.flows.secrecy import hider_for
 from redrive.engine.flows.tasks import Heading, Task, Tasks
-from redrive.engine.plan import Stage
-from redrive.engine.sending import Sender
+from redrive.engine.plans.plan import Stage
 from redrive.ledger import traces
 from redrive.ledger.traces import PASSED_OVER
 from redrive.model.batch import Batch

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from redrive.engine.flight import rows_at
+from redrive.engine.delivery.flight import rows_at
 from redrive.ledger.traces import RecordKey, Trace
 from redrive.model.batch import Batch
 from redrive.model.outcomes import Outcome

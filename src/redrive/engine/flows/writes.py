@@ -8,7 +8,7 @@ from redrive.definitions.section import Section
 from redrive.definitions.writing import WriteSettings
 from redrive.engine.connections import Connections
 from redrive.engine.flows.names import Names
-from redrive.engine.writing import Writing
+from redrive.engine.plans.writing import Writing
 from redrive.model.batch import Batch
 from redrive.model.target import Operation, Shape
 from redrive.model.types import Kind

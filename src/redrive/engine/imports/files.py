@@ -9,7 +9,7 @@ from operator import attrgetter
 import pyarrow.compute as pc
 from pyroaring import BitMap
 
-from redrive.engine.route import Intake
+from redrive.engine.plans.route import Intake
 from redrive.ledger import files, groups, runs
 from redrive.ledger.files import CapturedFile
 from redrive.ledger.groups import Group

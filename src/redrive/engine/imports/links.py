@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from redrive.definitions.section import Section
 from redrive.engine.imports.parents import Parent
 from redrive.engine.imports.relation import Relation
-from redrive.engine.plan import Plan
+from redrive.engine.plans.plan import Plan
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import suggest
 from redrive.model.target import Operation

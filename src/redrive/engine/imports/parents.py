@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.definitions.section import Section
-from redrive.engine.writing import Writing
+from redrive.engine.plans.writing import Writing
 from redrive.ledger import groups, passes
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.refs import Part, as_array

@@ -13,9 +13,9 @@ from redrive.definitions.section import Section
 from redrive.engine.connections import Connections
 from redrive.engine.imports.files import FileMemory
 from redrive.engine.imports.links import Links
-from redrive.engine.plan import Plan
-from redrive.engine.route import Intake, Route, Routes
-from redrive.engine.writing import Writing
+from redrive.engine.plans.plan import Plan
+from redrive.engine.plans.route import Intake, Route, Routes
+from redrive.engine.plans.writing import Writing
 from redrive.ledger import files
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.source import Piece, tracking_of

@@ -1,8 +1,8 @@
 """Gives each run's notice, as an event, to every flow with the `failure` trigger."""
 
-from redrive.engine import queue
 from redrive.engine.context import Context
 from redrive.engine.notices import recipients, reports
+from redrive.engine.unattended import queue
 from redrive.ledger import leases, outbox
 from redrive.ledger.outbox import Notice
 from redrive.model.events import Event

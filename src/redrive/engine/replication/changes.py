@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from redrive.engine.cursors.scan import Scan
 from redrive.engine.cursors.spool import PieceSpool
+from redrive.engine.plans.route import Intake
 from redrive.engine.replication import deletions, extremes, keys
 from redrive.engine.replication.feed import Feed
 from redrive.engine.replication.replica import Key
-from redrive.engine.route import Intake
 from redrive.ledger import cursors
 from redrive.model.source import DELETIONS, Capture, Piece, Tabular, Tracking, tracking_of
 from redrive.model.target import Shape

@@ -2,13 +2,13 @@
 
 from contextlib import ExitStack
 
-from redrive.engine import original, running
 from redrive.engine.chores import take_turn
 from redrive.engine.context import Context
-from redrive.engine.ending import conducting
+from redrive.engine.plans.route import Intake
 from redrive.engine.replication.repair import Repair, Survey, survey
 from redrive.engine.replication.route import TableRoute
-from redrive.engine.route import Intake
+from redrive.engine.runs import original, starting
+from redrive.engine.runs.ending import conducting
 from redrive.engine.turn import Turn
 from redrive.history import runs as run_views
 from redrive.ledger import runs
@@ -24,7 +24,7 @@ def reconcile(context: Context, name: str, repair: bool) -> Reconciliation:
     if context.folder.definition(name).settings.kind != "replication":
         raise UsageError(f"Only a replication can be reconciled, and {name} is not one.")
     if repair:
-        running.require_runnable(context, name, None)
+        starting.require_runnable(context, name, None)
     with take_turn(context, name) as turn, ExitStack() as kept:
         compared, repairs = [], list[Repair]()
         for route in turn.routes.all():

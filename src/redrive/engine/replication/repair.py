@@ -9,12 +9,12 @@ from pyroaring import BitMap
 
 from redrive.engine.cursors.fingerprints import as_set, chosen
 from redrive.engine.cursors.spool import PieceSpool, Spool, shares
+from redrive.engine.plans.route import Intake
 from redrive.engine.replication import extremes, keys
 from redrive.engine.replication.comparison import Differences, compare
 from redrive.engine.replication.feed import Feed
 from redrive.engine.replication.replica import Key
 from redrive.engine.replication.route import TableRoute
-from redrive.engine.route import Intake
 from redrive.engine.turn import Turn
 from redrive.ledger.leases import Lease
 from redrive.model.progress import Progress

@@ -8,11 +8,11 @@ from redrive.definitions.replication import Deletes
 from redrive.definitions.section import Section
 from redrive.definitions.writing import WriteSettings
 from redrive.engine.connections import Connections
-from redrive.engine.plan import Plan
+from redrive.engine.plans.plan import Plan
+from redrive.engine.plans.writing import Writing
 from redrive.engine.replication import extremes
 from redrive.engine.replication.flagging import FLAG, Flagging
 from redrive.engine.replication.keyless import ROW
-from redrive.engine.writing import Writing
 from redrive.model.batch import Batch, Snapshot
 from redrive.model.outcomes import FILTERED, Outcomes
 from redrive.model.source import Tabular

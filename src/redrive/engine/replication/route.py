@@ -3,13 +3,13 @@
 import json
 from collections.abc import Hashable, Iterator
 
-from redrive.engine.plan import Plan
+from redrive.engine.plans.plan import Plan
+from redrive.engine.plans.route import Intake, Route
 from redrive.engine.replication import extremes
 from redrive.engine.replication.changes import Changes
 from redrive.engine.replication.feed import Feed
 from redrive.engine.replication.keyless import ROW
 from redrive.engine.replication.replica import Key
-from redrive.engine.route import Intake, Route
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.source import DELETIONS, Piece
 from redrive.model.target import Target

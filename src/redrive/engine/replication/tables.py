@@ -12,10 +12,10 @@ from redrive.definitions.reading import Reading
 from redrive.definitions.replication import ObjectSettings, Replication
 from redrive.definitions.section import Section
 from redrive.engine.connections import Connections
+from redrive.engine.plans.route import Route, Routes
 from redrive.engine.replication.feed import Feed
 from redrive.engine.replication.replica import Replica
 from redrive.engine.replication.route import TableRoute
-from redrive.engine.route import Route, Routes
 from redrive.model.errors import IntegrationError
 from redrive.model.source import tracking_of
 

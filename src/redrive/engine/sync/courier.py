@@ -15,9 +15,9 @@ import msgspec
 import pyarrow as pa
 
 from redrive.connectors.sql.locking import LockingTable
-from redrive.engine.flight import Flight
-from redrive.engine.plan import Stage
-from redrive.engine.sending import Sender
+from redrive.engine.delivery.flight import Flight
+from redrive.engine.delivery.sending import Sender
+from redrive.engine.plans.plan import Stage
 from redrive.engine.sync.arrivals import Reception
 from redrive.engine.sync.crossing import Crossing
 from redrive.engine.sync.merging import Ruling

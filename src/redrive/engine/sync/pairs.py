@@ -15,8 +15,8 @@ from redrive.definitions.integration import Definition
 from redrive.definitions.section import Section
 from redrive.definitions.sync import Sync, TablePair
 from redrive.engine.connections import Connections
-from redrive.engine.plan import Plan
-from redrive.engine.route import Intake, Route, Routes
+from redrive.engine.plans.plan import Plan
+from redrive.engine.plans.route import Intake, Route, Routes
 from redrive.engine.sync import courier
 from redrive.engine.sync.courier import ROWS, Courier, Dispatch
 from redrive.engine.sync.layout import End, lay_out

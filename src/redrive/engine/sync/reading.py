@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from redrive.engine.cursors.scan import Scan
 from redrive.engine.cursors.spool import Spool, shares
-from redrive.engine.route import Intake
+from redrive.engine.plans.route import Intake
 from redrive.engine.sync import merging, records
 from redrive.engine.sync.records import Label, Row, Tables, Waiting
 from redrive.engine.sync.sides import Side

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from redrive.engine import choices, proceeding, replay
-from redrive.engine.choices import Choice
 from redrive.engine.chores import take_turn
 from redrive.engine.context import Context
-from redrive.engine.refusals import Consent
+from redrive.engine.repairs import replay, scopes
+from redrive.engine.repairs.refusals import Consent
+from redrive.engine.repairs.scopes import Choice
+from redrive.engine.runs import pending
 from redrive.engine.sync import records
 from redrive.engine.sync.pairs import PairRoute
 from redrive.engine.turn import Turn
@@ -30,9 +31,9 @@ def resolve(context: Context, selection: Selection, keep: str) -> Replay:
             with take_turn(context, name) as turn:
                 found = _conflicts(chosen := replay.chosen_in(ledger, selection, name))
                 past = Past(ledger, lots.runs_in(found))
-                made.append(choice := choices.choose(context, chosen, found, past, turn.routes, Consent()))
+                made.append(choice := scopes.choose(context, chosen, found, past, turn.routes, Consent()))
                 parts = groups.by_run(_with_counterparts(turn, choice.parts(), keep))
-                replay.carry_out(turn, proceeding.start_replays(turn.lease, context.actor, parts, job=job))
+                replay.carry_out(turn, pending.start_replays(turn.lease, context.actor, parts, job=job))
     except KeyboardInterrupt:
         raise Interrupted(replay.result(ledger, job, made)) from None
     return replay.result(ledger, job, made)

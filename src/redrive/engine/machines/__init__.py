@@ -1,0 +1,1 @@
+"""What only several machines on one ledger need."""

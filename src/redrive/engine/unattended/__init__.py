@@ -1,0 +1,1 @@
+"""The work that a worker, or `tick`, does as it comes due."""
