@@ -26,7 +26,7 @@ from redrive.engine.plans.route import routes_of
 from redrive.model.errors import RedriveError
 from redrive.model.selection import HistoryFilters, RecordFilters
 from redrive.model.types import Field, Form
-from redrive.steps.mapping import propose_columns
+from redrive.steps.proposal import propose_columns
 from tests.support.projects import workbench
 from tests.values.snapshots import mapped, reader_of
 

@@ -2,7 +2,7 @@ import pytest
 
 from redrive.definitions.section import Section
 from redrive.model.types import SHEET_NUMBER, Field, Form, Kind, ValueType
-from redrive.steps.mapping import propose_columns
+from redrive.steps.proposal import propose_columns
 from tests.values.snapshots import Saved, reader_of
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from redrive.definitions.reading import parse_type
 from redrive.definitions.section import Section
 from redrive.model.types import SHEET_NUMBER, Field, Form
-from redrive.steps.mapping import propose_columns
+from redrive.steps.proposal import propose_columns
 from tests.values.snapshots import Saved, mapped, reader_of
 
 WORDS = [

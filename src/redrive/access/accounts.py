@@ -9,8 +9,9 @@ from datetime import timedelta
 from redrive.access import passwords
 from redrive.access.logins import Logins
 from redrive.ledger import accounts, audit
-from redrive.ledger.database import Row, as_time
+from redrive.ledger.database import Row
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 from redrive.model.access import AuditEntry, LoginLink, NewToken, Role, Token, User
 from redrive.model.errors import NotFoundError, UsageError, suggest
 from redrive.model.selection import parse_word

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from redrive.ledger.database import as_time
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 from redrive.model.statuses import RunKind, RunStatus
 
 _STAGES = ("= 'queued'", "= 'running'", "not in ('queued', 'running')")

@@ -4,7 +4,8 @@ from redrive.history import paging
 from redrive.history.errors import said
 from redrive.ledger import groups, runs
 from redrive.ledger.chosen import Chosen
-from redrive.ledger.database import Row, listed
+from redrive.ledger.database import Row
+from redrive.ledger.fragments import listed
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.messages import Messages
 from redrive.model.selection import Selection

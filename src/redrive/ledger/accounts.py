@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Literal
 
-from redrive.ledger.database import as_time
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 from redrive.model.access import Caller, Role, Token, User
 
 Ticket = Literal["session", "link"]

@@ -12,10 +12,12 @@ from pyroaring import BitMap
 
 from redrive.ledger import messages
 from redrive.ledger.counts import Shifts
-from redrive.ledger.database import Values, as_stored, listed
+from redrive.ledger.database import Values
+from redrive.ledger.fragments import listed
 from redrive.ledger.groups import Group
 from redrive.ledger.leases import Lease
 from redrive.ledger.runs import StoredRun
+from redrive.ledger.stored import as_stored
 from redrive.model.outcomes import Outcome
 from redrive.model.refs import Part, Ref
 from redrive.model.statuses import ErrorKind, Status

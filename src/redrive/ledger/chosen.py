@@ -9,8 +9,9 @@ from typing import NamedTuple
 from pyroaring import BitMap
 
 from redrive.ledger import filters, groups, runs
-from redrive.ledger.database import Row, listed
+from redrive.ledger.database import Row
 from redrive.ledger.filters import Condition, quoted
+from redrive.ledger.fragments import listed
 from redrive.ledger.groups import Group
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.snapshots import fields_in

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import msgspec
 
-from redrive.ledger.database import Row, Values, gathered, listed, numbers_in
+from redrive.ledger.database import Row, Values
 from redrive.ledger.filters import Condition, of_runs, using
+from redrive.ledger.fragments import gathered, listed, numbers_in
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.runs import Tallies

@@ -6,17 +6,16 @@ import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from redrive.definitions.folder import TAKEOVER_AFTER
+from redrive.ledger.fragments import listed, marks
+from redrive.ledger.stored import storable
 from redrive.model.clock import system_clock
 from redrive.model.errors import IntegrationError
 
@@ -34,9 +33,7 @@ _ENDABLE = (
 )
 """The users whose sessions this one may end. Trying to end any other is an error."""
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ROWS_AT_ONCE = 200
-_AS_THEY_ARE = {type(None), int, bytes}
 
 _WRITERS: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 """SQLite makes a second writer sleep and try again. Within a process, a lock lets it start at once."""
@@ -104,7 +101,7 @@ class Database:
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self.transaction():
             try:
-                self._connection.cursor().executemany(self._marked(sql), [_storable(row) for row in rows])
+                self._connection.cursor().executemany(self._marked(sql), [storable(row) for row in rows])
             except self._faults as error:
                 raise _unusable(error) from error
 
@@ -236,7 +233,7 @@ class Database:
     def _execute(self, sql: str, parameters: Sequence[object]) -> tuple[list[str], list[tuple[Any, ...]]]:
         with self._lock:
             try:
-                cursor = self._connection.execute(self._marked(sql), _storable(parameters))
+                cursor = self._connection.execute(self._marked(sql), storable(parameters))
                 names = [column[0] for column in cursor.description or ()]
                 return names, cursor.fetchall() if names else []
             except self._faults as error:
@@ -248,56 +245,6 @@ class Database:
 
 def _unusable(error: Exception) -> IntegrationError:
     return IntegrationError(f"The ledger cannot be used: {' '.join(str(error).split())}", temporary=True)
-
-
-def marks(values: Sized) -> str:
-    return ", ".join("?" * len(values))
-
-
-def listed(ids: Iterable[int]) -> str:
-    """Written out, because there is no limit on their number as there is on parameters."""
-    return ", ".join(map(str, map(int, ids))) or "null"
-
-
-def gathered(database: Database, column: str) -> str:
-    """An aggregate for `numbers_in`. One long text crosses into Python far faster than its rows would."""
-    return f"group_concat({column})" if database.is_sqlite else f"string_agg({column}::text, ',')"
-
-
-def packed(database: Database, columns: str) -> str:
-    """Those columns as one JSON array. Rows that are alike then have one text, which is decoded once."""
-    return f"json_array({columns})" if database.is_sqlite else f"json_build_array({columns})::text"
-
-
-def numbers_in(text: str | None) -> list[int]:
-    return msgspec.json.decode(f"[{text or ''}]", type=list[int])
-
-
-@lru_cache(maxsize=256)  # What was stored together has one time.
-def as_time(stored: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=stored)
-
-
-def as_stored(time: datetime) -> int:
-    return (time - _EPOCH) // timedelta.resolution
-
-
-def _storable(parameters: Sequence[Any]) -> list[object]:
-    return [
-        value
-        if type(value) in _AS_THEY_ARE or (type(value) is str and value.isascii() and "\0" not in value)
-        else _stored(value)
-        for value in parameters
-    ]
-
-
-def _stored(value: object) -> object:
-    if isinstance(value, str):
-        # PostgreSQL holds no NUL in text, and neither database holds the lone surrogates of odd file names.
-        return value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
-    if isinstance(value, datetime):
-        return as_stored(value)
-    return int(value) if isinstance(value, bool) else value
 
 
 def _sqlite(path: Path) -> sqlite3.Connection:

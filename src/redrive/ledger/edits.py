@@ -7,9 +7,9 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from redrive.ledger.database import as_time
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 from redrive.model.refs import Part, Ref
 
 Values = Mapping[str, str | None]

@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import datetime
 
 from redrive.ledger import intents
-from redrive.ledger.database import gathered, listed, numbers_in
 from redrive.ledger.filters import using
+from redrive.ledger.fragments import gathered, listed, numbers_in
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.model.errors import IntegrationError

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyroaring import BitMap
 
 from redrive.ledger import changes
-from redrive.ledger.database import listed
+from redrive.ledger.fragments import listed
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.model.events import EVENTS

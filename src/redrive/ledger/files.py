@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pyroaring import BitMap
 
 from redrive.ledger.changes import pack
-from redrive.ledger.database import Row, listed
+from redrive.ledger.database import Row
+from redrive.ledger.fragments import listed
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pieces import files_in

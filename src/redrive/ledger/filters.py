@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from redrive.ledger.database import listed, marks
+from redrive.ledger.fragments import listed, marks
 from redrive.ledger.ledger import Ledger
 from redrive.model.selection import RunFilter
 

@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 from pyroaring import BitMap
 
-from redrive.ledger.database import as_time, listed, marks, packed
 from redrive.ledger.filters import Condition
+from redrive.ledger.fragments import listed, marks, packed
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.runs import StoredRun
+from redrive.ledger.stored import as_time
 from redrive.model.errors import NotFoundError, UsageError, suggest
 from redrive.model.refs import Part, Ref
 from redrive.model.selection import Selection

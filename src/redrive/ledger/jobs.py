@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import msgspec
 
 from redrive.ledger.counts import SUMS, summed
-from redrive.ledger.database import Row, as_time
+from redrive.ledger.database import Row
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 from redrive.model.errors import NotFoundError
 from redrive.model.selection import LARGEST_NUMBER
 from redrive.model.views import Job, Refusal, to_json

@@ -12,8 +12,9 @@ from datetime import timedelta
 from filelock import FileLock, Timeout
 
 from redrive.ledger import schema
-from redrive.ledger.database import Row, as_time
+from redrive.ledger.database import Row
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 from redrive.model.errors import IntegrationError
 
 BEATS = 4

@@ -10,7 +10,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from redrive.definitions.folder import TAKEOVER_AFTER, Folder
-from redrive.ledger.database import Database, listed
+from redrive.ledger.database import Database
+from redrive.ledger.fragments import listed
 from redrive.ledger.schema import migrate, require_known
 from redrive.ledger.shelf import FolderShelf, Shelf
 from redrive.ledger.store import Store

@@ -11,7 +11,7 @@ from itertools import groupby
 from pyroaring import BitMap
 
 from redrive.ledger.chosen import Chosen
-from redrive.ledger.database import gathered, numbers_in
+from redrive.ledger.fragments import gathered, numbers_in
 from redrive.model.statuses import ErrorKind, Status
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 from pyroaring import BitMap
 
-from redrive.ledger.database import listed
+from redrive.ledger.fragments import listed
 from redrive.ledger.groups import Group
 from redrive.ledger.ledger import Ledger
 

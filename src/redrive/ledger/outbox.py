@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from redrive.ledger.database import Row, as_time, marks
+from redrive.ledger.database import Row
+from redrive.ledger.fragments import marks
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 
 
 class Topic(StrEnum):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.ledger.database import Row, marks
+from redrive.ledger.database import Row
+from redrive.ledger.fragments import marks
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from pyroaring import BitMap
 
-from redrive.ledger.database import gathered, listed, marks, numbers_in
 from redrive.ledger.filters import distinct
+from redrive.ledger.fragments import gathered, listed, marks, numbers_in
 from redrive.ledger.ledger import Ledger
 
 _FEW = 2_000

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from redrive.ledger.database import marks
+from redrive.ledger.fragments import marks
 from redrive.ledger.leases import Lease
 
 _AT_ONCE = 900

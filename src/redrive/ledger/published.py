@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from redrive.definitions import masking
 from redrive.definitions.sharing import Entry
-from redrive.ledger.database import as_time
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from redrive.ledger import runs
-from redrive.ledger.database import as_time
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.runs import StoredRun
+from redrive.ledger.stored import as_time
 from redrive.model.statuses import AutoreplaySwitch, RunStatus
 from redrive.model.workers import Backlog
 

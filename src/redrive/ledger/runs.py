@@ -9,10 +9,11 @@ from typing import Any
 
 import msgspec
 
-from redrive.ledger.database import as_time, listed, marks, packed
 from redrive.ledger.filters import Condition, of_runs
+from redrive.ledger.fragments import listed, marks, packed
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 from redrive.model.errors import NotFoundError
 from redrive.model.selection import LARGEST_NUMBER, RunFilter
 from redrive.model.statuses import RunKind, RunStatus, SnapshotState

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.ledger import edits, groups
-from redrive.ledger.database import Row, listed
+from redrive.ledger.database import Row
 from redrive.ledger.edits import StoredEdit
+from redrive.ledger.fragments import listed
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pieces import FAULT_COLUMNS, event_table, file_name, files_in
 from redrive.model.errors import IntegrationError

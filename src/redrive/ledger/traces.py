@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from pyroaring import BitMap
 
-from redrive.ledger.database import Row, as_stored, as_time, listed
+from redrive.ledger.database import Row
+from redrive.ledger.fragments import listed
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_stored, as_time
 from redrive.model.refs import Part
 
 PASSED_OVER = "passed_over"

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from redrive.ledger.database import as_time
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from redrive.ledger import leases
-from redrive.ledger.database import as_time
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.stored import as_time
 from redrive.model.workers import Worker
 
 _FORGOTTEN = timedelta(days=1)

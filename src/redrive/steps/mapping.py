@@ -15,14 +15,11 @@ from redrive.model.outcomes import Outcome, Outcomes
 from redrive.model.target import Operation, Shape
 from redrive.model.types import Column
 from redrive.steps.matching import Assignment, assign, assign_open, unused_fields
-from redrive.steps.proposal import propose_columns
 from redrive.steps.rules import LINKS, check_rule
 from redrive.steps.wants import Want
 from redrive.values.conversion import Failures, convert
 from redrive.values.converted import blank, mask_of
 from redrive.values.reader import Reader
-
-__all__ = ["Mapping", "check_rules", "propose_columns"]
 
 
 def check_rules(rules: Section) -> None:

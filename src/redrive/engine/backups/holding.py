@@ -12,7 +12,7 @@ from redrive.engine.plans.route import Route
 from redrive.engine.turn import Turn
 from redrive.ledger import changes, cursors, gaps, groups, intents, key_files, queue, runs, schedules
 from redrive.ledger.changes import Acting, Change
-from redrive.ledger.database import listed, marks
+from redrive.ledger.fragments import listed, marks
 from redrive.ledger.gaps import Gap
 from redrive.ledger.groups import Group
 from redrive.ledger.leases import Lease

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 from redrive.engine.notices.reports import Reason, Report, summed
-from redrive.ledger.database import as_time
 from redrive.ledger.outbox import Notice, Topic
+from redrive.ledger.stored import as_time
 from redrive.model.statuses import RunKind, RunStatus, Status
 from redrive.model.views import Counts
 from redrive.model.words import plural

@@ -17,8 +17,9 @@ from redrive.model.target import Operation, Shape
 from redrive.model.types import Column
 from redrive.steps.digests import Digests
 from redrive.steps.lookup import Lookup
-from redrive.steps.mapping import Mapping, check_rules, propose_columns
+from redrive.steps.mapping import Mapping, check_rules
 from redrive.steps.matching import alike
+from redrive.steps.proposal import propose_columns
 from redrive.steps.rules import links_among
 from redrive.steps.writer import Writer
 from redrive.values.reader import Reader

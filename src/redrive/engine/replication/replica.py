@@ -18,8 +18,9 @@ from redrive.model.outcomes import FILTERED, Outcomes
 from redrive.model.source import Tabular
 from redrive.model.target import Operation, Shape, Target
 from redrive.model.types import Column, Field
-from redrive.steps.mapping import Mapping, propose_columns
+from redrive.steps.mapping import Mapping
 from redrive.steps.matching import alike
+from redrive.steps.proposal import propose_columns
 from redrive.steps.writer import Writer
 from redrive.values.reader import Reader
 
