@@ -77,6 +77,21 @@ def test_a_batch_whose_order_shows_stays_whole(postgresql, names, rows, options)
     assert (receipts(postgresql), postgresql.run("select * from t order by id")) == (1, ROWS)
 
 
+@pytest.mark.parametrize(
+    ("default", "parts"), [("next_number()", 1), ("nextval('t_id_seq'::text)", 1), ("now()", 2)]
+)
+def test_a_batch_stays_whole_if_a_default_may_number_its_rows(postgresql, default, parts):
+    postgresql.run(
+        PARENTS,
+        CHILDREN,
+        "create function next_number() returns bigint language sql as 'select count(*) + 1 from t'",
+        f"alter table t add number text; alter table t alter number set default {default}",
+    )
+    with opened(postgresql.url) as target:
+        target.write(batch(target, "id p n", ROWS))
+    assert receipts(postgresql) == parts
+
+
 def test_a_half_that_cannot_be_written_is_skipped_and_stops_the_run(postgresql):
     postgresql.run(PARENTS, CHILDREN)
     with closing(postgresql.connect()) as rival, opened(postgresql.url, lock_timeout="0.1s") as target:

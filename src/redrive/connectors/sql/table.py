@@ -8,6 +8,10 @@ from functools import cached_property
 from redrive.definitions.section import Section
 from redrive.model.types import Column
 
+_CALLED = re.compile(r'([\w"]+)\(')
+_ORDERLESS = {"now", "timezone", "CURRENT_TIMESTAMP", "gen_random_uuid", "uuid_generate_v4"}
+"""The usual functions in a default that take no notice of other rows."""
+
 
 def quoted(*names: str) -> str:
     """An identifier, qualified if there are several names."""
@@ -62,6 +66,11 @@ class Storage:
     """We may move its counter past the ids that we load."""
     rounds: bool = False
     """The database rounds a value that is too fine for it, which only trying each row reveals."""
+
+    @property
+    def may_count(self) -> bool:
+        """A default's function may draw from a sequence, or look at the rows so far."""
+        return bool(self.counter) or not _ORDERLESS.issuperset(_CALLED.findall(self.default or ""))
 
 
 @dataclass(frozen=True)
@@ -126,8 +135,9 @@ class Table:
         return any(unique.plain and names.issuperset(unique.columns) for unique in self.uniques)
 
     def generates_ids(self, written: Collection[str]) -> bool:
-        """If so, the order of inserts shows in the table."""
-        return any(kept.counter and name not in written for name, kept in self.storage.items())
+        """If so, the order of inserts may show in the table."""
+        filled = (name for name, column in self.columns.items() if not (column.computed or name in written))
+        return any(self.storage[name].may_count for name in filled)
 
     @cached_property
     def slots(self) -> Mapping[str, str]:
