@@ -63,6 +63,16 @@ def test_what_a_step_carries_does_not_follow_a_redirect_to_another_origin(shop, 
     assert sent == [("sesame", True), ("sesame", True), (None, False)]
 
 
+@pytest.mark.parametrize("status", [301, 303])
+def test_a_head_follows_a_redirect_and_stays_a_head(shop, api, status):
+    api.add("things", {"id": 1})
+    api.misbehave(Reply(status, headers={"Location": "/things/1"}), times=1)
+    shop.steps(post("out", "/old", method="HEAD"))
+
+    assert shop.send({"id": 1}).counts.succeeded == 1
+    assert [(call.method, call.target) for call in api.calls] == [("HEAD", "/old"), ("HEAD", "/things/1")]
+
+
 def test_an_unknown_outcome_waits_for_a_person(bench, shop, api):
     api.misbehave(Reply(500), times=1, applied=True)
     shop.steps(post("out", json="event"))

@@ -1,5 +1,6 @@
 """Retries, doubt, outages and crashes."""
 
+import asyncio
 import json
 import os
 import signal
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 from redrive.connectors.http import dispatch
+from redrive.connectors.http.journal import InFlight, Journal
 from redrive.definitions.section import Section
 from redrive.model.errors import IntegrationError
 from redrive.model.target import Operation, Write
@@ -219,6 +221,29 @@ def test_the_log_gives_back_the_outcomes(api, connection, write):
     target = connection().target(Section(POST))
     assert target.settle("w", json.loads(json.dumps(log))) == outcomes
     assert target.settle("w", []) is None
+
+
+def test_requests_that_share_a_commit_each_leave_only_after_it(api, connection, write):
+    def log(entry):
+        early.extend({call.json["n"] for call in api.calls} - set(logged))
+        logged.extend(position for position, *_ in entry["sent"])
+
+    logged, early = [], []
+    assert not write(MANY, through=connection(concurrency=8), log=log).exceptions
+    assert (early, sorted(logged)) == ([], list(range(len(MANY))))
+
+
+def test_notes_that_follow_each_other_closely_share_a_commit():
+    async def note_in_turns():
+        journal = Journal(log.append, 5, ())
+        for position in range(5):
+            journal.note(position, InFlight(safe=False, memo=""))
+            await asyncio.sleep(0)
+        await journal.durable()
+
+    log = []
+    asyncio.run(note_in_turns())
+    assert [len(entry["sent"]) for entry in log] == [5]
 
 
 def test_nothing_is_sent_that_could_not_be_logged(api, write):
