@@ -1,6 +1,8 @@
+import json
 import sqlite3
 from contextlib import closing
 
+from redrive.ledger import pieces
 from tests.support.projects import batches_of, lines, tally
 
 KEYLESS = "create table t (name text, n integer)"
@@ -51,6 +53,18 @@ def test_small_files_share_a_piece_and_each_record_keeps_its_own_file(bench, lit
     bench.write("t1.csv", "name,n\nc,3\n")
     assert bench.project.run("t").passed_over == [run.id]
     assert "twice" in bench.project.scope(run.id).warnings[0]
+
+
+def test_small_files_with_other_keys_each_share_no_piece_that_is_mostly_gaps(bench, lite, monkeypatch):
+    monkeypatch.setattr(pieces, "_SHARED_BYTES", 1_000)
+    lite.run(KEYLESS)
+    bench.imports(source={"file": "t*.jsonl"})
+    bench.write("t1.jsonl", json.dumps({f"k{at}": 1 for at in range(40)}))
+    bench.write("t2.jsonl", '{"n": 1}\n' * 30)
+
+    assert bench.project.run("t").counts.total == 31
+    with closing(sqlite3.connect(bench.root / ".redrive/ledger.db")) as ledger:
+        assert ledger.execute("select records from pieces order by piece").fetchall() == [(1,), (30,)]
 
 
 def test_a_file_with_one_cell_fixed_is_stopped_before_it_doubles_the_table(bench, lite):

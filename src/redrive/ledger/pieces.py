@@ -74,9 +74,11 @@ class _Draft:
         self.records += rows.num_rows
         self.size += rows.nbytes
 
-    def admits(self, object: str, piece: Piece) -> bool:
+    def admits(self, object: str, piece: Piece, width: int) -> bool:
+        """`width` is the number of fields so far. One that a record lacks takes memory too."""
         is_alike = (object, piece.label) == (self.first.object, self.label) and piece.file is not None
-        return is_alike and self.records + piece.values.num_rows <= PIECE_RECORDS
+        records = self.records + piece.values.num_rows
+        return is_alike and records <= PIECE_RECORDS and records * width <= _SHARED_BYTES
 
 
 class Recorder:
@@ -116,7 +118,7 @@ class Recorder:
             raise IntegrationError(f"{object} is past {MAX_COLUMNS:,} fields or {LARGEST_NUMBER:,} records.")
         places = {name: str(place) for place, name in enumerate(captured.fields)}
         table = _table(piece, places)
-        if self._draft and not self._draft.admits(object, piece):
+        if self._draft and not self._draft.admits(object, piece, len(places)):
             self._save()
         for start in range(0, count, PIECE_RECORDS):
             rows, first = table.slice(start, PIECE_RECORDS), Ref(self._run, object, captured.records + 1)
