@@ -1,5 +1,7 @@
 """The `python` step."""
 
+import subprocess
+import sys
 from decimal import Decimal
 
 import pytest
@@ -31,6 +33,16 @@ def test_an_exception_fails_its_event_and_an_edit_is_picked_up(bench, shop):
     bench.write("rates.py", "RATES = {'fr': 2}")
     bench.project.replay(runs[0])
     assert shop.views(runs[0])["quote"].output == 2
+
+
+def test_a_file_that_a_module_keeps_open_is_written_out_when_the_command_ends(bench, shop):
+    bench.write("pricing.py", "log = open('log', 'w')\n\ndef quote(event):\n    log.write('called')")
+    shop.steps(QUOTE)
+    command = [sys.executable, "-m", "redrive", "run", "shop", "--event", bench.write("event.json", "{}")]
+
+    subprocess.run(command, cwd=bench.root, check=True)
+
+    assert (bench.root / "log").read_text() == "called"
 
 
 def test_what_a_function_prints_stays_out_of_the_result(bench, shop, capsys):

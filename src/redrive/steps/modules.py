@@ -1,5 +1,7 @@
 """Imports a project's own Python modules, and afresh whenever one of their files has changed."""
 
+import atexit
+import gc
 import importlib
 import sys
 import threading
@@ -28,6 +30,7 @@ def load(root: Path, name: str) -> ModuleType:
     path = root.joinpath(*name.split("."))
     if not (path.with_suffix(".py").is_file() or (path / "__init__.py").is_file()):
         raise NotInProjectError(f"the project has no {path.relative_to(root).as_posix()}.py.")
+    atexit.unregister(gc.freeze)  # The command's quick exit would lose what the module's open files hold.
     with _lock:
         if _loaded.root != root or _loaded.sources != _sources(root):
             _start_afresh(root)
