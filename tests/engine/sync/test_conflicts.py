@@ -47,6 +47,27 @@ def test_resolving_one_record_takes_its_counterpart_and_no_other(sync):
     assert sync.source.rows() == {"ann": ("Ann", "3"), "bob": ("Bob", "2")}
 
 
+@pytest.mark.parametrize(
+    ("dismissed", "status"), [(["contacts:1"], "failed"), (["contacts:1", "contacts:2"], "dismissed")]
+)
+def test_a_dismissed_version_is_written_when_it_is_the_one_to_keep(sync, dismissed, status):
+    clash(sync)
+    sync.run()
+    sync.bench.project.dismiss(2, records=dismissed)
+
+    sync.bench.project.resolve(2, keep="source", status=status)
+
+    assert sync.agreed() == {"ann": ("Ours", "2")}
+
+
+def test_a_side_that_always_wins_leaves_a_dismissed_conflict_alone(sync):
+    clash(sync)
+    sync.run()
+    sync.bench.project.dismiss(2)
+    sync.define(conflict="source")
+    assert sync.run() == {}
+
+
 def test_resolving_never_overwrites_a_version_that_nobody_has_seen(sync):
     clash(sync)
     sync.run()

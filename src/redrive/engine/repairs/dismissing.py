@@ -41,5 +41,6 @@ def _choose(chosen: Chosen, own: list[lots.Lot]) -> Choice:
 
 
 def _dismissal(group: Group) -> Outcome:
-    """It settles no doubt, so a later replay must still ask for --in-doubt."""
-    return Outcome(kind=group.kind if group.kind is ErrorKind.IN_DOUBT else None, status=Status.DISMISSED)
+    """It settles no doubt and no conflict: a replay must still ask for --in-doubt, and `resolve` finds it."""
+    is_unsettled = group.kind in (ErrorKind.IN_DOUBT, ErrorKind.CONFLICT)
+    return Outcome(kind=group.kind if is_unsettled else None, status=Status.DISMISSED)

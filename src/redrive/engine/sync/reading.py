@@ -118,7 +118,7 @@ class Reading:
             yield from self._changed(side, Piece((), side.table.find(side.id_values(some), side.read_names)))
 
     def _is_due(self, record: Waiting) -> bool:
-        if record.is_conflict:
+        if record.is_conflict and record.group.status is not Status.DISMISSED:
             return self._winner is not None or not self._met.isdisjoint((record.row, record.partner))
         return record.group.status is Status.SKIPPED
 
