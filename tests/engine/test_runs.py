@@ -155,6 +155,11 @@ def test_history_is_filtered_by_what_the_run_was_part_of(bench, lite):
     assert found(until="2031-08-06") == [good]
     assert found(folder="e") == found(owner="ops") == found(app="d") == found(integration="u") == []
 
+    bench.write("integrations/eu/de/t.yaml", "kind: [")
+    with pytest.raises(DefinitionError):
+        bench.project.run("t")
+    assert found(owner="sales", folder="eu", app="db", status="failed") == [bad + 1]
+
 
 def test_an_upsert_can_keep_stored_values_and_never_alters_its_table(bench, lite):
     lite.run("create table t (id integer primary key, a text, b text)", "insert into t values (1, 'a', 'b')")

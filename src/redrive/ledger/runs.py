@@ -24,6 +24,9 @@ Tallies = Mapping[str, Mapping[str, int]]
 
 _PAGE = 500
 
+_DESCRIBED = "owner, folder, apps"
+"""A new run takes these from an earlier one, so that filters find it even if it never gets to start."""
+
 
 class StoredRun(msgspec.Struct, frozen=True):
     id: int
@@ -79,9 +82,9 @@ def start(lease: Lease, actor: str, **columns: object) -> int:
 
 def start_many(lease: Lease, actor: str, deliveries: Sequence[str | None], **columns: object) -> list[int]:
     """One for each digest of a sender's id, in their order."""
-    row = _new(lease, actor, RunKind.ORIGINAL) | columns
-    rows = [(*row.values(), delivery) for delivery in deliveries]
     with lease.transaction():
+        row = _new(lease, actor, RunKind.ORIGINAL) | _as_last_described(lease) | columns
+        rows = [(*row.values(), delivery) for delivery in deliveries]
         started = lease.ledger.database.insert_many("runs", [*row, "delivery"], rows, "returning id")
     return sorted(each["id"] for each in started)
 
@@ -90,12 +93,11 @@ def start_replays(lease: Lease, actor: str, originals: Collection[int], **column
     """By original run, its new replay. Their ids are in the same order."""
     database, row = lease.ledger.database, _new(lease, actor, RunKind.REPLAY) | columns
     chosen = f"id in ({listed(originals)})"
-    described = "owner, folder, apps"  # As its original is, so that filters find it before it has started.
     with lease.transaction():
         database.run(f"update runs set last_replay_at = ? where {chosen}", row["started_at"])
         started = database.tuples(
-            f"insert into runs ({', '.join(row)}, {described}, replay_of)"
-            f" select {marks(row)}, {described}, id from runs where {chosen}"
+            f"insert into runs ({', '.join(row)}, {_DESCRIBED}, replay_of)"
+            f" select {marks(row)}, {_DESCRIBED}, id from runs where {chosen}"
             " order by id returning replay_of, id",
             *row.values(),
         )
@@ -107,23 +109,31 @@ def _new(lease: Lease, actor: str, kind: RunKind) -> dict[str, object]:
     return row | {"kind": kind, "status": RunStatus.RUNNING}
 
 
+def _as_last_described(lease: Lease) -> dict[str, object]:
+    sql = f"select {_DESCRIBED} from runs where integration = ? order by id desc limit 1"
+    return dict(lease.ledger.database.row(sql, lease.integration) or {})
+
+
 def update(lease: Lease, runs: Iterable[int], **columns: object) -> None:
     with lease.transaction():
         lease.ledger.database.update("runs", columns, {tuple(columns.values()): list(runs)})
 
 
 def description(
-    lease: Lease, definition: str, owner: str | None, folder: str, apps: Iterable[str] = ()
+    lease: Lease, definition: str, owner: str | None, folder: str, apps: Iterable[str] | None = None
 ) -> dict[str, object]:
-    """Keeps the revision, and gives the columns by which a run names it and history is filtered."""
+    """Keeps the revision, and gives the columns by which a run names it and history is filtered.
+
+    `apps` is None until the run has made its connections.
+    """
     revision = hashlib.sha256(definition.encode()).hexdigest()[:12]
-    bars = "".join(f"|{app}" for app in sorted(apps)) + "|"
+    bars = "".join(f"|{app}" for app in sorted(apps or ())) + "|"
     with lease.transaction():
         sql = "insert into revisions values (?, ?, ?) on conflict do nothing"
         lease.ledger.database.run(sql, lease.integration, revision, definition)
         sql = "insert into descriptions values (?, ?, ?, ?) on conflict do nothing"
         lease.ledger.database.run(sql, lease.integration, owner or "", folder, bars)
-    return {"revision": revision, "owner": owner, "folder": folder, "apps": bars}
+    return {"revision": revision, "owner": owner, "folder": folder} | ({} if apps is None else {"apps": bars})
 
 
 def last_revision(ledger: Ledger, integration: str) -> str | None:
