@@ -77,3 +77,38 @@ def test_rows_with_no_key_are_not_added_to_a_table_that_may_have_them(local):
     local.define()
     assert "Empty that table" in local.project.run("r").error
     assert lines(local.target) == [("a", 1)]
+
+
+def test_a_target_may_number_the_rows_of_a_table_with_no_key(copying):
+    number = {"postgresql": "serial", "mysql": "integer auto_increment"}.get(
+        copying.target.dialect, "integer"
+    )
+    copying.source.run(LOG, "insert into log values ('a', 1), ('a', 1)")
+    copying.target.run(f"create table log (id {number} primary key, line varchar(20), n integer)")
+    copying.define()
+    assert (copying.run(dry_run=True), copying.run()) == ({"succeeded": 2}, {"succeeded": 2})
+    copying.source.run("update log set n = 2")
+    copying.run()
+    assert (living(copying), copying.differences()) == ([("a", 2), ("a", 2)], [(0, 0, 0)])
+
+
+def test_reconcile_shows_rows_with_no_key_by_their_values(local):
+    local.source.run(LOG, "insert into log values ('a', 1)")
+    local.define()
+    local.run()
+    local.source.run("update log set n = null")
+    local.differences()
+    assert local.report.objects[0].examples == ['missing: line "a", n (empty)', 'extra: line "a", n "1"']
+
+
+@pytest.mark.parametrize("key", ["", "primary key"])
+def test_a_copy_of_a_copy_brings_no_flagged_row_back_to_life(local, key):
+    local.source.run(
+        f"create table log (line text, n integer {key}, _redrive_deleted boolean)",
+        "insert into log values ('a', 1, false), ('b', 2, true)",
+    )
+    local.define(deletes="flag" if key else "ignore")
+    assert "has a column _redrive_deleted of its own" in local.project.run("r").error
+    local.define(deletes="remove")
+    local.run()
+    assert living(local) == [("a", 1)]

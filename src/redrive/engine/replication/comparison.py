@@ -12,6 +12,8 @@ from redrive.definitions.section import Section
 from redrive.engine.cursors.fingerprints import as_set, chosen
 from redrive.engine.cursors.spool import PieceSpool, Spool, columns_of, shares
 from redrive.engine.replication import keys
+from redrive.engine.replication.flagging import FLAG
+from redrive.engine.replication.keyless import ROW
 from redrive.engine.replication.replica import Key, Replica
 from redrive.model.outcomes import quote
 from redrive.model.source import Piece
@@ -28,6 +30,8 @@ from redrive.values.text import canonical_text
 
 EXAMPLES = 5
 """Of each sort of difference."""
+
+_COLUMNS_SHOWN = 5
 
 _NULL = "\ufdd2"
 """A Unicode noncharacter, as `SEPARATOR` is."""
@@ -66,11 +70,18 @@ def compare(source: PieceSpool, replica: Replica, key: Key) -> Differences:
                 _compare_share(one, other, found)
         else:
             found.missing.add_range(0, source.rows)
-        named = mapping.only(columns).reads
+        shown = _first_columns(mapping) if replica.by_content else columns
+        named = mapping.only(shown).reads
         found.examples += _examples("missing", source, named, found.missing)
         found.examples += _examples("different", source, named, found.different)
-        found.examples += _examples("extra", stored, columns, found.extra)
+        found.examples += _examples("extra", stored, shown, found.extra)
     return found
+
+
+def _first_columns(mapping: Mapping) -> Key:
+    """By which a person can find a row that has no key."""
+    names = (column.name for column in mapping.columns if column.name not in (ROW.name, FLAG.name))
+    return tuple(names)[:_COLUMNS_SHOWN]
 
 
 def _mirror(mapping: Mapping, key: Key, stored: PieceSpool) -> Mapping:

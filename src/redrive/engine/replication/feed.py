@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
+from redrive.engine.replication.flagging import FLAG
 from redrive.engine.replication.keyless import ROW, with_row_keys
 from redrive.engine.replication.replica import Key, Replica
 from redrive.ledger.leases import Lease
@@ -36,12 +37,19 @@ class Feed:
     def key(self) -> Key:
         """In the source's own names. It may ask the source and the target."""
         replica, names = self.replica, self.names()
-        key = self.given_key or self.own_key() or (replica.shape or Shape()).primary_key
+        key = self.given_key or self.own_key() or self._replicas_key(names)
         if names and ROW.name not in names and (replica.has(ROW.name) or not key):
-            return self._key_by_content()
-        if not key:
+            key = self._key_by_content()
+        elif not key:
             raise self._error('has no key. Name its fields under "key".')
-        return tuple(self._field(name, names) for name in key) if names else key
+        elif names:
+            key = tuple(self._field(name, names) for name in key)
+        if replica.deletes == "flag" and FLAG.name in names:
+            raise self._error(
+                f"has a column {FLAG.name} of its own, which flagging would overwrite. "
+                'Set "deletes: remove", or read it by a "query" that leaves the column out.'
+            )
+        return key
 
     def records(self, lease: Lease, capture: Capture) -> Iterator[Piece]:
         """One read of the source. Ask for the key first."""
@@ -56,6 +64,11 @@ class Feed:
     def snapshot(self, lease: Lease, run: int) -> Snapshot:
         """Enough of one to ask the ledger about the object."""
         return Snapshot(lease.ledger, lease.integration, run, self.object, self.source.kind, ())
+
+    def _replicas_key(self, names: list[str]) -> Key:
+        """Empty if the source lacks a column of it, such as a number that the table gives its rows."""
+        key = (self.replica.shape or Shape()).primary_key
+        return key if not names or all(alike(name, names) for name in key) else ()
 
     def _key_by_content(self) -> Key:
         replica = self.replica
