@@ -16,7 +16,10 @@ def test_it_foretells_the_replay_and_changes_nothing(bench, editor, db):
     trial = editor.preview("orders", FIXED, cause=bench.project.causes()[0].id)
     assert (trial.total, trial.tried, trial.passed) == (4, 4, 2)
     first, negative, _, _ = trial.examples
-    assert (first.before, first.mapped["amount"]) == ('amount "$20" is not a number.', "20.00")
+    assert (first.before, first.mapped["amount"]) == (
+        'amount "$20" is not a number. A mapping can replace() the sign.',
+        "20.00",
+    )
     assert (negative.status, "check" in negative.after.lower()) == ("failed", True)
     assert (list(bench.project.runs()), list(bench.project.records()), bench.project.history.jobs()) == before
     assert (db.run("select id from orders"), path.read_text()) == ([(1,)], ORDERS)

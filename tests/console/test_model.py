@@ -62,7 +62,9 @@ def test_a_fix_is_previewed_then_saved_and_leads_to_the_replay(admin, fix, file)
     form = form_of(admin.get(fix)) | {"rule:amount": FIX}
     preview = admin.post(fix, data=form | {"preview": ""})
     assert "2 of 4 would now pass" in words(preview)
-    assert 'amount "$20" is not a number. Passes amount 20.00' in words(preview)
+    assert 'amount "$20" is not a number. A mapping can replace() the sign. Passes amount 20.00' in words(
+        preview
+    )
     assert file.read_text() == ORDERS
     assert admin.post(fix, data=form_of(preview)).headers["location"] == f"/replay?cause={fix.split('/')[2]}"
     assert file.read_text() == f"{ORDERS}      amount: {FIX}\n"

@@ -9,12 +9,16 @@ from redrive.values.converted import Converted, Fault, matches, may_contain, tri
 from redrive.values.notation import COMMA, POINT, Notation
 
 NOT_A_NUMBER = Fault("is not a number")
+_WITH_SIGN = NOT_A_NUMBER._replace(advice="A mapping can replace() the sign.")
 _ADVICE = 'Set decimal: "." or decimal: "," on the source.'
 AMBIGUOUS = Fault("could have a decimal mark or a thousands mark", _ADVICE)
 _OUTVOTED = Fault("has another decimal mark than the rest of its column", _ADVICE)
 
 _SPACERS = " \u00a0\u202f\u2009'’"
 _EXPONENT = r"(?:[eE][+-]?\d{1,4})?"
+_FIGURES = r"[\d\p{Zs}.,'’()+-]*"
+_SIGNED = rf"{_FIGURES}(?:\p{{Sc}}{_FIGURES}\d|\d{_FIGURES}\p{{Sc}}){_FIGURES}"
+"""With a currency's sign. Not a percentage, whose meaning would change without it."""
 
 BOTH_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 """`1.234` and `1,234`: the only spellings whose value depends on the decimal mark."""
@@ -56,7 +60,9 @@ def respell(text: pa.Array, notation: Notation) -> Converted:
     """Bare numerals: no plus sign, no thousands marks, and a decimal point."""
     text = lead_with_sign(text)
     point, comma = matches(text, SPELLINGS[POINT]), matches(text, SPELLINGS[COMMA])
-    result = Converted(text).refuse(pc.invert(pc.or_(point, comma)), NOT_A_NUMBER)
+    result, unreadable = Converted(text), pc.invert(pc.or_(point, comma))
+    if unreadable.true_count:
+        result = result.refuse(matches(text, _SIGNED), _WITH_SIGN).refuse(unreadable, NOT_A_NUMBER)
     if result.array.null_count == len(text):
         return result
     if notation.decimal:
