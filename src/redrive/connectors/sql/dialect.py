@@ -28,3 +28,4 @@ class Dialect(Generic[S]):
     table_options: str = ""
     unless_present: str = "on conflict do nothing"
     """Ends an INSERT into a table keyed by `id`, so that a second waits for the first and does nothing."""
+    lacks_schema: Callable[[S, str], bool] = lambda session, schema: False

@@ -58,6 +58,11 @@ class SqlTarget(Target, Generic[S]):
     def _describe(self) -> Shape | None:
         table = self._dialect.read_table(self._session, self._table_name)
         if table is None:
+            schema = self._table_name.schema
+            if self.may_create and schema and self._dialect.lacks_schema(self._session, schema):
+                raise IntegrationError(
+                    f'There is no schema "{schema}" in {self._session.address}. Create it, or name another.'
+                )
             return None
         self._known_writer = self._dialect.writer(self._session, table)
         self.name = str(table.name) if self._table_name.schema else table.name.name

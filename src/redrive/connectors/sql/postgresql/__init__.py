@@ -13,7 +13,12 @@ from redrive.connectors.sql.url import server_url
 from redrive.definitions.section import Section
 
 DIALECT = Dialect[PostgresqlSession](
-    catalogue.read_table, types.create_table, types.add_column, catalogue.may_keep, PostgresqlWriter
+    catalogue.read_table,
+    types.create_table,
+    types.add_column,
+    catalogue.may_keep,
+    PostgresqlWriter,
+    lacks_schema=catalogue.lacks_schema,
 )
 
 

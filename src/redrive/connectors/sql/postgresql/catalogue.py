@@ -203,6 +203,10 @@ def _dry_run_note(table: Table) -> str:
     )
 
 
+def lacks_schema(session: Session, schema: str) -> bool:
+    return not session.rows(f"select 1 from pg_namespace where nspname = {session.literal(schema)}")
+
+
 def may_keep(session: Session, name: TableName) -> bool:
     schema = session.literal(name.schema) if name.schema else "current_schema()"
     rights = " and ".join(

@@ -152,7 +152,12 @@ class SqliteSession(Session):
             yield
         except (adbc_driver_manager.Error, OSError) as error:
             words = _DRIVER_WORDS.sub("", str(error)).partition("\nquery: ")[0].partition("\nQuery: ")[0]
+            if words.startswith("failed to open"):  # Whatever the reason, the driver blames a lack of memory.
+                raise IntegrationError(
+                    f"Cannot open {self.address}. Check that it names a file, "
+                    "and that this user may read and write it and its folder."
+                ) from None
             temporary = bool(_TEMPORARY.match(words))
-            if temporary or _FINAL.match(words) or words.startswith("failed to open"):
+            if temporary or _FINAL.match(words):
                 raise IntegrationError(f"{self.address} said: {words}", temporary=temporary) from None
             raise Refusal(words) from None
