@@ -164,11 +164,13 @@ class Project:
 
     # Integrations
 
-    def add_import(self, file: str | Path, to: str, table: str, key: tuple[str, ...] = ()) -> str:
+    def add_import(
+        self, file: str | Path, to: str, table: str, key: tuple[str, ...] = (), encoding: str | None = None
+    ) -> str:
         """Writes an integration that loads a file into a table, and names it. A key makes it upsert."""
         from redrive.engine.authoring import importing
 
-        return importing.add(self._context(), Path(file), to, table, key)
+        return importing.add(self._context(), Path(file), to, table, key, encoding)
 
     def write_schemas(self) -> list[str]:
         """Lets editors complete and check the YAML files. It names those that got a new first line for it."""

@@ -35,7 +35,7 @@ tasks:
 {upsert}\
     # Columns are matched by name. To fill one in another way, give it a SQL expression:
     # mapping:
-    #   amount: replace(total, '$', '')
+    #   amount: replace(amount, '$', '')
 """
 
 
@@ -88,6 +88,15 @@ def add_import(
     return name
 
 
+def set_encoding(folder: Folder, name: str, encoding: str) -> None:
+    """Of the file of an import that `add_import` has named."""
+    shown = folder.file_of(name)
+    if name in folder.differing:
+        raise _outdated(shown)
+    text = rewriting.put(folder.text(name), shown, ("tasks", 0, "source", "encoding"), encoding)
+    rewriting.save(folder.root / shown, text)
+
+
 def names_for(table: str) -> Iterator[str]:
     """What an import into that table may be called, best first."""
     stem = re.sub(r"[^\w.-]+", "_", table).strip("._-")
@@ -132,9 +141,7 @@ def _reuse(folder: Folder, name: str, file: str, connection: str, table: str, ke
         raise UsageError(f'{shown} reads "{old_file}", which is not this file. Change it there.')
     has_new_key = key and key != old_key
     if name in folder.differing and (has_new_key or file != old_file):
-        raise UsageError(
-            f"This folder's {shown} is missing, or not the one in force. Update the folder first."
-        )
+        raise _outdated(shown)
     if has_new_key:
         if editors.without_modeline(text) != import_text(old_file, connection, table, old_key):
             raise UsageError(f"{shown} has been edited, so set its key there. Then leave out --key.")
@@ -142,6 +149,10 @@ def _reuse(folder: Folder, name: str, file: str, connection: str, table: str, ke
     elif file != old_file:
         rewriting.save(root / shown, rewriting.put(text, shown, ("tasks", 0, "source", "file"), file))
     return True
+
+
+def _outdated(file: str) -> UsageError:
+    return UsageError(f"This folder's {file} is missing, or not the one in force. Update the folder first.")
 
 
 def _connection_if_unedited(folder: Folder, name: str, table: str) -> str | None:

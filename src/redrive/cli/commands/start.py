@@ -76,6 +76,9 @@ def import_file(
     key: Annotated[
         list[str] | None, Option(metavar="A,B", help="Update the rows that match on these columns.")
     ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The file's encoding, such as cp1252. Default: utf-8.")
+    ] = None,
     dry_run: DryRun = False,
     again: Again = False,
 ) -> ExitCode:
@@ -84,9 +87,12 @@ def import_file(
     Starts a project if there is none, writes an integration named for the table, and runs it.
     A password in the URL goes to .env.
     """
+    from redrive.connectors.files.masks import is_mask
     from redrive.definitions.folder import Folder, find_root
     from redrive.project import Project
 
+    if not (file.exists() or is_mask(str(file))):
+        raise UsageError(f"There is no file {file}. Check its name and its folder.")
     try:
         root = find_root(call.folder)
     except UsageError:
@@ -96,7 +102,7 @@ def import_file(
         project = Project.open(root)
     columns = tuple(name.strip() for names in key or () for name in names.split(",") if name.strip())
     with project:
-        name = project.add_import(file, to, table, columns)
+        name = project.add_import(file, to, table, columns, encoding)
         definition = os.path.relpath(Folder(project.root).files[name][0])
         screen.tell((f"This import is defined in {definition}.", "dim"))
         return run_and_report(call, project, name, dry_run, again)

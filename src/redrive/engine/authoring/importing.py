@@ -15,7 +15,9 @@ _ADDED = "connection.create"
 _LATEST = 100
 
 
-def add(context: Context, file: Path, url: str, table: str, key: tuple[str, ...]) -> str:
+def add(
+    context: Context, file: Path, url: str, table: str, key: tuple[str, ...], encoding: str | None
+) -> str:
     folder, ledger = context.folder, context.ledger
 
     def is_false_start(name: str) -> bool:
@@ -28,6 +30,8 @@ def add(context: Context, file: Path, url: str, table: str, key: tuple[str, ...]
     noted = {(row["subject"], row["detail"]) for row in audit.entries(ledger, None, _ADDED, None, _LATEST)}
     added = {name for name, url in before.items() if (name, address_of(url)) in noted}
     name = scaffold.add_import(folder, file, url, table, key, is_false_start, added)
+    if encoding:
+        scaffold.set_encoding(Folder(folder.root), name, encoding)
     for connection, written in _urls(Folder(folder.root)).items() - before.items():
         audit.note(ledger, context.actor, _ADDED, connection, address_of(written))
     audit.note(ledger, context.actor, "definition.create", name)

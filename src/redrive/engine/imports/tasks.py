@@ -61,6 +61,7 @@ class TaskRoute(Route):
         self.cursor_sides = ("",) if tracking_of(self.source).is_incremental else ()
         self.writing = Writing("", task, section, connections)
         self.links = Links(self, tasks)
+        self._notes: tuple[str, ...] = ()
 
     def read(self, intake: Intake) -> Iterator[Piece]:
         if self.cursor_sides:
@@ -98,7 +99,7 @@ class TaskRoute(Route):
         if self._task.where is not None:
             where = Filter(":where", self._section, "where", reader)
             plan = replace(plan, steps=(where, *plan.steps), reads=(*where.reads, *(plan.reads or ())))
-        return self.links.paced(plan)
+        return self.links.paced(replace(plan, notes=(*plan.notes, *self._notes)))
 
     def key_plan(self, snapshot: Snapshot, label: str | None) -> Plan | None:
         reader = self.reader(snapshot)
@@ -109,6 +110,8 @@ class TaskRoute(Route):
             return False
         reader = self.reader(snapshot)
         self.writing.create(reader, self.links.bind(snapshot, reader))
+        if "table" in self._task.target:  # Its name may have been mistyped.
+            self._notes = (f"{self.writing.target.name} is a new table: there was none of that name.",)
         return True
 
     def target_of(self, step: str) -> Target:

@@ -76,7 +76,7 @@ def require_text(data: bytes, line: int, reading: Reading) -> None:
 def wrong_encoding(reading: Reading, line: int) -> IntegrationError:
     return reading.error(
         f"the text is not {reading.settings.encoding}. Set encoding to what the file was saved in, "
-        "such as cp1252 (Western Windows) or utf-16.",
+        "such as cp1252 (Western Windows) or utf-16: on the source, or with --encoding for redrive import.",
         line,
     )
 
