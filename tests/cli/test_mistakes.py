@@ -116,3 +116,67 @@ def test_the_list_shows_that_a_schedule_has_been_understood(redrive, shop):
 )
 def test_a_folder_that_cannot_be_written_gets_advice(code, advice):
     assert advice in file_trouble(OSError(code, os.strerror(code)))
+
+
+def test_a_number_with_a_currency_sign_is_told_of_mappings(redrive, shop):
+    shop.orders("1,$20", "2,30 €", "3,5%", "4,many", "5,$")
+    assert "5 failed" in said(redrive("run orders"))
+    records = redrive("records 1 --json").lines
+    assert ["replace()" in each["error"]["message"] for each in records] == [True] * 2 + [False] * 3
+    assert len(redrive("causes --json").lines) == 1
+
+
+def test_a_mistyped_file_leaves_the_definition_alone_and_a_mask_is_taken(load, redrive):
+    load("sqlite:///shop.db")
+    answer = redrive("import peple.csv --to shop --table people")
+    assert (answer.code, "There is no file peple.csv" in said(answer)) == (2, True)
+    assert "people.csv" in Path("integrations/people.yaml").read_text()
+    assert redrive("import p*.csv --to shop --table others").code == 0
+
+
+def test_an_import_says_when_it_makes_the_table(load):
+    assert "people is a new table" in said(load("sqlite:///shop.db"))
+    Path("people.csv").write_text("id,name\n2,b\n")
+    assert "is a new table" not in said(load("sqlite:///shop.db"))
+
+
+def test_a_csv_in_the_encoding_of_windows_needs_no_editor(redrive):
+    Path("people.csv").write_text("id;name\r\n1;Müller\r\n", encoding="cp1252")
+    command = "import people.csv --to sqlite:///shop.db --table people"
+    assert "--encoding" in said(redrive(command))
+    assert redrive(f"{command} --encoding cp1252").code == 0
+    assert redrive("show 2 people:1 --json").json["values"]["name"] == "Müller"
+
+
+def test_check_finds_a_schema_that_is_missing(redrive, shop, postgresql):
+    Path("redrive.yaml").write_text(f"connections: {{shop: 'sqlite:///shop.db', far: '{postgresql.url}'}}\n")
+    Path("integrations/copy.yaml").write_text(
+        "kind: replication\nsource: {connection: shop}\ntarget: {connection: far, schema: Raw}\n"
+    )
+    assert 'There is no schema "Raw"' in said(redrive("check copy"))
+    postgresql.run('create schema "Raw"')
+    assert redrive("check copy").code == 0
+
+
+def test_a_sqlite_file_that_cannot_be_opened_is_not_blamed_on_memory(load):
+    Path("shop.db").mkdir()
+    assert "Cannot open sqlite:///shop.db. Check that" in said(load("sqlite:///shop.db"))
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [("replay orders", "redrive runs --integration orders"), ("edit 1 orders:2 Unit price=2", "in quotes")],
+)
+def test_a_misspelled_argument_is_told_its_form(redrive, shop, command, advice):
+    answer = redrive(command)
+    assert (answer.code, advice in said(answer)) == (2, True)
+
+
+def test_a_bare_value_is_told_the_keys_that_it_could_go_under(redrive, shop):
+    with Path("integrations/orders.yaml").open("a") as definition:
+        definition.write("schedule: 0 2 * * *\n")
+    assert "Its keys are cron, timezone, every." in said(redrive("check"))
+
+
+def test_a_small_backup_does_not_look_empty(redrive, after_a_run):
+    assert " kB)" in said(redrive("backup all.zip"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar, cast
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from redrive.cli import screen
 from redrive.cli.completion import integrations, some_of
@@ -19,11 +19,22 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
+
+def _run_number(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        listing = shlex.join(("redrive", "runs", "--integration", text))
+        raise BadParameter(f"a run goes by its number. For an integration's runs: {listing}") from None
+
+
 DIRECTORY = Option("-C", metavar="DIR", help="Use the project in this folder.")
 
 Name = Annotated[str, Argument(metavar="NAME", help="The integration.", autocompletion=integrations)]
-RunId = Annotated[int, Argument(metavar="RUN", help="The run's number.")]
-RunIds = Annotated[list[int] | None, Argument(metavar="[RUN]...", help="Runs by number. Default: all.")]
+RunId = Annotated[int, Argument(metavar="RUN", help="The run's number.", parser=_run_number)]
+RunIds = Annotated[
+    list[int] | None, Argument(metavar="[RUN]...", help="Runs by number. Default: all.", parser=_run_number)
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")]
 Background = Annotated[bool, Option("--background", help="Queue it for a worker, and do not wait.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]

@@ -113,7 +113,8 @@ class Section:
             case "value_error":
                 return f"{name}: {problem['ctx']['error']}"
             case "model_type" | "dict_type":
-                return f"{name} must be a mapping of keys to values."
+                inner = ", ".join(dict.fromkeys(_known_keys(model, keys)))
+                return f"{name} must be a mapping of keys to values.{inner and f' Its keys are {inner}.'}"
             case "list_type" | "tuple_type":
                 return f"{name} must be a list, such as [a, b]."
         return f"{name}: {problem['msg'].replace('Input should', 'it should')}."

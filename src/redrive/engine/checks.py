@@ -47,4 +47,5 @@ def _check_notices(context: Context, name: str) -> None:
             raise DefinitionError(
                 f"notify: {messages.label(url, position)} is not a URL that Apprise can use. For mail, write "
                 "mailtos://USER:PASSWORD@example.com?smtp=smtp.example.com&to=team@example.com"
+                " or, with no login, mailto://HOST:25?from=redrive@example.com&to=team@example.com"
             )

@@ -58,8 +58,9 @@ def serve(
                 screen.say(f"Serving {projects.root} at ", (url, "cyan"), wrap=False)
             with projects.borrow() as project:
                 if not project.accounts.users():
-                    screen.tell("Nobody can log in yet. In another terminal, add a user:")
+                    screen.tell("Nobody can log in yet. In another terminal, add a user and get a link:")
                     screen.tell(("  " + call.spell("user", "add", "admin", "--role", "admin"), "cyan"))
+                    screen.tell(("  " + call.spell("user", "link", "admin", "--url", url), "cyan"))
             signals.get()
 
 

@@ -117,7 +117,9 @@ def edit(
 def _assignment(text: str) -> tuple[str, str | None]:
     name, equals, value = text.partition("=")
     if not (name and equals):
-        raise UsageError(f'"{text}" sets no field. Write FIELD=VALUE, such as amount=9.50.')
+        raise UsageError(
+            f'"{text}" sets no field. Write FIELD=VALUE, in quotes if it has a space: "Unit price=9.50".'
+        )
     return name, value
 
 

@@ -12,8 +12,11 @@ _LEDGERS = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 
 
 def backup(made: Backup) -> None:
-    contents = f"{plural(made.runs, 'run')} and {plural(made.snapshot_files, 'snapshot file')}"
-    screen.say(f"Saved {contents} in {made.file} ({made.bytes / 1e6:,.1f} MB). Keep .env safe apart from it.")
+    contents = plural(made.runs, "run")
+    if made.snapshot_files:  # Small snapshots are inside the ledger.
+        contents += f" and {plural(made.snapshot_files, 'snapshot file')}"
+    size = f"{made.bytes / 1e3:.0f} kB" if made.bytes < 1e6 else f"{made.bytes / 1e6:,.1f} MB"
+    screen.say(f"Saved {contents} in {made.file} ({size}). Keep .env safe apart from it.")
     if made.missing:
         lost = plural(len(made.missing), "file")
         screen.say((f"The snapshot store has lost {lost}, such as {made.missing[0]}.", "red"))

@@ -4,6 +4,7 @@ The ledger is copied first, and then the files that it names, which never change
 erased in between, the ledger is copied again.
 """
 
+import os
 from contextlib import closing
 from pathlib import Path
 from zipfile import ZIP_STORED, ZipFile
@@ -23,6 +24,8 @@ ATTEMPTS = 20
 def save(folder: Folder, ledger: Ledger, file: Path) -> Backup:
     if file.is_dir() or not file.parent.is_dir():
         raise UsageError(f"{file} cannot be written. Name a file in a folder that exists.")
+    if not os.access(file.parent, os.W_OK):
+        raise UsageError(f"{file} cannot be written. Name a file in a folder that this user may write to.")
     if file.exists() and not archive.is_backup(file):
         raise UsageError(f"{file} exists, and is not a backup. Choose another name.")
     home.settle(ledger)
