@@ -132,3 +132,33 @@ def test_keys_are_compared_as_the_target_holds_them(between):
     copying.define("t", deletes="remove")
     assert [copying.run(), copying.run()] == [{"succeeded": 1}, {}]
     assert copying.differences() == [(0, 0, 0)]
+
+
+@pytest.mark.parametrize(("deletes", "left"), [("remove", []), ("ignore", [(2, True)])])
+def test_once_flagging_is_given_up_no_living_row_looks_deleted(local, deletes, left):
+    local.prices((1, 10, None), (2, 20, None), (3, 30, None), deletes="flag")
+    local.run()
+    local.source.run("delete from t where id > 1")
+    local.run()
+    local.define({"table": "t", "cursor": "changed"}, deletes=deletes)
+    local.put((3, 31, None), (4, 40, None))
+
+    local.run()
+
+    rows = local.target.run("select id, _redrive_deleted from t order by id")
+    assert rows == sorted([(1, False), (3, False), (4, False), *left])
+    assert local.differences() == [(0, len(left), 0)]
+
+
+def test_a_row_is_flagged_again_if_it_came_and_went_while_deletes_were_ignored(local):
+    local.prices((1, 10, None), (2, 20, None), deletes="flag")
+    local.run()
+    for deletes, change in [
+        ("flag", "delete from t where id = 2"),
+        ("ignore", "insert into t values (2, 21, null)"),
+        ("flag", "delete from t where id = 2"),
+    ]:
+        local.define({"table": "t", "cursor": "changed"}, deletes=deletes)
+        local.source.run(change)
+        local.run()
+    assert local.target.run("select id, price from t where _redrive_deleted") == [(2, 21)]

@@ -102,8 +102,9 @@ class Changes:
                 return ()
             return deletions.deleted(lease, object, self._replica, self.key, present, capture.note)
 
-        scan = Scan(self._intake, object, DELETIONS, basis=self._place)
-        if self._deletes or scan.resumes(Tracking()):
+        flags = self._replica.deletes == "flag"  # A row that was only flagged has yet to be removed.
+        scan = Scan(self._intake, object, DELETIONS, basis=[*self._place, str(flags)])
+        if self._deletes or cursors.get(lease.ledger, scan.place).seen_by is not None:
             yield from scan.sift(read, Tracking())
 
     def _note(self, note: str) -> None:

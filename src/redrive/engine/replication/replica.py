@@ -91,10 +91,11 @@ class Replica:
     def mapping(self, snapshot: Snapshot, key: Key) -> tuple[Mapping, Key]:
         """With the key in the table's own names."""
         writing, reader = self.writing(key, Operation.UPSERT), self.reader(snapshot)
-        return writing.mapping(reader, self._rules(), writing.expected_shape(reader, self._rules()))
+        rules = self._rules(snapshot)
+        return writing.mapping(reader, rules, writing.expected_shape(reader, rules))
 
     def plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan:
-        plan = self.writing(key, Operation.UPSERT).plan(object, self.reader(snapshot), self._rules())
+        plan = self.writing(key, Operation.UPSERT).plan(object, self.reader(snapshot), self._rules(snapshot))
         return _ending_in(plan, _WholeRows(**vars(plan.writers[-1])))
 
     def deletion_plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan:
@@ -105,7 +106,9 @@ class Replica:
         return _ending_in(plan, replace(plan.writers[-1], target=self.deleting))
 
     def key_plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan | None:
-        plan = self.writing(key, Operation.UPSERT).key_plan(object, self.reader(snapshot), self._rules())
+        plan = self.writing(key, Operation.UPSERT).key_plan(
+            object, self.reader(snapshot), self._rules(snapshot)
+        )
         return plan and _ending_in(plan, _WholeRows(**vars(plan.writers[-1])))
 
     def unplaced(self, snapshot: Snapshot, key: Key) -> list[Field]:
@@ -120,7 +123,7 @@ class Replica:
         """Creates the table, or adds the columns that it lacks. True if it did either."""
         writing, reader = self.writing(key, Operation.UPSERT), self.reader(snapshot)
         if not self.shape:
-            writing.create(reader, self._rules())
+            writing.create(reader, self._rules(snapshot))
         elif self.lacks_row_keys:
             writing.target.extend([*self._lacking(snapshot, key), _ROW], unique=key)
         elif columns := self._lacking(snapshot, key):
@@ -136,11 +139,13 @@ class Replica:
         flag = [FLAG] if self.deletes == "flag" and not self.has(FLAG.name) else []
         return [column for column in proposed if column.name in names] + flag
 
-    def _rules(self) -> Section:
-        """A row that comes back is no longer flagged."""
-        flags = self.has(FLAG.name) if self.shape else True
+    def _rules(self, snapshot: Snapshot) -> Section:
+        """A row that is written is not flagged, even once `deletes` is no longer `flag`."""
+        flags = self.deletes == "flag"
+        has_column = self.has(FLAG.name) if self.shape else flags
+        is_copied = not flags and any(field.name == FLAG.name for field in snapshot.fields)
         return replace(
-            self.writing().rules, values={FLAG.name: False} if flags and self.deletes == "flag" else {}
+            self.writing().rules, values={FLAG.name: False} if has_column and not is_copied else {}
         )
 
 
