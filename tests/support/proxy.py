@@ -69,10 +69,11 @@ class Proxy:
                         _close(client)
                         continue
                     server = socket.create_connection(self._server)
-                    self._sockets += [client, server]
+                    for each in (client, server):  # Before a cut can close them.
+                        each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                        self._sockets.append(each)
                 muted = threading.Event()
-                for pump, sender in ((self._requests, client), (self._answers, server)):
-                    sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                for pump in (self._requests, self._answers):
                     threading.Thread(target=pump, args=(client, server, muted), daemon=True).start()
 
     def _requests(self, client, server, muted):
