@@ -38,23 +38,24 @@ class Standings:
         """Of each stretch."""
         self.messages = Messages(ledger, (span.fault for own in self.spans for span in own if span.fault))
 
-    def before(self, group: Group) -> list[Group]:
-        """What had happened in its piece by the time that it was made, itself included. Oldest first."""
-        return [past for past in self._histories[group.piece] if past.id <= group.id]
-
     @cached_property
-    def _histories(self) -> dict[Ref, list[Group]]:
+    def histories(self) -> dict[Ref, list[Group]]:
+        """All that has happened in each piece, oldest first."""
         histories = defaultdict[Ref, list[Group]](list)
         sql, parameters = groups.around(self._pieces)
         for group in groups.where(self._ledger, sql, *parameters):
             histories[group.piece].append(group)
         return histories
 
+    def _before(self, group: Group) -> list[Group]:
+        """What had happened in its piece by the time that it was made, itself included."""
+        return [past for past in self.histories[group.piece] if past.id <= group.id]
+
     def _spans(self, stretch: Stretch) -> Iterator[Span]:
         for group, chosen in stretch.groups:
             if not (numbers := chosen & stretch.part.numbers):
                 continue
-            for past in reversed(self.before(group)) if group.status in _KEEP_THEIR_ERROR else [group]:
+            for past in reversed(self._before(group)) if group.status in _KEEP_THEIR_ERROR else [group]:
                 if past.cause and (common := past.numbers & numbers):
                     yield Span(common, group, past)
                     numbers -= common

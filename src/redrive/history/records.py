@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
+from pyroaring import BitMap
+
 from redrive.history import paging
 from redrive.history.errors import Span, Standings, errors
 from redrive.history.search import walk, walk_from
@@ -14,6 +16,7 @@ from redrive.history.stretches import Place, Stretch
 from redrive.history.values import TEXT_FIELD, of_event, shown
 from redrive.ledger import groups, runs
 from redrive.ledger.chosen import Chosen
+from redrive.ledger.groups import Group
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.messages import Messages
 from redrive.ledger.snapshots import Saved, Snapshot, read_many
@@ -96,7 +99,8 @@ def _records(ledger: Ledger, stretches: Sequence[Stretch]) -> Iterator[Record]:
     standings = Standings(ledger, stretches)
     loaded = read_many(ledger, [(each.snapshot, each.part) for each in stretches])
     for stretch, spans, saved in zip(stretches, standings.spans, loaded, strict=True):
-        snapshot, tries, versions = stretch.snapshot, _tries(standings, spans), _versions(ledger, spans)
+        snapshot, versions = stretch.snapshot, _versions(ledger, spans)
+        tries = _tries(standings.histories[stretch.part.piece], stretch.part.numbers, spans)
         standing = {
             number: (group, error)
             for numbers, group, fault in spans
@@ -119,13 +123,11 @@ def _versions(ledger: Ledger, spans: list[Span]) -> dict[int, Versions]:
     }
 
 
-def _tries(standings: Standings, spans: list[Span]) -> Counter[int]:
-    tries = Counter[int]()
-    for numbers, group, _ in spans:
-        for past in standings.before(group):
-            if past.numbers.intersect(numbers) and past.run and (past.was or past.status) not in _UNTRIED:
-                tries.update(past.numbers & numbers)
-    return tries
+def _tries(history: list[Group], chosen: BitMap, spans: list[Span]) -> Counter[int]:
+    """How often each record had been tried by the time that it got the status which is shown."""
+    until = {number: group.id for numbers, group, _ in spans for number in numbers}
+    tried = (past for past in history if past.run and (past.was or past.status) not in _UNTRIED)
+    return Counter(number for past in tried for number in past.numbers & chosen if past.id <= until[number])
 
 
 def _contents(snapshot: Snapshot, saved: Saved | str | None) -> Iterator[_Content]:

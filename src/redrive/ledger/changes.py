@@ -111,22 +111,21 @@ def _leave_groups(lease: Lease, by_piece: Mapping[Ref, list[Change]], acting: Ac
     """Takes the records out of the groups that hold them now, and off the acting runs' lists."""
     database, emptied = lease.ledger.database, []
     shrunk: defaultdict[Values, list[int]] = defaultdict(list)
+    named = {piece: _records_of(here) for piece, here in by_piece.items()}
+    bound = {piece: _records_of(each for each in here if each.binding) for piece, here in by_piece.items()}
     for id, origin, object, number, run, status, packed_live, packed_numbers in database.tuples(
         "select id, origin, object, piece, run, status, live, numbers from outcomes"
         f" where origin in ({listed({piece.run for piece in by_piece})})"
         f" and piece in ({listed({piece.number for piece in by_piece})})"
         " and (live_count > 0 or status = 'pending')"
     ):
-        if not (here := by_piece.get(Ref(origin, object, number))):
+        if (piece := Ref(origin, object, number)) not in by_piece:
             continue
-        is_list = status == "pending" and run == acting.get(origin)
         live, numbers = BitMap.deserialize(packed_live), BitMap.deserialize(packed_numbers)
         had, listed_before = len(live), len(numbers)
-        for change in here:
-            if change.binding:
-                live -= change.part.numbers
-            if is_list:
-                numbers -= change.part.numbers
+        live -= bound[piece]
+        if status == "pending" and run == acting.get(origin):
+            numbers -= named[piece]
         left, done = had - len(live), listed_before - len(numbers)
         shifts.add(None, origin, object, status, -left)
         shifts.add(run, None, object, status, -done)
@@ -137,6 +136,10 @@ def _leave_groups(lease: Lease, by_piece: Mapping[Ref, list[Change]], acting: Ac
     if emptied:
         database.run(f"delete from outcomes where id in ({listed(emptied)})")
     database.update("outcomes", ("live", "live_count", "numbers"), shrunk)
+
+
+def _records_of(changes: Iterable[Change]) -> BitMap:
+    return BitMap.union(BitMap(), *(change.part.numbers for change in changes))
 
 
 def _join_groups(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
 from pkgutil import resolve_name
 
 from pyroaring import BitMap
@@ -141,9 +143,10 @@ def routes_of(definition: Definition, connections: Connections) -> Routes:
 
 def in_delivery_order(routes: Iterable[Route]) -> list[Route]:
     """Each after those that it follows, and otherwise as given."""
-    waiting, ordered = list(routes), []
+    waiting, ordered = dict.fromkeys(routes), []
+    followed = cache(lambda route: set(filter(route.follows, waiting)))
     while waiting:
-        free = (route for route in waiting if not any(route.follows(other) for other in waiting))
-        ordered.append(next(free, waiting[0]))  # None is free where tables refer to each other.
-        waiting.remove(ordered[-1])
+        free = (route for route in waiting if waiting.keys().isdisjoint(followed(route)))
+        ordered.append(next(chain(free, waiting)))  # None is free where tables refer to each other.
+        del waiting[ordered[-1]]
     return ordered
