@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from redrive.connectors import json_records
-from redrive.connectors.json_records import pieces_of, pieces_of_lines
-from redrive.connectors.json_text import JsonError, members_of, records_at, scalar_text, value_at
+from redrive.connectors.json_records import pieces_of, pieces_of_lines, records_at
+from redrive.connectors.json_text import JsonError, members_of, scalar_text, value_at
 from redrive.model.errors import IntegrationError
 from redrive.model.source import Unreadable
 from redrive.model.types import Field, Form
@@ -135,9 +135,9 @@ def test_records_are_found_by_a_dotted_path(document, path, records):
 
 def test_a_wrong_path_is_an_error_and_never_an_empty_source():
     with pytest.raises(JsonError, match='Did you mean "data"'):
-        records_at(b'{"data": []}', "date")
+        list(records_at(b'{"data": []}', "date"))
     with pytest.raises(JsonError, match="no list of records"):
-        records_at(b'{"data": 3}', "data")
+        list(records_at(b'{"data": 3}', "data"))
 
 
 def test_single_values_are_found_by_a_dotted_path():

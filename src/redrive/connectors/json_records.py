@@ -1,7 +1,4 @@
-"""Turns JSON records into pieces: each top-level key is a field that holds its value's JSON text.
-
-`json_text.records_at` finds the records in a document.
-"""
+"""Turns JSON records into pieces: each top-level key is a field that holds its value's JSON text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +9,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.connectors.json_text import JsonError, members_of, repeated_key
+from redrive.connectors.json_cursor import JsonCursor
+from redrive.connectors.json_text import JsonError, list_at, members_of, repeated_key
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import quote
 from redrive.model.source import MAX_COLUMNS, MAX_JSON_DEPTH, MAX_RECORD_BYTES, PIECE_BYTES, Piece, Unreadable
@@ -39,6 +37,13 @@ class _Group(NamedTuple):
     """Each field's values joined by NUL, which JSON text never holds. Arrow splits them far faster than
     it takes them one by one."""
     unreadable: dict[int, Unreadable]
+
+
+def records_at(document: bytes, path: str | None = None) -> Iterator[bytes]:
+    """The items of `list_at`, a few at a time. A JsonError may come after some of them."""
+    cursor = JsonCursor(pa.BufferReader(pa.py_buffer(list_at(document, path))).read)
+    yield from cursor.items()
+    cursor.finish()
 
 
 def pieces_of(records: Iterable[Record], origin: str) -> Iterator[Piece]:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from mmap import mmap
 
@@ -18,11 +17,17 @@ _CONTAINER = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw] | N
 _LENIENT = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 _WHOLE = msgspec.json.Decoder(float_hook=len)
 _SPACE = re.compile(r"[ \t\r\n]*")
+_LIST_START = re.compile(rb"[ \t\r\n]*\[")
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 
 
 class JsonError(ValueError):
     """Its text completes a sentence about the document: `is not valid JSON: …`."""
+
+    def __init__(self, problem: str, line: int | None = None) -> None:
+        super().__init__(problem)
+        self.line = line
+        """Where the text does not say it."""
 
 
 def invalid(problem: str, line: int, column: int) -> JsonError:
@@ -39,8 +44,13 @@ def value_at(document: Json, path: str) -> Json | None:
     return None if value is None or (len(value) == 4 and bytes(value) == b"null") else value
 
 
-def records_at(document: Json, path: str | None = None) -> Iterator[bytes]:
-    """The items of the list at a dotted path. An object there is one record, and null is none.
+def is_list(value: Json) -> bool:
+    """By its start alone. Opening a list of short items takes many times its size."""
+    return bool(_LIST_START.match(value))
+
+
+def list_at(document: Json, path: str | None = None) -> Json:
+    """The list of records at a dotted path, not yet checked. An object there is one record, and null is none.
 
     An object that holds a list of objects may be a wrapper, so it takes a path that ends in a dot.
     """
@@ -52,9 +62,9 @@ def records_at(document: Json, path: str | None = None) -> Iterator[bytes]:
             keys = suggest(str(path), parts) if isinstance(parts, dict) else ""
             raise JsonError(f'has nothing at "{path}", where `records:` points.{keys}')
         document = value
+    if is_list(document):
+        return document
     parts = _opened(document)
-    if isinstance(parts, list):
-        return map(bytes, parts)
     if path and not path.endswith(".") and (lists := wrapped_lists(document)):
         raise JsonError(
             f'has an object at "{path}", with a list under "{lists[0]}". Set `records: {path}.{lists[0]}` to '
@@ -62,7 +72,7 @@ def records_at(document: Json, path: str | None = None) -> Iterator[bytes]:
         )
     if parts is None and bytes(document).strip() != b"null":
         raise JsonError(f'has no list of records at "{path}".' if path else "is not a list of records.")
-    return iter([bytes(document)] if parts is not None else [])
+    return b"[]" if parts is None else b"[%b]" % bytes(document)
 
 
 def items_of(value: Json | None) -> list[Json]:
@@ -73,7 +83,7 @@ def items_of(value: Json | None) -> list[Json]:
 
 def wrapped_lists(document: Json, depth: int = 3) -> list[str]:
     """The paths at which an object holds lists of objects: what `records:` may have to name."""
-    parts = _opened(document) if depth else None
+    parts = _opened(document) if depth and not is_list(document) else None
     members = parts.items() if isinstance(parts, dict) else ()
     return [key for key, value in members if re.match(rb"\[\s*\{", value)] or [
         f"{key}.{path}"

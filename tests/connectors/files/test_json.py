@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from redrive.connectors import json_records
-from redrive.connectors.files.formats import json_cursor, json_document, json_lines
+from redrive.connectors import json_cursor, json_records
+from redrive.connectors.files.formats import json_document, json_lines
 from redrive.connectors.files.formats.reading import Reading
 from redrive.connectors.files.formats.text import Text
 from redrive.connectors.files.settings import SourceSettings
@@ -84,7 +84,7 @@ def test_a_list_has_the_same_items_wherever_its_blocks_end(items, neighbour, ind
     text = json.dumps([items, neighbour], indent=indent, ensure_ascii=escaped)
     reading = Reading("a.json", SourceSettings(file="a.json"), print)
     with patch.object(json_cursor, "BLOCK_BYTES", size):
-        cursor = json_cursor.JsonCursor(Text(io.BytesIO(text.encode()), reading), reading)
+        cursor = json_cursor.JsonCursor(Text(io.BytesIO(text.encode()), reading).read)
         next(cursor.children())
         assert list(map(json.loads, cursor.items())) == items
 

@@ -1,6 +1,11 @@
+import tracemalloc
+
 import pytest
 
+from redrive.connectors import json_cursor, json_records
+from redrive.definitions.section import Section
 from redrive.model.errors import DefinitionError, IntegrationError
+from redrive.model.source import Capture
 from tests.support.api import Reply
 
 FIVE = [{"id": str(n)} for n in range(1, 6)]
@@ -93,6 +98,31 @@ def test_a_failed_page_fails_the_read(api, read, reply, message, temporary):
     with pytest.raises(IntegrationError, match=f"Page 2 of .* /things {message}") as caught:
         read(records="results", paginate={"next_url": "links.next"})
     assert caught.value.temporary is temporary
+
+
+@pytest.mark.parametrize("body", [b'[{"id": 1}, {"id": 2}', b'[{"id": 1}] [{"id": 2}]', b'[{"id": "\xe8"}]'])
+def test_a_list_that_goes_wrong_after_its_first_records_fails_the_read(api, read, body):
+    api.misbehave(Reply(200, body))
+    with pytest.raises(IntegrationError, match=r"Page 1 of .* is not (valid JSON|UTF-8 text)"):
+        read()
+
+
+@pytest.mark.parametrize(("wrapper", "settings"), [(b"[%b]", {}), (b'{"data": [%b]}', {"records": "data"})])
+def test_short_records_are_not_all_taken_out_of_an_answer_at_once(
+    api, connection, monkeypatch, wrapper, settings
+):
+    monkeypatch.setattr(json_cursor, "BLOCK_BYTES", 2**12)
+    monkeypatch.setattr(json_records, "PIECE_BYTES", 2**16)
+    body = wrapper % b",".join([b'{"id": 1}'] * 100_000)
+    api.misbehave(Reply(200, body))
+    pieces = connection().source(Section({"path": "/things", **settings})).read(Capture())
+    tracemalloc.start()
+    try:
+        next(pieces)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 5 * len(body)
 
 
 def test_a_wrapped_list_is_not_taken_for_one_record(read):

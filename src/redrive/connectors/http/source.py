@@ -14,8 +14,8 @@ from redrive.connectors.http.client import Client
 from redrive.connectors.http.exchange import Response
 from redrive.connectors.http.paging import Paging, first_page, next_page, promises_more
 from redrive.connectors.http.paths import NO_PATH, Path
-from redrive.connectors.json_records import pieces_of
-from redrive.connectors.json_text import JsonError, records_at, value_at, wrapped_lists
+from redrive.connectors.json_records import pieces_of, records_at
+from redrive.connectors.json_text import JsonError, is_list, value_at, wrapped_lists
 from redrive.definitions.overlap import Overlap
 from redrive.definitions.section import Section, Settings
 from redrive.model.errors import IntegrationError
@@ -103,34 +103,36 @@ class HttpSource:
                 capture.horizon(Horizon(answered))
             if response.status == 204:
                 return
+            before, content = total, hashlib.sha256()
             try:
-                records = self._records_of(response.body)
-                total += len(records)
+                for record in self._records_of(response.body):
+                    total += 1
+                    content.update(record + b"\n")
+                    yield record
                 following = next_page(paging, first, response, number, total) if paging else None
             except JsonError as error:
                 raise IntegrationError(f"{what} {error}") from None
-            if number == 1 and following is None and records:
+            if number == 1 and following is None and total:
                 self._note_a_lone_page(response, capture.note)
             # A feed that has run dry answers with no records and the token that it was given.
-            if not records and (not promises_more(paging, response) if counted else following == url):
+            if total == before and (not promises_more(paging, response) if counted else following == url):
                 return
-            mark = hashlib.sha256(b"\n".join(records) if counted else str(url).encode()).digest()
+            mark = (content if counted else hashlib.sha256(str(url).encode())).digest()
             if mark in seen:
                 raise IntegrationError(f"{what} repeats an earlier page, so it would never end. {_ADVICE}")
             seen.add(mark)
-            yield from records
             if following is None:
                 return
             url = following
 
-    def _records_of(self, body: bytes) -> list[bytes]:
+    def _records_of(self, body: bytes) -> Iterator[bytes]:
         path = self._settings.records
         if path is None and (keys := wrapped_lists(body)):
             raise JsonError(
                 f'is an object with a list under "{keys[0]}". Set `records: {keys[0]}` to read that list, '
                 'or `records: "."` if the object itself is the record.'
             )
-        return list(records_at(body, path))
+        return records_at(body, path)
 
     def _note_a_lone_page(self, response: Response, note: Callable[[str], None]) -> None:
         """A mistake in `paginate:` looks just like an API that has one page."""
@@ -146,7 +148,7 @@ class HttpSource:
 
 
 def _is_set(response: Response, path: str) -> bool:
-    value = value_at(response.body, path)
+    value = None if is_list(response.body) else value_at(response.body, path)
     return value is not None and bytes(value) not in (b"false", b"0", b'""')
 
 

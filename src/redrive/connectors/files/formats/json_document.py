@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from redrive.connectors.files.formats.json_cursor import JsonCursor
 from redrive.connectors.files.formats.json_lines import read_lines
 from redrive.connectors.files.formats.reading import Reading
-from redrive.connectors.files.formats.text import Text
-from redrive.connectors.json_records import pieces_of
-from redrive.connectors.json_text import JsonError, records_at
+from redrive.connectors.files.formats.text import Text, too_long, wrong_encoding
+from redrive.connectors.json_cursor import JsonCursor, NotTextError, TooLongError
+from redrive.connectors.json_records import pieces_of, records_at
+from redrive.connectors.json_text import JsonError
 from redrive.model.outcomes import quote
 from redrive.model.source import MAX_JSON_DEPTH, MAX_RECORD_BYTES, Piece
 
@@ -67,9 +67,20 @@ class _Search:
 
 
 def _records(stream: IO[bytes], reading: Reading) -> Iterator[bytes]:
+    try:
+        yield from _found(stream, reading)
+    except NotTextError as error:
+        raise wrong_encoding(reading, error.line or 1) from None
+    except TooLongError as error:
+        raise too_long(reading, error.line or 1) from None
+    except JsonError as error:
+        raise reading.error(f"it {error}", error.line) from None
+
+
+def _found(stream: IO[bytes], reading: Reading) -> Iterator[bytes]:
     path = reading.settings.records
     steps = (path or "").removesuffix(".")
-    search = _Search(JsonCursor(Text(stream, reading), reading), steps and f"{steps}.")
+    search = _Search(JsonCursor(Text(stream, reading).read), steps and f"{steps}.")
     yield from search.items()
     if not search.is_futile:
         search.cursor.finish()
@@ -85,7 +96,4 @@ def _records(stream: IO[bytes], reading: Reading) -> Iterator[bytes]:
             f"it is over {MAX_RECORD_BYTES // 2**20} MiB, the limit for one record. "
             f"Set records to the path of a list{f', such as {other}' if other else ''}."
         )
-    try:
-        yield from records_at(document, path)
-    except JsonError as error:
-        raise reading.error(f"it {error}") from None
+    yield from records_at(document, path)

@@ -3,15 +3,12 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import msgspec
 
-from redrive.connectors.files.formats.reading import Reading
-from redrive.connectors.files.formats.text import Text, too_long, wrong_encoding
-from redrive.connectors.json_text import invalid
-from redrive.model.errors import IntegrationError
+from redrive.connectors.json_text import JsonError, invalid
 from redrive.model.source import MAX_RECORD_BYTES
 
 BLOCK_BYTES = 2**18
@@ -27,12 +24,19 @@ _OPENING = re.compile(r",[^:]{0,64}")
 """An item up to its first value, which is likely to be the same in every item."""
 
 
-class JsonCursor:
-    """Raises IntegrationError where the text is not JSON."""
+class NotTextError(JsonError):
+    pass
 
-    def __init__(self, text: Text, reading: Reading) -> None:
-        self._text = text
-        self._reading = reading
+
+class TooLongError(JsonError):
+    pass
+
+
+class JsonCursor:
+    """Raises JsonError where the text is not JSON."""
+
+    def __init__(self, read: Callable[[int], bytes]) -> None:
+        self._read = read
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self._block = ""
         self._at = 0
@@ -55,7 +59,7 @@ class JsonCursor:
             try:
                 end = _VALUE.raw_decode(self._block, self._at)[1]
             except RecursionError:
-                raise self._reading.error("it is nested too deeply.", self._place(self._at)[0]) from None
+                raise JsonError("is nested too deeply.", self._place(self._at)[0]) from None
             except json.JSONDecodeError as error:
                 may_be_cut = error.pos >= near_end or error.msg.startswith("Unterminated")
                 if not (may_be_cut and self._read_on()):
@@ -115,13 +119,14 @@ class JsonCursor:
         """False at the end of the text."""
         kept = len(self._block) - self._at
         if kept > MAX_RECORD_BYTES + _LONGEST_TOKEN:
-            raise too_long(self._reading, self._place(self._at)[0])
-        data = self._text.read(max(BLOCK_BYTES, min(kept, MAX_RECORD_BYTES - kept)))
+            problem = f"has a record of over {MAX_RECORD_BYTES >> 20} MiB, the limit."
+            raise TooLongError(problem, self._place(self._at)[0])
+        data = self._read(max(BLOCK_BYTES, min(kept, MAX_RECORD_BYTES - kept)))
         try:
             more = self._decoder.decode(data, final=not data)
         except UnicodeDecodeError as error:
             line = self._place(len(self._block))[0] + error.object.count(b"\n", 0, error.start)
-            raise wrong_encoding(self._reading, line) from None
+            raise NotTextError("is not UTF-8 text.", line) from None
         if data:
             self._line, self._column = self._place(self._at)
             self._block, self._at, self._may_hurry = self._block[self._at :] + more, 0, True
@@ -132,5 +137,5 @@ class JsonCursor:
         lines = self._block.count("\n", 0, at)
         return self._line + lines, at - self._block.rfind("\n", 0, at) if lines else self._column + at
 
-    def _invalid(self, problem: str, at: int) -> IntegrationError:
-        return self._reading.error(f"it {invalid(problem, *self._place(at))}")
+    def _invalid(self, problem: str, at: int) -> JsonError:
+        return invalid(problem, *self._place(at))
