@@ -124,9 +124,36 @@ def test_what_an_unsaved_run_left_out_is_not_read_again_over_a_newer_record(benc
 def test_keys_compare_as_the_target_compares_them(bench, lite):
     lite.run("create table t (email text collate nocase primary key, n integer)")
     bench.imports(operation="upsert")
-    old = bench.load("email,n\nA@example.com,x\n")
-    bench.load("email,n\na@EXAMPLE.com,2\n")
-    assert bench.statuses(old.id) == ["superseded"]
+    old = bench.load("email,n\nA@example.com,x\nÉ@example.com,x\n")
+    bench.load("email,n\na@EXAMPLE.com,2\né@example.com,2\n")
+    assert bench.statuses(old.id) == ["superseded", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("database", "collation", "overtaken"),
+    [
+        ("mysql", "utf8mb4_general_ci", "Ann René Jörg Maß"),
+        ("mysql", "utf8mb4_unicode_ci", "Ann René Jörg Straße"),
+        ("mysql", "latin1_swedish_ci", "Ann René"),
+        ("postgresql", "bare", "Ann René Jörg Straße"),
+    ],
+    indirect=["database"],
+)
+def test_accents_part_two_keys_only_where_the_collation_says_so(bench, db, collation, overtaken):
+    if db.dialect == "postgresql":
+        db.run("create collation bare (provider = icu, locale = 'und-u-ks-level1', deterministic = false)")
+    db.run(f"create table t (name varchar(9) collate {collation} primary key, n integer)")
+    bench.imports(operation="upsert")
+    names = ["Ann", "René", "Jörg", "Maß", "Straße", "Þór"]
+    old = bench.load("name,n\n" + "".join(f"{name},$1\n" for name in names))
+    bench.load("name,n\nANN,2\nRENE,2\njorg,2\nmas,2\nstrasse,2\npor,2\n")
+
+    bench.imports(operation="upsert", mapping={"n": "ltrim(n, '$')"})
+    bench.project.replay(old.id)
+
+    statuses = ["superseded" if name in overtaken.split() else "succeeded" for name in names]
+    assert bench.statuses(old.id) == statuses
+    assert db.run("select count(*) from t where n = 2") == [(6,)]
 
 
 def test_a_dismissed_record_cannot_come_back_over_a_newer_one(bench, lite):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -92,6 +93,10 @@ class Column:
     """`a` and `A` are the same key."""
     ignores_padding: bool = False
     """`a` and `a ` are the same key."""
+    only_ascii_case: bool = False
+    """Though case is ignored, `é` and `É` are two keys."""
+    same_letters: Mapping[int, str] = field(default_factory=dict, hash=False, repr=False)
+    """Where case is ignored, what else is: `é` may be `e`, and `ß` may be `ss`. For `str.translate`."""
 
 
 def plain_name(name: str) -> str:

@@ -64,7 +64,10 @@ def comparable(values: pa.Array, column: Column) -> pa.Array:
     if column.type.kind is Kind.DECIMAL:
         text = pc.replace_substring_regex(text, r"(\.[0-9]*[1-9])0+$|\.0+$", r"\1")
     if column.ignores_case:
-        text = pc.utf8_lower(text)
+        text = pc.ascii_lower(text) if column.only_ascii_case else pc.utf8_lower(text)
+        if column.same_letters and pc.any(accented := pc.invert(pc.string_is_ascii(text))).as_py():
+            plain = [each.translate(column.same_letters) for each in text.filter(accented).to_pylist()]
+            text = pc.replace_with_mask(text, accented, pa.array(plain, text.type))
     return pc.utf8_rtrim(text, " ") if column.ignores_padding else text
 
 

@@ -39,6 +39,7 @@ def read_table(session: Session, name: TableName) -> Table | None:
             has_default=bool(default or computed) or column in row_id,
             computed=bool(computed),
             ignores_case=collation == "NOCASE",
+            only_ascii_case=collation == "NOCASE",
             ignores_padding=collation == "RTRIM",
         )
         storage[column] = Storage(
