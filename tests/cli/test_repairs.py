@@ -3,6 +3,7 @@ from pathlib import Path
 from redrive.cli.display import repairs
 from redrive.model.statuses import RefusalReason
 from redrive.model.views import Refusal
+from tests.support.proxy import Proxy
 
 
 def ids(shop):
@@ -21,6 +22,25 @@ def test_a_replay_exits_3_until_every_record_has_passed(redrive, after_a_run):
     assert (second.code, second.json["runs"][0]["kind"]) == (0, "replay")
     assert ids(after_a_run) == [1, 2, 3, 4, 5]
     assert vars(redrive("replay")) == {"code": 0, "out": "There is nothing to replay.\n", "err": ""}
+
+
+def test_a_doubt_that_the_replay_itself_settles_is_not_called_a_refusal(redrive, shop, postgresql):
+    postgresql.run("create table orders (id integer, amount text)")
+    with Proxy(postgresql.url) as proxy:
+        (shop.root / "redrive.yaml").write_text(f"connections: {{shop: '{proxy.url}'}}\n")
+        proxy.drop_commit_answer(then_refuse=True)
+        assert redrive("run orders").code == 1
+        assert "Refused 5 records of run 1" in redrive("replay 1").err
+        proxy.restore()
+
+        assert vars(redrive("replay 1")) == {"code": 0, "out": "There is nothing to replay.\n", "err": ""}
+    assert postgresql.run("select count(*) from orders") == [(5,)]
+
+
+def test_an_edit_that_only_vouches_for_a_line_says_to_replay_it(redrive, shop):
+    shop.orders("1,10", "2,20,extra", "3,30")
+    redrive("run orders")
+    assert redrive("edit 1 orders:2 amount=20").out.endswith("redrive replay 1 --record orders:2\n")
 
 
 def test_a_dry_replay_changes_nothing(redrive, after_a_run):

@@ -14,6 +14,7 @@ from redrive.cli.group import Group
 from redrive.cli.options import Background, Call, Choice, DryRun, RunId, RunIds, Yes
 from redrive.cli.progress import watched
 from redrive.model.errors import UsageError
+from redrive.model.statuses import RefusalReason
 from redrive.model.views import Scope
 from redrive.model.words import plural
 
@@ -45,6 +46,8 @@ def replay(
     ids = run or ()
     with call.project() as project:
         scope = project.scope(*ids, in_doubt=in_doubt, from_start=from_start, **choice.filters)
+        # The replay begins by asking the target, so only then is it known which doubts remain.
+        scope = replace(scope, refused=[r for r in scope.refused if r.reason is not RefusalReason.IN_DOUBT])
         if not _agreed("Replay", scope, yes or dry_run):
             return ExitCode.REFUSED
         result = watched(
@@ -106,7 +109,7 @@ def edit(
             )
     if call.json:
         screen.json(edited)
-    elif not edited.values:
+    elif not edited.records:
         screen.say("Nothing differs from the saved values.")
     else:
         screen.say(f"Changed {plural(edited.values, 'value')} in {plural(edited.records, 'record')}.")

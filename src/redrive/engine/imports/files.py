@@ -16,6 +16,7 @@ from redrive.ledger.groups import Group
 from redrive.model.refs import Ref, as_array
 from redrive.model.source import Capture, Piece, Source, SourceFile
 from redrive.model.statuses import OPEN, ErrorKind, SnapshotState, Status
+from redrive.model.words import plural
 
 _NAMED_IN_NOTES = 5
 _PIECE = attrgetter("piece.number")
@@ -75,7 +76,8 @@ class FileMemory:
             self.intake.passed_over.add(run)
         elif numbers := self._to_read_again(file, earlier, waiting):
             self._left_out[file.digest] = BitMap(earlier.positions[n - earlier.first.number] for n in numbers)
-            self._note(f"Run {run} captured {file.name}, so only the {len(numbers):,} it left out are read.")
+            left_out = plural(len(numbers), "record")
+            self._note(f"Run {run} captured {file.name}, so only what it left out is read: {left_out}.")
             return True
         self._passed.append(f"{file.name}, which run {run} captured")
         return False
