@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from redrive.connectors.sql import halves
-from redrive.model.errors import InDoubtError
+from redrive.model.errors import InDoubtError, IntegrationError
 from redrive.model.statuses import Status
 from tests.connectors.sql.driving import batch, opened, reasons
 from tests.support.proxy import Proxy
@@ -100,6 +100,15 @@ def test_a_half_that_cannot_be_written_is_skipped_and_stops_the_run(postgresql):
     statuses = {at: outcome.status for at, outcome in outcomes.exceptions.items()}
     assert (statuses, outcomes.stop.temporary) == (dict.fromkeys(range(10, 20), Status.SKIPPED), True)
     assert postgresql.run("select * from t order by id") == ROWS[:10]
+
+
+def test_the_second_half_never_lands_before_the_first(postgresql):
+    postgresql.run(PARENTS, CHILDREN)
+    with closing(postgresql.connect()) as rival, opened(postgresql.url, lock_timeout="0.2s") as target:
+        rival.execute("begin; insert into t values (5, 1, 1)")
+        with pytest.raises(IntegrationError, match="lock timeout"):
+            target.write(batch(target, "id p n", ROWS))
+    assert (postgresql.run("select * from t"), receipts(postgresql)) == ([], 0)
 
 
 @pytest.mark.parametrize("landed", [True, False])

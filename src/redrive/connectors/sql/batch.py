@@ -1,6 +1,5 @@
 """Writing one batch, inside a transaction that someone else commits."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from decimal import Decimal
 
@@ -36,8 +35,6 @@ def apply(writer: Writer, job: Job, rows: pa.Table, write: Write, hopeful: bool)
                 undo()
                 result = _write(writer, job, rows.slice(0, kept), hopeful=False)
     faults = {position: fault for position, fault in (job.known | result.faults).items() if position < kept}
-    if job.operation is not Operation.DELETE and not writer.session.dry_run:
-        _move_counters(writer, job, rows.slice(0, kept), faults)
     blank = [None] * len(job.returning)
     output = {
         name: [result.returned.get(position, blank)[index] for position in range(len(rows))]
@@ -46,14 +43,16 @@ def apply(writer: Writer, job: Job, rows: pa.Table, write: Write, hopeful: bool)
     return Receipt(len(rows), kept, with_reasons(faults, write.rows), output)
 
 
-def _move_counters(writer: Writer, job: Job, rows: pa.Table, failed: Collection[int]) -> None:
+def move_counters(writer: Writer, job: Job, rows: pa.Table, receipt: Receipt) -> None:
     """Moves each counter past the ids that were written in its place."""
-    table = writer.table
+    if job.operation is Operation.DELETE or writer.session.dry_run:
+        return
+    table, rows = writer.table, rows.slice(0, receipt.kept)
     for name in job.columns:
         kept = table.storage[name]
         if not (kept.counter and kept.counter_moves and table.columns[name].type.kind in _IDS):
             continue
-        ids = without(rows.select(["pos", table.slots[name]]), failed).column(1).drop_null()
+        ids = without(rows.select(["pos", table.slots[name]]), receipt.faults).column(1).drop_null()
         ends = map(Decimal, ids.to_pylist()) if ids.type == pa.string() else pc.min_max(ids).as_py().values()
         if len(ids) and (finite := [int(end) for end in ends if Decimal(end).is_finite()]):
             writer.move_counter(kept.counter, min(finite), max(finite))

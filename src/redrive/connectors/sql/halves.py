@@ -1,32 +1,53 @@
 """Writes the two halves of a large batch at once, on two sessions, where their order cannot matter.
 
-Each half is a write of its own, with its own receipt. So one may land without the other, whose rows are
-then skipped.
+Each half is a write of its own, with its own receipt. The second commits only after the first has, since
+a reader that follows the table by its key would otherwise pass the first by. If the first lands alone,
+the rest is skipped.
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
+
+import pyarrow as pa
 
 from redrive.connectors.sql import screens
 from redrive.connectors.sql.dialect import Dialect, S
+from redrive.connectors.sql.receipts import Receipt
 from redrive.connectors.sql.table import TableName
 from redrive.connectors.sql.target import SqlTarget
-from redrive.connectors.sql.writer import Writer
+from redrive.connectors.sql.writer import Job, Writer
 from redrive.model.errors import InDoubtError, IntegrationError
-from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
+from redrive.model.outcomes import SKIPPED, Outcomes
 from redrive.model.target import Operation, Shape, Write
 
 FEWEST_ROWS = 20_000
+
+
+class _Partner(SqlTarget[S]):
+    """Writes second halves."""
+
+    def write_after(self, first_landed: Future[bool], write: Write, fills: bool | None) -> Outcomes:
+        self._first_landed = first_landed
+        if fills:  # It may come too late to see that the table was empty.
+            self._writer().fills = True
+        return self.write(write)
+
+    def _apply(self, writer: Writer, job: Job, rows: pa.Table, write: Write) -> Receipt:
+        receipt = super()._apply(writer, job, rows, write)
+        if not self._first_landed.result():
+            raise IntegrationError("The first half of the batch was not written.")
+        return receipt
 
 
 class HalvingTarget(SqlTarget[S]):
     def __init__(self, session: S, spare: S, dialect: Dialect[S], name: TableName, may_create: bool) -> None:
         super().__init__(session, dialect, name, may_create)
         self._spare = spare
-        self._partner: SqlTarget[S] | None = None
+        self._partner: _Partner[S] | None = None
+        self._start_second: Callable[[], Future[Outcomes]] | None = None
 
     def describe(self) -> Shape | None:
         self._partner = None  # It must not go on with what the table was like before.
@@ -34,19 +55,36 @@ class HalvingTarget(SqlTarget[S]):
 
     def write(self, write: Write) -> Outcomes:
         writer, size = self._writer(), len(write.rows)
-        if self._session.dry_run or not (_is_divisible(writer, write) and self._receipts.prepare()):
+        divisible = not self._session.dry_run and _is_divisible(writer, write)
+        if not (divisible and self._receipts.prepare() and self._has_spare):
             return super().write(write)
         write.log(size)
         first = replace(write, rows=write.rows.slice(0, size // 2))
         second = replace(write, rows=write.rows.slice(size // 2), id=_second(write.id))
-        if not self._has_spare:
-            return _answer(size, _tried(super().write, first), _tried(super().write, second))
-        self._partner = self._partner or SqlTarget(self._spare, self._dialect, self._table_name, False)
-        if writer.fills:  # The partner may come too late to see that the table was empty.
-            self._partner._writer().fills = True
+        partner = self._partner = self._partner or _Partner(
+            self._spare, self._dialect, self._table_name, False
+        )
+        landed, outcomes = Future[bool](), None
         with ThreadPoolExecutor(1, thread_name_prefix="second half") as thread:
-            meanwhile = thread.submit(_tried, self._partner.write, second)
-            return _answer(size, _tried(super().write, first), meanwhile.result())
+            meanwhile = cache(lambda: thread.submit(partner.write_after, landed, second, writer.fills))
+            try:
+                self._start_second = meanwhile
+                outcomes = super().write(first)
+            finally:
+                self._start_second = None
+                landed.set_result(outcomes is not None)
+            try:
+                return _joined(size, outcomes, meanwhile().result())
+            except InDoubtError:
+                raise
+            except IntegrationError as error:
+                return replace(_joined(size, outcomes, None), stop=error)
+
+    def _apply(self, writer: Writer, job: Job, rows: pa.Table, write: Write) -> Receipt:
+        # Any sooner, the second half could take a pooler's last connection, and wait there for the first.
+        if self._start_second:
+            self._start_second()
+        return super()._apply(writer, job, rows, write)
 
     @cached_property
     def _has_spare(self) -> bool:
@@ -61,7 +99,7 @@ class HalvingTarget(SqlTarget[S]):
         if not (log and isinstance(size := log[0], int)):
             return super().settle(write_id, log)
         first, second = super().settle(write_id, ()), super().settle(_second(write_id), ())
-        return _joined(size, first, second) if first or second else None
+        return first and _joined(size, first, second)
 
     def forget(self, write_ids: Sequence[str]) -> None:
         super().forget([*write_ids, *map(_second, write_ids)])
@@ -95,29 +133,9 @@ def _is_divisible(writer: Writer, write: Write) -> bool:
     )
 
 
-def _tried(write: Callable[[Write], Outcomes], half: Write) -> Outcomes | IntegrationError:
-    try:
-        return write(half)
-    except IntegrationError as error:
-        return error
-
-
-def _answer(size: int, *halves: Outcomes | IntegrationError) -> Outcomes:
-    errors = [half for half in halves if isinstance(half, IntegrationError)]
-    if doubt := next((error for error in errors if isinstance(error, InDoubtError)), None):
-        raise doubt
-    if len(errors) == len(halves):
-        raise errors[0]
-    first, second = (half if isinstance(half, Outcomes) else None for half in halves)
-    return replace(_joined(size, first, second), stop=next(iter(errors), None))
-
-
-def _joined(size: int, first: Outcomes | None, second: Outcomes | None) -> Outcomes:
-    """None stands for a half that did not land."""
-    exceptions: dict[int, Outcome] = {}
-    for half, positions in ((first, range(size // 2)), (second, range(size // 2, size))):
-        if half:
-            exceptions |= {positions[at]: outcome for at, outcome in half.exceptions.items()}
-        else:
-            exceptions |= dict.fromkeys(positions, SKIPPED)
-    return Outcomes(exceptions)
+def _joined(size: int, first: Outcomes, second: Outcomes | None) -> Outcomes:
+    """None stands for a second half that did not land."""
+    middle = size // 2
+    if second is None:
+        return Outcomes({**first.exceptions, **dict.fromkeys(range(middle, size), SKIPPED)})
+    return Outcomes({**first.exceptions, **{middle + at: each for at, each in second.exceptions.items()}})

@@ -68,7 +68,10 @@ class LockingTable(SqlTarget[S]):
         writer = self._writer()
         if write.id not in self._jobs:
             self._jobs[write.id] = batch.plan(writer, write)
-        return batch.outcomes(batch.apply(writer, *self._jobs[write.id], write, hopeful=True), write)
+        job, rows = self._jobs[write.id]
+        receipt = batch.apply(writer, job, rows, write, hopeful=True)
+        batch.move_counters(writer, job, rows, receipt)
+        return batch.outcomes(receipt, write)
 
     def put_with_new_key(self, old: Mapping[str, str], write: Write) -> Outcomes:
         """Updates one row, whose key has these texts until now."""

@@ -166,7 +166,8 @@ class SqlTarget(Target, Generic[S]):
                 progress.may_have_landed = True
                 if risky:
                     write.log(_AT_RISK)
-            progress.receipt = receipt = batch.apply(writer, job, rows, write, self._hopeful)
+            progress.receipt = receipt = self._apply(writer, job, rows, write)
+            batch.move_counters(writer, job, rows, receipt)
             if progress.receipted:
                 if own := _own_values(receipt, writer.table, job):
                     write.log(own)
@@ -174,6 +175,10 @@ class SqlTarget(Target, Generic[S]):
             elif risky and writer.table.transactional:
                 write.log(_AT_RISK)
         return receipt
+
+    def _apply(self, writer: Writer, job: Job, rows: pa.Table, write: Write) -> Receipt:
+        """Writes the rows, in a transaction that is open on the server."""
+        return batch.apply(writer, job, rows, write, self._hopeful)
 
     def settle(self, write_id: str, log: Sequence[Any]) -> Outcomes | None:
         if _AT_RISK in log:
