@@ -24,6 +24,12 @@ def test_a_replay_exits_3_until_every_record_has_passed(redrive, after_a_run):
     assert vars(redrive("replay")) == {"code": 0, "out": "There is nothing to replay.\n", "err": ""}
 
 
+def test_a_replay_of_a_run_that_saved_nothing_says_to_run_again(redrive, shop):
+    (shop.root / "redrive.yaml").write_text("connections: {shop: 'sqlite:///no/such/folder.db'}\n")
+    assert redrive("run orders").code == 1
+    assert redrive("replay 1").out.endswith("After a fix: redrive run orders\n")
+
+
 def test_a_doubt_that_the_replay_itself_settles_is_not_called_a_refusal(redrive, shop, postgresql):
     postgresql.run("create table orders (id integer, amount text)")
     with Proxy(postgresql.url) as proxy:
