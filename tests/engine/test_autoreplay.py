@@ -186,6 +186,18 @@ def test_what_stays_failed_beside_scheduled_records_is_told_once_they_are_throug
     assert shop.notices() == 1
 
 
+def test_records_of_one_run_can_be_due_at_different_times(shop, bench):
+    shop.define({"mapping": {"n": "n + 0"}}, autoreplay=True)
+    run = bench.load("n\n1\nx\n").id
+    bench.clock.advance(minutes=2)
+    shop.define(autoreplay=True)
+    bench.project.replay(run)
+
+    assert [tally(each.counts) for each in shop.tick(minutes=3)] == [{"scheduled": 1}]
+    records = bench.project.records(run, status="all")
+    assert [f"{each.next_attempt_at:%H:%M}" for each in records] == ["13:35", "13:07"]
+
+
 @pytest.fixture
 def remote(bench, postgresql, mail):
     with Proxy(postgresql.url) as proxy:

@@ -74,7 +74,8 @@ def _unreached(ledger: Ledger, attempt: StoredRun) -> list[tuple[Group, BitMap]]
     """The scheduled records that an attempt stopped short of. They still have their old time."""
     skipped = dict(groups.merge((g, g.numbers) for g in groups.made_by(ledger, attempt.id, [Status.SKIPPED])))
     waiting = groups.live(ledger, attempt.origin, [Status.SCHEDULED])
-    return [(g, g.live & skipped.get(g.piece, BitMap())) for g in waiting if g.run != attempt.id]
+    shares = ((g, g.live & skipped.get(g.piece, BitMap())) for g in waiting if g.run != attempt.id)
+    return [(group, numbers) for group, numbers in shares if numbers]
 
 
 def restate(
