@@ -5,6 +5,7 @@ worker left is due again, and gets a new job. That is why nothing here recovers 
 workers: DBOS does not notice a death, and such a limit would count a dead worker's job for ever.
 """
 
+import logging
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterator
@@ -31,6 +32,7 @@ ABANDONED = timedelta(days=1)
 _JOB, _VERSION = "drain", "1"
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 _PAGE = 500
+_FAULTS = (dbos_errors.DBOSException, SQLAlchemyError, sqlite3.Error)
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,16 @@ class Queue:
 @contextmanager
 def opened(folder: Folder, jobs: int, drain: Callable[[str], None]) -> Iterator[Queue]:
     """Meanwhile `drain` is called with each job, on a thread of its own. A process can have one queue."""
+    logging.getLogger("dbos").addFilter(_is_news)
     try:
         yield _launch(folder, jobs, drain)
     finally:
         DBOS.destroy(destroy_registry=True)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """DBOS logs a traceback for each fault of its database, which the worker reports in its own words."""
+    return not (record.exc_info and isinstance(record.exc_info[1], _FAULTS))
 
 
 def _launch(folder: Folder, jobs: int, drain: Callable[[str], None]) -> Queue:
@@ -86,7 +94,7 @@ def _launch(folder: Folder, jobs: int, drain: Callable[[str], None]) -> Queue:
             partition_worker_concurrency=1,
             polling_interval_sec=POLL_SECONDS,
         )
-    except (dbos_errors.DBOSException, SQLAlchemyError, sqlite3.Error) as error:
+    except _FAULTS as error:
         fault = folder.secrets.redact(str(error).splitlines()[0])
         hint = "" if url else f" {file} holds nothing that must be kept: stop every worker, and delete it."
         raise IntegrationError(f"The queue of jobs cannot be opened: {fault}.{hint}") from None
