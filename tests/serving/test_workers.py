@@ -120,3 +120,13 @@ def test_a_port_in_use_is_a_clear_error(bench):
         done = subprocess.run(command, capture_output=True, text=True, timeout=40)
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith(f"Error: Port {port} of 127.0.0.1 is in use.")
+
+
+def test_a_damaged_queue_of_jobs_is_a_clear_error(bench):
+    bench.imports()
+    bench.project.tick()
+    (bench.root / ".redrive/jobs.db").write_text("Not a database. " * 100)
+    command = [sys.executable, "-m", "redrive", "worker", "-C", bench.root]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=40)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert done.stderr.startswith("Error: The queue of jobs cannot be opened")
