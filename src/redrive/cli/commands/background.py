@@ -1,6 +1,6 @@
 """serve, worker, tick and autoreplay: the work that nobody starts by hand."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Annotated
 
 from typer import Argument, Option
@@ -11,6 +11,7 @@ from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
 from redrive.cli.options import Call, Listing
 from redrive.cli.progress import watched
+from redrive.model.errors import IntegrationError
 from redrive.model.statuses import AutoreplaySwitch
 from redrive.model.views import Tick
 from redrive.model.workers import JOBS, Worker
@@ -56,7 +57,8 @@ def serve(
                 screen.json({"root": str(projects.root), "url": url})
             else:
                 screen.say(f"Serving {projects.root} at ", (url, "cyan"), wrap=False)
-            with projects.borrow() as project:
+            # A server that is up must not end over a hint, should the ledger be away just now.
+            with suppress(IntegrationError), projects.borrow() as project:
                 if not project.accounts.users():
                     screen.tell("Nobody can log in yet. In another terminal, add a user and get a link:")
                     screen.tell(("  " + call.spell("user", "add", "admin", "--role", "admin"), "cyan"))
