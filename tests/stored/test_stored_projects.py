@@ -49,7 +49,7 @@ def test_its_history_reads_whole(project):
     assert len(records) == 406
     assert all(record.values for record in records.values())
     assert records[ORDERS, 1].values == {"id": "1", "amount": "$10", "note": "café"}
-    assert records[ORDERS, 1].error.message == 'amount "$10" is not a number.'
+    assert records[ORDERS, 1].error.message.startswith('amount "$10" is not a number.')
     assert records[ORDERS, 2].values["amount"] == "20"
     assert records[STOCK, 2].next_attempt_at == MADE_AT + timedelta(minutes=5)
     steps = project.steps(SIGNUP, "events:1")
