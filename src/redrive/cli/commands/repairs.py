@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from redrive.cli import exits, screen
-from redrive.cli.display import layout, repairs
+from redrive.cli.display import layout, repairs, runs
 from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
 from redrive.cli.options import Background, Call, Choice, DryRun, RunId, RunIds, Yes
 from redrive.cli.progress import watched
 from redrive.model.errors import UsageError
-from redrive.model.statuses import RefusalReason, RunStatus
-from redrive.model.views import Run, Scope
+from redrive.model.statuses import RefusalReason
+from redrive.model.views import Scope
 from redrive.model.words import plural
 
 if TYPE_CHECKING:
@@ -72,9 +72,9 @@ def replay(
         elif not (result.runs or result.refused) and (held := _scheduled(project, ids, choice)):
             screen.say(f"Nothing was replayed: Autoreplay has {plural(held, 'record')}.")
             layout.next_steps(("To replay by hand, first", call.spell("cancel", *ids, *choice.words())))
-        elif not result.runs and len(ids) == 1 and _saved_nothing(only := project.show(ids[0])):
+        elif not result.runs and len(ids) == 1 and runs.saved_nothing(only := project.show(ids[0])):
             screen.say(f"There is nothing to replay: run {only.id} failed before it had saved its source.")
-            layout.next_steps(("After a fix", call.spell("run", only.integration)))
+            layout.next_steps(*runs.next_steps(call, only))
         else:
             failing = [each.replay_of for each in result.runs if each.replay_of and each.counts.failed]
             causes = project.causes(*failing) if failing else []
@@ -192,10 +192,6 @@ def purge(call: Call, run: RunId, yes: Yes = False) -> ExitCode:
     else:
         screen.say(f"Erased the saved values of run {purged.replay_of or purged.id}. Its counts stay.")
     return ExitCode.DONE
-
-
-def _saved_nothing(run: Run) -> bool:
-    return run.status == RunStatus.FAILED and not run.snapshot
 
 
 def _scheduled(project: "Project", ids: Sequence[int], choice: Choice) -> int:

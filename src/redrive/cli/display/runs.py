@@ -113,11 +113,16 @@ def next_steps(call: Call, run: Run, causes: Sequence[Cause] = ()) -> list[tuple
             if conflicts < run.snapshot.counts.unresolved:
                 purpose = "After a fix" if run.snapshot.counts.failed > conflicts else "Send the rest"
                 steps.append((purpose, call.spell("replay", original)))
-    elif run.status == RunStatus.FAILED and not run.snapshot:
+    elif saved_nothing(run):
         steps.append(("After a fix", call.spell("run", run.integration)))
     if run.passed_over:
         steps.append(("Send what is unresolved", call.spell("replay", *run.passed_over)))
     return steps
+
+
+def saved_nothing(run: Run) -> bool:
+    """Then only a new run can mend it."""
+    return run.status == RunStatus.FAILED and not run.snapshot
 
 
 def _is_resolvable(cause: Cause) -> bool:

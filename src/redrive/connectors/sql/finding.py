@@ -8,6 +8,7 @@ import pyarrow as pa
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.writer import Writer, without
+from redrive.values.converted import whole
 
 
 def encode(writer: Writer, values: pa.Table) -> tuple[pa.Table, dict[int, Fault]]:
@@ -15,8 +16,7 @@ def encode(writer: Writer, values: pa.Table) -> tuple[pa.Table, dict[int, Fault]
     columns = {"pos": pa.arange(0, len(values)).cast(pa.int32())}
     faults: dict[int, Fault] = {}
     for name, column in zip(values.column_names, values.columns, strict=True):
-        whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        columns[writer.table.slots[name]], found = writer.encode(name, whole)
+        columns[writer.table.slots[name]], found = writer.encode(name, whole(column))
         faults = found | faults
     rows = pa.table(columns)
     return rows, writer.oversized(rows) | faults
