@@ -1,4 +1,4 @@
-"""Finds the programs that tests and benchmarks need, and installs their Debian packages where it may."""
+"""Finds the programs that tests and benchmarks need, and installs their packages where it may."""
 
 import os
 import shutil
@@ -17,6 +17,28 @@ def require(name: str, package: str) -> Path:
     if not found:
         raise Unavailable(f"{name} is not installed. On Debian: apt-get install {package}")
     return found
+
+
+def from_conda(name: str, package: str, environment: str) -> Path:
+    """Find a program in its own conda-forge environment, and install the package there if it is missing."""
+    prefix = _environments() / environment
+    program = prefix / "bin" / name
+    if not program.exists():
+        if not (micromamba := shutil.which("micromamba")):
+            raise Unavailable(f"{package} comes from conda-forge, and micromamba is not installed.")
+        print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr)
+        create = [micromamba, "create", "--quiet", "--yes", f"--prefix={prefix}"]
+        command = [*create, "--override-channels", "--channel=conda-forge", package]
+        if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, umask=0o022).returncode:
+            shutil.rmtree(prefix, ignore_errors=True)  # Half of it would pass for the whole next time.
+            raise Unavailable(f"micromamba could not install {package}.")
+    return program
+
+
+def _environments() -> Path:
+    # Root's servers run as another user, to whom root's home is closed.
+    cache = Path.home() / ".cache" if os.geteuid() else Path("/var/cache")
+    return Path(os.environ.get("REDRIVE_TEST_PROGRAMS") or cache / "redrive-servers")
 
 
 def _find(name: str) -> Path | None:

@@ -1,9 +1,10 @@
 """Throwaway database servers on free loopback ports.
 
-`python -m scripts.servers COMMAND...` runs a command with their URLs in its environment.
-A server whose variable is set already is not started.
+`python -m scripts.servers [--on SERVER] COMMAND...` runs a command with their URLs in its environment.
+A server whose variable is set already is not started. `--on` puts one of `VARIANTS` in its variable.
 """
 
+import argparse
 import os
 import pwd
 import signal
@@ -14,19 +15,22 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+from urllib.parse import urlsplit
 
 import psycopg
 import pymysql
 
-from scripts.programs import Unavailable, require
+from scripts.programs import Unavailable, from_conda, require
 
 HOST = "127.0.0.1"
 LOCALE = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
 PATIENCE_SECONDS = 90
+_MYSQL_UNSYNCED = ("--innodb-flush-log-at-trx-commit=0", "--skip-innodb-doublewrite")
 
 Command = Sequence[str | Path]
 
@@ -67,9 +71,12 @@ class Server:
 
 
 @contextmanager
-def postgresql(durable: bool = False) -> Iterator[Server]:
-    """A durable server has the default settings, and the other never waits for the disk."""
-    programs = require("initdb", "postgresql").resolve().parent
+def postgresql(durable: bool = False, version: str = "") -> Iterator[Server]:
+    """Run Debian's PostgreSQL, or that version from conda-forge. Only a durable one waits for the disk."""
+    if version:
+        programs = from_conda("initdb", f"postgresql={version}", f"pg{version}").parent
+    else:
+        programs = require("initdb", "postgresql").resolve().parent
     port = free_port()
     url = f"postgresql://postgres@{HOST}:{port}/postgres"
     settings = [f"port={port}", f"listen_addresses={HOST}"]
@@ -97,20 +104,93 @@ def mariadb(durable: bool = False) -> Iterator[Server]:
     server = require("mariadbd", "mariadb-server-core")
     installer = require("mariadb-install-db", "mariadb-server")
     require("my_print_defaults", "mariadb-client-core")  # The installer calls it.
-    port = free_port()
-    settings = [f"--port={port}", f"--bind-address={HOST}"]
-    if not durable:
-        settings += ["--innodb-flush-log-at-trx-commit=0", "--skip-innodb-doublewrite"]
     with _folder() as folder:
-        own = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}"]
+        own = _mysql_files(folder)
         _prepare([installer, *own, "--auth-root-authentication-method=normal", "--skip-test-db"], folder)
-        command: Command = [server, *own, f"--socket={folder}/socket", f"--pid-file={folder}/pid", *settings]
-
-        def greet() -> None:
-            pymysql.connect(host=HOST, port=port, user="root").close()
-
-        with Server(f"mysql://root@{HOST}:{port}/", command, folder, greet, signal.SIGKILL) as running:
+        with _mysql_server(server, folder, () if durable else _MYSQL_UNSYNCED) as running:
             yield running
+
+
+@contextmanager
+def mysql(version: str) -> Iterator[Server]:
+    """Run that version of MySQL from conda-forge. Its URL names no database."""
+    server = from_conda("mysqld", f"mysql-server={version}", f"mysql{version.replace('.', '')}")
+    with _folder() as folder:
+        _prepare([server, *_mysql_files(folder), *_MYSQL_UNSYNCED, "--initialize-insecure"], folder)
+        with _mysql_server(
+            server, folder, [*_MYSQL_UNSYNCED, "--loose-mysqlx=off", "--sync-binlog=0"]
+        ) as running:
+            yield running
+
+
+def _mysql_files(folder: Path) -> list[str]:
+    return ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}"]
+
+
+def _mysql_server(program: Path, folder: Path, settings: Sequence[str]) -> Server:
+    port = free_port()
+    place = [
+        f"--port={port}",
+        f"--bind-address={HOST}",
+        f"--socket={folder}/socket",
+        f"--pid-file={folder}/pid",
+    ]
+    command: Command = [program, *_mysql_files(folder), *place, *settings]
+
+    def greet() -> None:
+        pymysql.connect(host=HOST, port=port, user="root").close()
+
+    return Server(f"mysql://root@{HOST}:{port}/", command, folder, greet, signal.SIGKILL)
+
+
+@contextmanager
+def pgbouncer(url: str, **settings: object) -> Iterator[Server]:
+    """Run PgBouncer in transaction mode, in front of the PostgreSQL server at `url`, which must trust it."""
+    program, port, behind = require("pgbouncer", "pgbouncer"), free_port(), urlsplit(url)
+    pooled = behind._replace(netloc=f"{behind.username}@{HOST}:{port}").geturl()
+    with _folder() as folder:
+        usual = {
+            "listen_addr": HOST,
+            "listen_port": port,
+            "unix_socket_dir": "",
+            "pool_mode": "transaction",
+            "auth_type": "trust",
+            "auth_file": folder / "users",
+            "auth_user": behind.username,
+        }
+        lines = ["[databases]", f"* = host={behind.hostname} port={behind.port}", "[pgbouncer]"]
+        lines += [f"{name} = {value}" for name, value in (usual | settings).items()]
+        for name, text in {"users": f'"{behind.username}" ""', "pgbouncer.ini": "\n".join(lines)}.items():
+            (folder / name).write_text(f"{text}\n")
+            (folder / name).chmod(0o644)
+        command: Command = [program, folder / "pgbouncer.ini"]
+        with Server(
+            pooled, command, folder, lambda: psycopg.connect(pooled).close(), signal.SIGKILL
+        ) as running:
+            yield running
+
+
+@contextmanager
+def _pooled_postgresql() -> Iterator[Server]:
+    """Reset the session after each transaction, so that code which relies on one fails every time."""
+    with postgresql() as server, pgbouncer(server.url, server_reset_query_always=1) as pooler:
+        yield pooler
+
+
+class Variant(NamedTuple):
+    """A server that can stand in for the usual one of its dialect."""
+
+    dialect: str
+    start: Callable[[], AbstractContextManager[Server]]
+
+
+VARIANTS = {
+    "mysql-8.0": Variant("mysql", partial(mysql, "8.0")),
+    "mysql-9": Variant("mysql", partial(mysql, "9")),
+    "postgresql-13": Variant("postgresql", partial(postgresql, version="13")),
+    "postgresql-18": Variant("postgresql", partial(postgresql, version="18")),
+    "pgbouncer": Variant("postgresql", _pooled_postgresql),
+}
 
 
 def free_port() -> int:
@@ -125,7 +205,7 @@ def exit_on_signals() -> None:
 
 
 def _account() -> dict[str, Any]:
-    """Neither server runs as root."""
+    """No server runs as root."""
     if os.geteuid():
         return {}
     nobody = pwd.getpwnam("nobody")
@@ -180,10 +260,12 @@ def _failure(command: Command, folder: Path) -> Unavailable:
     return Unavailable(f"{command[0]} failed:\n{(folder / 'log').read_text(errors='replace')[-2000:]}")
 
 
-def main(command: Sequence[str]) -> int:
-    exit_on_signals()
+def run(command: Sequence[str], variant: Variant | None = None) -> int:
+    """Run a command with the servers, and return its status. Raises Unavailable if the variant is."""
     environment = dict(os.environ)
     with ExitStack() as stack:
+        if variant:
+            environment[f"REDRIVE_TEST_{variant.dialect.upper()}"] = stack.enter_context(variant.start()).url
         for variable, server in {
             "REDRIVE_TEST_POSTGRESQL": postgresql,
             "REDRIVE_TEST_MYSQL": mariadb,
@@ -204,5 +286,19 @@ def main(command: Sequence[str]) -> int:
             process.terminate()
 
 
+def main() -> int | str:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--on", choices=VARIANTS)
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    given = parser.parse_args()
+    if not given.command:
+        parser.error("give a command to run")
+    exit_on_signals()
+    try:
+        return run(given.command, VARIANTS.get(given.on))
+    except Unavailable as reason:
+        return str(reason)
+
+
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

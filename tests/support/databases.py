@@ -22,7 +22,7 @@ class Database:
         if self.dialect == "sqlite":
             return sqlite3.connect(self.url.removeprefix("sqlite:///"), isolation_level=None, timeout=30)
         if self.dialect == "postgresql":
-            return psycopg.connect(self.url, autocommit=True)
+            return psycopg.connect(self.url, autocommit=True, prepare_threshold=None)
         url = urlsplit(self.url)
         return pymysql.connect(
             host=url.hostname,
