@@ -26,6 +26,7 @@ Work = Callable[[Project, Files, int], None]
 def _define(project: Project, **definition: object) -> None:
     """JSON is YAML too."""
     (project.root / "integrations/orders.yaml").write_text(json.dumps(definition))
+    project.publish()
 
 
 def _importing(source: Input, **task: object) -> Work:

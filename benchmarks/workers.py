@@ -75,6 +75,7 @@ def _deliver(trial: Trial, workers: int) -> Sample:
         machines = [_machine(folder / f"machine{number}", settings, records) for number in range(workers)]
         processes = [stack.enter_context(started(each, "worker", f"--jobs={JOBS}"))[0] for each in machines]
         project = stack.enter_context(Project(machines[0]))
+        project.publish()
         start = time.perf_counter()
         for name in INTEGRATIONS:
             project.run(name, background=True)

@@ -37,7 +37,7 @@ class Rig:
         return self.databases[LEDGER]
 
     def deploy(self, integrations: Mapping[str, object]) -> None:
-        """Gives each machine its copy of the project. JSON is YAML too."""
+        """Gives each machine its copy of the project, and publishes it. JSON is YAML too."""
         lease = self.settings.lease
         # In the proportions of their defaults to the default lease.
         timeouts = {"lock_timeout": f"{max(1, lease * 2 // 3)}s", "idle_timeout": f"{lease * 10 // 9}s"}
@@ -57,6 +57,7 @@ class Rig:
             (machine.root / "integrations").mkdir(parents=True)
             for name, content in files.items():
                 (machine.root / f"{name}.yaml").write_text(json.dumps(content, indent=2))
+        self.desk.command("publish")
 
 
 @contextmanager

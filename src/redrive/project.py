@@ -165,12 +165,22 @@ class Project:
     # Integrations
 
     def add_import(
-        self, file: str | Path, to: str, table: str, key: tuple[str, ...] = (), encoding: str | None = None
+        self,
+        file: str | Path,
+        to: str,
+        table: str,
+        key: tuple[str, ...] = (),
+        encoding: str | None = None,
+        *,
+        publish: bool = True,
     ) -> str:
-        """Writes an integration that loads a file into a table, and names it. A key makes it upsert."""
+        """Writes an integration that loads a file into a table, and names it. A key makes it upsert.
+
+        On a PostgreSQL ledger it is put in force with its connection, unless `publish` is false.
+        """
         from redrive.engine.authoring import importing
 
-        return importing.add(self._context(), Path(file), to, table, key, encoding)
+        return importing.add(self._context(), Path(file), to, table, key, encoding, publish)
 
     def write_schemas(self) -> list[str]:
         """Lets editors complete and check the YAML files. It names those that got a new first line for it."""
@@ -189,18 +199,23 @@ class Project:
         return integrations.get(self._ledger, self._context().folder, name)
 
     def check(self, name: str | None = None) -> list[Check]:
-        """Validates definitions and tries their connections, without changing anything."""
+        """Validates this folder's definitions and tries their connections, without changing anything."""
         from redrive.engine import checks
 
-        context = self._context()
-        return [checks.check(context, each) for each in ([name] if name else context.folder.files)]
+        return checks.check_folder(self._context(), name)
 
-    @audited("publish")
+    def differences(self) -> list[Difference]:
+        """List how this folder differs from the definitions in force, which it can only on PostgreSQL."""
+        from redrive.engine.machines import publishing
+
+        self.refresh()
+        return publishing.differences(Folder(self.root), self._ledger)
+
     def publish(self, *name: str, dry_run: bool = False) -> list[Difference]:
         """Puts this folder's definitions in force on every machine: the named ones, or all that it has."""
         from redrive.engine.machines import publishing
 
-        return publishing.publish(self._context(), name, dry_run)
+        return publishing.publish(Context(self._folder(), self._ledger, self._user), name, dry_run)
 
     @audited("on")
     def on(self, name: str) -> None:
@@ -235,16 +250,23 @@ class Project:
         again: bool = False,
         event: Mapping[str, object] | bytes | None = None,
         background: bool = False,
+        unpublished: bool = False,
         watch: Watcher = unwatched,
     ) -> Run:
         """Captures the integration's sources and delivers them, or queues that for a worker.
 
         `again` loads what was loaded before. `event` takes the place of a flow's trigger: a mapping,
-        or a JSON object as bytes.
+        or a JSON object as bytes. A dry run with `unpublished` tries this folder's own files.
         """
         if not (event is None or isinstance(event, bytes)):
             event = queue.as_body(event)
         context = self._context(watch)
+        if unpublished:
+            from redrive.engine.machines import publishing
+
+            if not dry_run:
+                raise UsageError("Only a dry run can use unpublished files. To run them, publish them first.")
+            context = publishing.with_drafts(context)
         context.folder.warn_if_differing(name)
         if dry_run:
             from redrive.engine.runs import dry_runs

@@ -158,6 +158,7 @@ def test_a_file_that_breaks_keeps_its_schedule_so_that_its_runs_fail_visibly(ben
 
 def test_workers_that_race_fire_a_tick_once(bench, any_ledger, plan):
     plan(every="1h")
+    bench.project.publish()
     together = threading.Barrier(4)
 
     def work(project):

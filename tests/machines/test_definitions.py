@@ -1,11 +1,11 @@
-"""An edit counts on every machine. A folder that is merely old or incomplete changes nothing."""
+"""What is published counts on every machine. A folder's own files change nothing until then."""
 
-import os
 import shutil
 
 import pytest
 
 from redrive import DefinitionError, UsageError
+from redrive.cli import main
 from redrive.engine.backups import restoring
 from redrive.model.workers import Difference
 from tests.support.projects import lines
@@ -27,47 +27,108 @@ def first_version(machines, bench, monkeypatch):
     assert owners(bench) == {"f": "v1"}
 
 
-def test_an_edit_a_revert_and_a_deletion_reach_the_other_machines(machines, bench):
-    other = machines.copy("other")
-    for owner in ("v2", "v1", "v2"):
+def published(machine):
+    """The audit trail's entries for publishing, oldest first."""
+    entries = machine.project._ledger.database.rows(
+        "select * from audit where action = 'publish' order by id"
+    )
+    return [(row["made_by"], row["subject"], row["detail"]) for row in entries]
+
+
+def test_an_edit_a_revert_and_a_deletion_reach_the_other_machines_when_published(machines, bench):
+    other, bench.publishes = machines.copy("other"), False
+    for before, owner in (("v1", "v2"), ("v2", "v1")):
         define(bench, owner)
+        assert owners(bench) == owners(other) == {"f": before}
+        assert bench.project.publish(dry_run=True) == bench.project.publish() == [Difference("f", "replaced")]
         assert owners(bench) == owners(other) == {"f": owner}
     (bench.root / "integrations/f.yaml").unlink()
-    assert owners(bench) == owners(other) == owners(machines.copy("late")) == {}
+    assert bench.project.publish() == []
+    assert bench.project.publish("f") == [Difference("f", "deleted")]
+    assert owners(bench) == owners(other) == {}
     define(bench, "v1", "team/f")
-    assert owners(bench) == owners(other) == {"f": "v1"}
+    bench.project.publish()
     assert other.project.integrations()[0].folder == "team"
+    changes = ("replaced", "replaced", "deleted", "added")
+    assert published(bench)[1:] == [("tester", "f", change) for change in changes]
+    with pytest.raises(UsageError, match='Did you mean "f"'):
+        bench.project.publish("ff")
 
 
-def test_an_old_folder_that_catches_up_undoes_nothing_on_its_way(machines, bench):
-    old = machines.copy("old")
-    owners(old)
-    for owner in ("v2", "v4"):
-        define(bench, owner)
-        owners(bench)
-    define(old, "v2")
-    assert owners(old) == {"f": "v4"}
-    define(old, "v3")
-    os.utime(old.root / "integrations/f.yaml", (0, 0))
-    assert owners(old) == {"f": "v4"}
-    define(old, "v5")
-    assert owners(old) == owners(bench) == {"f": "v5"}
+def test_no_command_in_a_checkout_of_a_branch_puts_the_branch_in_force(machines, bench, lite, capsys):
+    lite.run("create table t (id integer primary key)")
+    lite.run("insert into t values (1)")
+    branch, before = machines.copy("branch"), machines.ledger.run("table publications")
+    owners(branch)
+    define(branch, "edited")
+    branch.configure(notify="json://127.0.0.1:1/")
+    file = branch.write("t.csv", "id\n1\n")
+    branch.imports(
+        source={"file": str(file)}, operation="delete", key="id", options={"schedule": {"every": "1m"}}
+    )
+    for line in (
+        "check",
+        "list",
+        "runs",
+        "tick",
+        "run t",
+        "run t --dry-run --unpublished",
+        "publish --dry-run",
+    ):
+        main([*line.split(), "-C", str(branch.root)])
+    main(["import", str(file), "--to", "db", "--table", "u", "--dry-run", "-C", str(branch.root)])
+    branch.project.backup(branch.root / "backup")
+    assert bench.project.tick().runs == []
+    assert lite.run("select * from t") == [(1,)]
+    assert machines.ledger.run("table publications") == before
+    said = capsys.readouterr()
+    assert "integrations/t.yaml is not published" in said.err
+    assert "t: ok" in said.out
 
 
-def test_a_new_copy_adds_what_is_new_and_replaces_or_deletes_only_when_told(machines, bench, caplog):
-    define(bench, "v1", "kept")
-    owners(bench)
-    copy = machines.copy("copy")
-    define(copy, "unknown")
-    define(copy, "v1", "new")
-    (copy.root / "integrations/kept.yaml").unlink()
-    assert owners(copy) == owners(bench) == {"f": "v1", "kept": "v1", "new": "v1"}
-    assert "redrive publish" in caplog.text
-    assert copy.project.publish(dry_run=True) == copy.project.publish() == [Difference("f", "replaced")]
-    assert copy.project.publish("kept") == [Difference("kept", "deleted")]
-    assert owners(bench) == {"f": "unknown", "new": "v1"}
-    with pytest.raises(UsageError, match='Did you mean "new"'):
-        copy.project.publish("neww")
+def test_check_judges_the_folders_files_and_says_which_are_not_in_force(machines, bench):
+    branch = machines.copy("branch")
+    define(branch, "v2", stepz=[])
+    define(branch, "v1", "new")
+    broken, new = branch.project.check()
+    assert "stepz" in broken.definition_errors[0]
+    assert new.ok
+    assert "redrive publish" in new.notes[0]
+    assert [(each.ok, each.notes) for each in machines.bare("bare").project.check()] == [(True, [])]
+
+
+def test_an_import_publishes_itself_and_its_connection_and_nothing_else(machines, bench, tmp_path):
+    branch, url = machines.copy("branch"), f"sqlite:///{tmp_path}/shop.db"
+    define(branch, "edited")
+    branch.connect(other="sqlite:///other.db")
+    for file in (branch.write("a.csv", "id\n1\n"), branch.write("b.csv", "id\n2\n")):
+        assert branch.project.add_import(file, url, "t", publish=False) == "t"
+        assert branch.project.add_import(file, url, "t") == "t"
+        assert file.name in bench.project.definitions().text("t")
+    assert [entry[1:] for entry in published(bench)[1:]] == [
+        ("connections/shop", "added"),
+        ("t", "added"),
+        ("t", "replaced"),
+    ]
+
+
+def test_a_save_in_the_console_publishes_one_file_and_erases_no_unpublished_edit(machines, bench):
+    server = machines.copy("server")
+    define(server, "draft", "g")
+    draft = server.project.editor.read("f")
+    saved = server.project.editor.save("f", draft.text.replace("v1", "v2"), draft.version)
+    assert owners(bench) == {"f": "v2"}
+    assert published(bench)[1:] == [("tester", "f", "replaced")]
+    define(server, "draft")
+    with pytest.raises(UsageError, match="never published"):
+        server.project.editor.save("f", saved.text.replace("v2", "v3"), saved.version)
+
+
+def test_publish_names_what_stays_in_force_though_the_folder_lacks_it(bench, capsys):
+    (bench.root / "integrations/f.yaml").unlink()
+    assert main(["publish", "-C", str(bench.root)]) == 0
+    assert "redrive publish f" in capsys.readouterr().err
+    assert owners(bench) == {"f": "v1"}
 
 
 def test_an_old_folder_that_is_first_to_look_after_a_restore_undoes_nothing(machines, bench, tmp_path):
@@ -76,6 +137,7 @@ def test_an_old_folder_that_is_first_to_look_after_a_restore_undoes_nothing(mach
     owners(bench)
     define(bench, "v2")
     (bench.root / "integrations/gone.yaml").unlink()
+    bench.project.publish("gone")
     bench.project.backup(tmp_path / "backup")
     restoring.restore(tmp_path / "backup", bench.root, bench.clock, replacing=True, nothing_since=True)
     assert owners(old) == owners(bench) == {"f": "v2"}

@@ -21,6 +21,7 @@ def test_after_a_kill_under_load_each_accepted_event_is_delivered_once_or_in_dou
     any_ledger, bench, api, flow, serve
 ):
     flow()
+    bench.project.publish()
     server, serial, accepted = serve(), count(1), {}
 
     def send():

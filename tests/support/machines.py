@@ -32,13 +32,14 @@ class Machines:
     def bare(self, name):
         """It has no definitions, and knows only where the ledger and the snapshots are."""
         other = self._stack.enter_context(workbench(self._first.root.parent / name))
-        other.clock = self._first.clock
+        other.clock, other.publishes = self._first.clock, False
         own = ("ledger", "snapshots", "takeover_after")
         other.settings = {key: value for key, value in self._first.settings.items() if key in own}
         other.configure()
         return other
 
     def start(self, machine, *words):
+        self._first.project  # noqa: B018 - opening it publishes its definitions.
         service = Service(machine.root, *words or ["worker"])
         self._stack.callback(_end, service)
         return service

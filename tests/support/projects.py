@@ -1,7 +1,7 @@
 """A project in a temporary folder, with a clock that the test moves."""
 
 import json
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 
-from redrive import Project
+from redrive import DefinitionError, Project
 from redrive.ledger import pieces
 from tests.support.databases import empty_database
 
@@ -32,12 +32,16 @@ class Workbench:
         self.root = root
         self.clock = FakeClock()
         self.settings = {"connections": {}}
+        self.publishes = True
+        """Whether each change to a definition is put in force, as it is by itself on a SQLite ledger."""
         self._project = None
         self.configure()
 
     @property
     def project(self) -> Project:
-        self._project = self._project or Project.open(self.root, clock=self.clock, user="tester")
+        if not self._project:
+            self._project = Project.open(self.root, clock=self.clock, user="tester")
+            self._publish()
         return self._project
 
     def close(self):
@@ -49,7 +53,14 @@ class Workbench:
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        if name == "redrive.yaml" or str(name).startswith("integrations/"):
+            self._publish()
         return path
+
+    def _publish(self):
+        if self._project and self.publishes and self.settings.get("ledger"):
+            with suppress(DefinitionError):  # Some tests break redrive.yaml.
+                self._project.as_user("deployment").publish()
 
     def configure(self, **settings):
         self.settings |= settings

@@ -71,7 +71,6 @@ class Folder:
         self.root = root
         self.state = root / ".redrive"
         self.secrets = Secrets(root)
-        self.is_sound = True
         try:
             section = document.parse(document.read_text(root / SETTINGS_FILE, SETTINGS_FILE), SETTINGS_FILE)
             # Secrets are filled in on use, so that a missing one stops only what needs it.
@@ -79,7 +78,7 @@ class Folder:
         except DefinitionError:
             if not (forgiving and root in _last_sound):
                 raise
-            section, self.is_sound = _last_sound[root], False
+            section = _last_sound[root]
         self.settings = _last_sound[root] = section
 
     def setting(self, key: str) -> ProjectSettings:

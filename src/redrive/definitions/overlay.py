@@ -16,7 +16,6 @@ class Overlay(Folder):
         self.state = under.state
         self.secrets = under.secrets
         self.settings = under.settings
-        self.is_sound = under.is_sound
         self.differing = under.differing
 
 

@@ -90,10 +90,11 @@ def add_import(
 
 def set_encoding(folder: Folder, name: str, encoding: str) -> None:
     """Of the file of an import that `add_import` has named."""
-    shown = folder.file_of(name)
     if name in folder.differing:
-        raise _outdated(shown)
-    text = rewriting.put(folder.text(name), shown, ("tasks", 0, "source", "encoding"), encoding)
+        raise _outdated(folder.file_of(name))
+    own = Folder(folder.root)
+    shown = own.file_of(name)
+    text = rewriting.put(own.text(name), shown, ("tasks", 0, "source", "encoding"), encoding)
     rewriting.save(folder.root / shown, text)
 
 
@@ -140,19 +141,26 @@ def _reuse(folder: Folder, name: str, file: str, connection: str, table: str, ke
     elif re.search(r"[*?]|\$\{", old_file):
         raise UsageError(f'{shown} reads "{old_file}", which is not this file. Change it there.')
     has_new_key = key and key != old_key
-    if name in folder.differing and (has_new_key or file != old_file):
-        raise _outdated(shown)
     if has_new_key:
         if editors.without_modeline(text) != import_text(old_file, connection, table, old_key):
             raise UsageError(f"{shown} has been edited, so set its key there. Then leave out --key.")
-        _save_import(root, shown, import_text(file, connection, table, key))
+        changed = editors.with_modeline(import_text(file, connection, table, key), shown)
     elif file != old_file:
-        rewriting.save(root / shown, rewriting.put(text, shown, ("tasks", 0, "source", "file"), file))
+        changed = rewriting.put(text, shown, ("tasks", 0, "source", "file"), file)
+    else:
+        return True
+    # After a dry run the folder differs by this very change.
+    own = Folder(root)
+    if name in folder.differing and (name not in own.files or own.text(name) != changed):
+        raise _outdated(shown)
+    rewriting.save(root / shown, changed)
     return True
 
 
 def _outdated(file: str) -> UsageError:
-    return UsageError(f"This folder's {file} is missing, or not the one in force. Update the folder first.")
+    return UsageError(
+        f"This folder's {file} is missing, or not the one in force. Update the folder, or publish it, first."
+    )
 
 
 def _connection_if_unedited(folder: Folder, name: str, table: str) -> str | None:

@@ -11,7 +11,8 @@ import msgspec
 from redrive.definitions import document
 from redrive.definitions.folder import SETTINGS_FILE, Folder, modified
 from redrive.definitions.overlay import Overlay
-from redrive.model.errors import DefinitionError
+from redrive.definitions.section import Section
+from redrive.model.errors import DefinitionError, NotFoundError
 
 _SHARED_SETTINGS = ("notify", "public_url")
 _JSON = msgspec.json.Encoder(decimal_format="number")
@@ -49,15 +50,6 @@ def entries(folder: Folder) -> dict[str, Entry]:
     return found
 
 
-def warn_of(differing: Collection[str]) -> None:
-    if differing:
-        log.warning(
-            "This folder differs from the definitions in force, which stay so: %s. "
-            "Update the folder, or put its version in force with: redrive publish NAME",
-            ", ".join(differing),
-        )
-
-
 def _settings(folder: Folder) -> dict[str, dict[str, Any]]:
     values = folder.settings.values
     return {
@@ -83,8 +75,28 @@ class SharedFolder(Overlay):
         self.settings = replace(folder.settings, values=values | {"connections": connections})
 
     def warn_if_differing(self, name: str) -> None:
-        if name in self.differing and name in self.under.files:
-            warn_of([name])
+        if name in self.differing and name in self.under.files and name in self.files:
+            log.warning(
+                "%s runs as it was published, and not as this folder has it. "
+                "To put this folder's version in force: redrive publish %s",
+                *(name, name),
+            )
+
+    def require(self, name: str) -> None:
+        if name in self.under.files and name not in self.files:
+            raise NotFoundError(
+                f"{self.under.file_of(name)} is not published. With the ledger on PostgreSQL, a definition "
+                "is in force only once you publish it: redrive publish"
+            )
+        super().require(name)
+
+    def connection(self, name: str, used_in: Section) -> Section:
+        if name in self.under.connections and name not in self.connections:
+            message = (
+                f'the connection "{name}" is not published. To do so: redrive publish connections/{name}'
+            )
+            raise used_in.error(message, "connection")
+        return super().connection(name, used_in)
 
     def saved_at(self, name: str) -> datetime:
         return self._shared[name].saved_at

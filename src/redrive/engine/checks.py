@@ -2,14 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from redrive.connectors import messages
 from redrive.engine.connections import Connections
 from redrive.engine.context import Context
+from redrive.engine.machines import publishing
 from redrive.engine.notices import recipients
 from redrive.engine.plans.route import Route, routes_of
 from redrive.model.errors import DefinitionError, IntegrationError
 from redrive.model.views import Check
+
+_UNPUBLISHED = "This is the folder's version, which is not in force until you run: redrive publish"
+
+
+def check_folder(context: Context, name: str | None) -> list[Check]:
+    """Check the folder's own files, whether or not they are in force. Without a name, check all."""
+    drafts = publishing.with_drafts(context)
+    found = [check(drafts, each) for each in ([name] if name else drafts.folder.files)]
+    unpublished = set(context.folder.differing).difference(drafts.folder.differing)
+    return [
+        replace(each, notes=[*each.notes, _UNPUBLISHED]) if each.integration in unpublished else each
+        for each in found
+    ]
 
 
 def check(context: Context, name: str) -> Check:

@@ -58,4 +58,4 @@ def in_force(folder: Folder, ledger: Ledger) -> Folder:
         return folder
     from redrive.engine.machines import publishing
 
-    return publishing.in_force(folder, ledger)
+    return publishing.compare(folder, ledger).view()

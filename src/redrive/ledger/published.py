@@ -10,19 +10,19 @@ from redrive.ledger.stored import as_time
 
 @dataclass(frozen=True)
 class Publication:
-    digest: str | None
-    """None for a deletion."""
+    digest: str
     entry: Entry
     """Without the secrets that were written out in it."""
 
 
 def current(ledger: Ledger) -> dict[str, Publication]:
-    """By name, with those that have been deleted."""
+    """Return the definitions in force, by name."""
+    sql = "select * from publications where is_current = 1 and digest is not null order by file, name"
     return {
         row["name"]: Publication(
             row["digest"], Entry(row["file"], row["text"], row["error"], as_time(row["saved_at"]))
         )
-        for row in ledger.database.rows("select * from publications where is_current = 1 order by file, name")
+        for row in ledger.database.rows(sql)
     }
 
 
@@ -39,6 +39,5 @@ def add(ledger: Ledger, name: str, digest: str | None, entry: Entry) -> None:
     with ledger.database.transaction():
         sql = "update publications set is_current = 0, text = null where name = ? and is_current = 1"
         ledger.database.run(sql, name)
-        saved_at = min(entry.saved_at, ledger.database.now())  # Its machine's clock may be ahead.
-        row = vars(entry) | {"text": masking.mask(entry.text), "saved_at": saved_at}
+        row = vars(entry) | {"text": masking.mask(entry.text)}
         ledger.database.insert("publications", row | {"name": name, "digest": digest, "is_current": True})

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from redrive.cli import completion, exits, screen
-from redrive.cli.display import runs, workers
+from redrive.cli.display import integrations, runs, workers
 from redrive.cli.exits import ExitCode
 from redrive.cli.group import Group
 from redrive.cli.options import Call, Listing
@@ -59,6 +59,7 @@ def serve(
                 screen.say(f"Serving {projects.root} at ", (url, "cyan"), wrap=False)
             # A server that is up must not end over a hint, should the ledger be away just now.
             with suppress(IntegrationError), projects.borrow() as project:
+                integrations.tell_of_unpublished(project.differences(), call)
                 if not project.accounts.users():
                     screen.tell("Nobody can log in yet. In another terminal, add a user and get a link:")
                     screen.tell(("  " + call.spell("user", "add", "admin", "--role", "admin"), "cyan"))
@@ -87,6 +88,8 @@ def work(call: Call, jobs: Jobs = JOBS) -> None:
                 screen.json({"root": str(projects.root)})
             else:
                 screen.say(f"Working for {projects.root}.", wrap=False)
+            with suppress(IntegrationError), projects.borrow() as project:
+                integrations.tell_of_unpublished(project.differences(), call)
             signals.get()
 
 
@@ -115,16 +118,20 @@ def publish(
 ) -> None:
     """Put this folder's definitions in force on every machine.
 
-    An edit is published by itself. This is for a new or old copy of the folder, whose differences are not.
+    With the ledger on PostgreSQL, a change to a file has no effect until it is published.
     """
     with call.project() as project:
         differences = project.publish(*names or (), dry_run=dry_run)
+        kept = [] if names else [each.name for each in project.differences() if each.change == "deleted"]
     if call.json:
         screen.json_lines(differences)
     elif not differences:
         screen.say("This folder's definitions are in force.")
     for each in () if call.json else differences:
         screen.say(f"{each.name} {'would be' if dry_run else 'is'} {each.change}.")
+    if kept:
+        screen.tell(("Still in force, though this folder lacks them: ", "yellow"), ", ".join(kept))
+        screen.tell("To delete them, name them: ", (call.spell("publish", *kept), "cyan"))
 
 
 @group.command("tick")
@@ -135,6 +142,7 @@ def tick(call: Call) -> ExitCode:
     """
     with call.project() as project:
         done = watched(lambda watch: project.tick(watch=watch))
+        integrations.tell_of_unpublished(project.differences(), call)
     if call.json:
         screen.json(done)
     elif done != Tick():

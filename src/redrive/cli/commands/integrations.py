@@ -30,14 +30,15 @@ def list_integrations(call: Listing) -> None:
     """List the integrations with their health."""
     with call.project() as project:
         found = project.integrations()
+        unpublished = integrations.tell_of_unpublished(project.differences(), call)
     if call.wants_data:
         call.export(Integration, found)
-    elif not found:
-        screen.tell(_NONE_YET)
-    else:
+    elif found:
         integrations.table(found)
         if any(each.unresolved for each in found):
             layout.next_steps(("See what is unresolved", call.spell("causes")))
+    elif not unpublished:
+        screen.tell(_NONE_YET)
 
 
 @group.command("check")
@@ -52,7 +53,7 @@ def check(
 ) -> ExitCode:
     """Validate definitions, and try their connections."""
     with call.project() as project:
-        found = project.check(name)
+        found, unpublished = project.check(name), _is_unpublished(project)
     if call.json:
         for each in found:
             screen.json(each)
@@ -60,7 +61,9 @@ def check(
         screen.tell(_NONE_YET)
     else:
         integrations.checks(found)
-        if len(found) == 1 and found[0].ok:
+        if unpublished and all(each.ok for each in found):
+            layout.next_steps(("Put this folder in force", call.spell("publish")))
+        elif len(found) == 1 and found[0].ok:
             layout.next_steps(("Run it", call.spell("run", found[0].integration)))
     return exits.of_checks(found)
 
@@ -75,6 +78,9 @@ def run(
         Path | None, Option(metavar="FILE", help="Give a flow this JSON event. - is standard input.")
     ] = None,
     background: Background = False,
+    unpublished: Annotated[
+        bool, Option("--unpublished", help="With --dry-run, try this folder's files and not those in force.")
+    ] = False,
 ) -> ExitCode:
     """Run an integration.
 
@@ -82,7 +88,7 @@ def run(
     been written, and keeps the rest too.
     """
     with call.project() as project:
-        return run_and_report(call, project, name, dry_run, again, event, background)
+        return run_and_report(call, project, name, dry_run, again, event, background, unpublished)
 
 
 def run_and_report(
@@ -93,11 +99,18 @@ def run_and_report(
     again: bool,
     event: Path | None = None,
     background: bool = False,
+    unpublished: bool = False,
 ) -> ExitCode:
     body = _read_event(event) if event else None
     result = watched(
         lambda watch: project.run(
-            name, dry_run=dry_run, again=again, event=body, background=background, watch=watch
+            name,
+            dry_run=dry_run,
+            again=again,
+            event=body,
+            background=background,
+            unpublished=unpublished,
+            watch=watch,
         )
     )
     if call.json:
@@ -107,12 +120,19 @@ def run_and_report(
     elif dry_run and not (result.passed_over or result.error):
         runs.result(result)
         options = [*["--again"] * again, *(["--event", event] if event else [])]
-        layout.next_steps(("Nothing was changed. To run it", call.spell("run", name, *options)))
+        command = call.spell("run", name, *options)
+        if unpublished and _is_unpublished(project):
+            command = f"{call.spell('publish')} && {command}"
+        layout.next_steps(("Nothing was changed. To run it", command))
     else:
         causes = project.causes(result.id) if result.id and result.counts.failed else []
         runs.result(result, causes)
         layout.next_steps(*runs.next_steps(call, result, causes))
     return exits.of_run(result)
+
+
+def _is_unpublished(project: "Project") -> bool:
+    return any(each.change != "deleted" for each in project.differences())
 
 
 def _read_event(file: Path) -> bytes:

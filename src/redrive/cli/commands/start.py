@@ -102,7 +102,7 @@ def import_file(
         project = Project.open(root)
     columns = tuple(name.strip() for names in key or () for name in names.split(",") if name.strip())
     with project:
-        name = project.add_import(file, to, table, columns, encoding)
-        definition = os.path.relpath(Folder(project.root).files[name][0])
-        screen.tell((f"This import is defined in {definition}.", "dim"))
-        return run_and_report(call, project, name, dry_run, again)
+        name = project.add_import(file, to, table, columns, encoding, publish=not dry_run)
+        if paths := Folder(project.root).files.get(name):  # Another machine may have published it.
+            screen.tell((f"This import is defined in {os.path.relpath(paths[0])}.", "dim"))
+        return run_and_report(call, project, name, dry_run, again, unpublished=dry_run)

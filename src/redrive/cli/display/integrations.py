@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from redrive.cli import screen
 from redrive.cli.display import layout, words
 from redrive.cli.display.layout import Cell, Column
+from redrive.cli.options import Call
 from redrive.model.views import Check, Integration
+from redrive.model.workers import Difference
 
 
 def table(integrations: Sequence[Integration]) -> None:
@@ -40,6 +42,16 @@ def table(integrations: Sequence[Integration]) -> None:
     for error in dict.fromkeys(each.notify_error for each in integrations if each.notify_error):
         screen.say()
         screen.say(("Notices cannot go out: ", "bold red"), error)
+
+
+def tell_of_unpublished(differences: Sequence[Difference], call: Call) -> bool:
+    """Warn of the folder's definitions that are not in force, and return whether there are any."""
+    if names := [each.name for each in differences if each.change != "deleted"]:
+        screen.tell(
+            ("Not published, and so not in force as this folder has them: ", "yellow"), ", ".join(names)
+        )
+        screen.tell("If this folder is up to date, run: ", (call.spell("publish"), "cyan"))
+    return bool(names)
 
 
 def checks(found: Sequence[Check]) -> None:

@@ -52,6 +52,11 @@ def write(context: Context, name: str, text: str, version: str) -> Draft:
             what = "has been changed since you opened it" if version else "exists already"
             raise StaleError(f"{current.file} {what}, so nothing was saved.", current)
         path = _path(folder, name)
+        if publishing.has_draft(Folder(folder.root), ledger, name):
+            raise UsageError(
+                f"This server's {file_of(folder, name)} has changes that were never published, and saving "
+                "would erase them. Publish or undo them first."
+            )
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             rewriting.save(path, _written(folder, name, text))
