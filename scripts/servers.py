@@ -33,6 +33,7 @@ PATIENCE_SECONDS = 90
 _MYSQL_UNSYNCED = ("--innodb-flush-log-at-trx-commit=0", "--skip-innodb-doublewrite")
 
 Command = Sequence[str | Path]
+Start = Callable[[], AbstractContextManager["Server"]]
 
 
 @dataclass
@@ -71,7 +72,7 @@ class Server:
 
 
 @contextmanager
-def postgresql(durable: bool = False, version: str = "") -> Iterator[Server]:
+def postgresql(durable: bool = False, version: str = "", certificate: Path | None = None) -> Iterator[Server]:
     """Run Debian's PostgreSQL, or that version from conda-forge. Only a durable one waits for the disk."""
     if version:
         programs = from_conda("initdb", f"postgresql={version}", f"pg{version}").parent
@@ -85,6 +86,9 @@ def postgresql(durable: bool = False, version: str = "") -> Iterator[Server]:
     with _folder() as folder:
         data = f"-D{folder}/data"
         settings.append(f"unix_socket_directories={folder}")
+        if certificate:
+            file = _handed_over(certificate, folder)
+            settings += ["ssl=on", f"ssl_cert_file={file}", f"ssl_key_file={file}"]
         cluster = [
             "--username=postgres",
             "--auth=trust",
@@ -99,7 +103,7 @@ def postgresql(durable: bool = False, version: str = "") -> Iterator[Server]:
 
 
 @contextmanager
-def mariadb(durable: bool = False) -> Iterator[Server]:
+def mariadb(durable: bool = False, certificate: Path | None = None) -> Iterator[Server]:
     """Its URL names no database."""
     server = require("mariadbd", "mariadb-server-core")
     installer = require("mariadb-install-db", "mariadb-server")
@@ -107,7 +111,10 @@ def mariadb(durable: bool = False) -> Iterator[Server]:
     with _folder() as folder:
         own = _mysql_files(folder)
         _prepare([installer, *own, "--auth-root-authentication-method=normal", "--skip-test-db"], folder)
-        with _mysql_server(server, folder, () if durable else _MYSQL_UNSYNCED) as running:
+        settings = [] if durable else [*_MYSQL_UNSYNCED]
+        if certificate:
+            settings.append(f"--ssl-cert={_handed_over(certificate, folder)}")
+        with _mysql_server(server, folder, settings) as running:
             yield running
 
 
@@ -181,9 +188,10 @@ class Variant(NamedTuple):
     """A server that can stand in for the usual one of its dialect."""
 
     dialect: str
-    start: Callable[[], AbstractContextManager[Server]]
+    start: Start
 
 
+USUAL: dict[str, Start] = {"REDRIVE_TEST_POSTGRESQL": postgresql, "REDRIVE_TEST_MYSQL": mariadb}
 VARIANTS = {
     "mysql-8.0": Variant("mysql", partial(mysql, "8.0")),
     "mysql-9": Variant("mysql", partial(mysql, "9")),
@@ -221,6 +229,15 @@ def _folder() -> Iterator[Path]:
         if account:
             os.chown(folder, account["user"], account["group"])
         yield Path(folder)
+
+
+def _handed_over(certificate: Path, folder: Path) -> Path:
+    """Put a certificate, and the key that is beside it, in one file that only the server can read."""
+    file = folder / "server.pem"
+    file.touch(mode=0o600)
+    file.write_text(certificate.read_text() + certificate.with_suffix(".key").read_text())
+    os.chown(file, folder.stat().st_uid, -1)
+    return file
 
 
 def _start(command: Command, folder: Path) -> subprocess.Popen[bytes]:
@@ -266,10 +283,7 @@ def run(command: Sequence[str], variant: Variant | None = None) -> int:
     with ExitStack() as stack:
         if variant:
             environment[f"REDRIVE_TEST_{variant.dialect.upper()}"] = stack.enter_context(variant.start()).url
-        for variable, server in {
-            "REDRIVE_TEST_POSTGRESQL": postgresql,
-            "REDRIVE_TEST_MYSQL": mariadb,
-        }.items():
+        for variable, server in USUAL.items():
             try:
                 environment[variable] = environment.get(variable) or stack.enter_context(server()).url
             except Unavailable as reason:

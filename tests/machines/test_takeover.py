@@ -19,6 +19,7 @@ from redrive.engine.context import Context
 from redrive.engine.delivery import recovery
 from redrive.ledger import database, leases
 from redrive.ledger.ledger import Ledger
+from redrive.ledger.postgresql import APPLICATION
 from redrive.model.clock import system_clock
 from redrive.model.errors import InDoubtError
 from redrive.model.events import Event
@@ -163,7 +164,7 @@ def test_a_ledger_transaction_frozen_in_mid_statement_is_ended(machines, tmp_pat
     ):
         here.database.run("set lock_timeout = '5s'")
         leases.switch(here, "t", enabled=False, actor="tester")
-        frozen.execute(f"set application_name = '{database.APPLICATION}'")
+        frozen.execute(f"set application_name = '{APPLICATION}'")
         frozen.execute("update integrations set holder = 'elsewhere', held_until = 0")
         frozen.execute("begin; update integrations set lease = lease")
         frozen.pgconn.exec_(b"copy workers from stdin")

@@ -104,6 +104,8 @@ def test_every_common_type_arrives_unchanged(between, elsewhere, source, target)
                 "create type mood as enum ('sad', 'glad')", f"alter database {name} set timezone = '{zone}'"
             )
     declared = ", ".join(f'"{name}" {types[which]}' for name, (types, *_) in COLUMNS.items())
+    if copying.source.has("MySQL"):  # Its own JSON type would round the document's long number.
+        declared = declared.replace('"doc" json', "\"doc\" longtext comment 'redrive:json'")
     literals = (each if isinstance(each, str) else each[which] for _, each, *_ in COLUMNS.values())
     copying.source.run(
         f"create table t (id integer primary key, {declared})",

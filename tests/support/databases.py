@@ -11,6 +11,18 @@ import psycopg
 import pymysql
 import pytest
 
+FEATURES = {
+    "MariaDB": ("mysql", "version() like '%MariaDB%'"),
+    "MySQL": ("mysql", "version() not like '%MariaDB%'"),
+    "MySQL 9": ("mysql", "version() not like '%MariaDB%' and version() not like '8.%'"),
+    "ICU": ("postgresql", "exists (select from pg_collation where collprovider = 'i')"),
+    **{
+        f"PostgreSQL {major}": ("postgresql", f"current_setting('server_version_num')::int >= {major}0000")
+        for major in range(14, 19)
+    },
+}
+"""What only some servers have, each with the SQL that tests for it. A version stands for later ones too."""
+
 
 @dataclass
 class Database:
@@ -31,7 +43,8 @@ class Database:
             password=url.password or "",
             database=url.path[1:] or None,
             autocommit=True,
-            init_command="set sql_mode = concat(@@sql_mode, ',ANSI_QUOTES')",
+            # MariaDB's default, which unlike MySQL's lets a test store a zero date.
+            init_command="set sql_mode = 'STRICT_TRANS_TABLES,ERROR_FOR_DIVISION_BY_ZERO,ANSI_QUOTES'",
         )
 
     def run(self, *statements):
@@ -42,12 +55,32 @@ class Database:
                 cursor.execute(statement)
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else None
 
+    def set_default(self, setting):
+        """Give a setting to this PostgreSQL database. Call it first, since a pooler keeps old sessions."""
+        admin, name = Database(self.dialect, server("REDRIVE_TEST_POSTGRESQL")), urlsplit(self.url).path[1:]
+        admin.run(f"alter database {name} set {setting}")
+
+    def has(self, feature):
+        """Say whether the server has one of `FEATURES`."""
+        dialect, test = FEATURES[feature]
+        return self.dialect == dialect and bool(self.run(f"select {test}")[0][0])
+
+    def needs(self, feature):
+        """Skip the test on a server without it. scripts/test-versions has a server for each."""
+        if not self.has(feature):
+            pytest.skip(f"It needs {feature}.")
+
 
 def server(variable):
-    """A server's address. A missing server is a skip, except in CI."""
+    """Return a server's address."""
     if variable not in os.environ:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{variable} is not set: use scripts/test")
+        missing(f"{variable} is not set: use scripts/test")
     return os.environ[variable]
+
+
+def missing(reason):
+    """Skip the test for want of a server, or in CI fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import logging
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -17,11 +17,10 @@ from pathlib import Path
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetEnqueueOptions
 from dbos import error as dbos_errors
 from filelock import FileLock
-from sqlalchemy import URL
+from sqlalchemy import URL, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from redrive.definitions.folder import Folder
-from redrive.ledger.database import APPLICATION, KEEPALIVES
 from redrive.model.clock import system_clock
 from redrive.model.errors import IntegrationError
 
@@ -32,6 +31,7 @@ ABANDONED = timedelta(days=1)
 _JOB, _VERSION = "drain", "1"
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 _PAGE = 500
+_CONNECTIONS = 4
 _FAULTS = (dbos_errors.DBOSException, SQLAlchemyError, sqlite3.Error)
 
 
@@ -64,10 +64,16 @@ class Queue:
 def opened(folder: Folder, jobs: int, drain: Callable[[str], None]) -> Iterator[Queue]:
     """Meanwhile `drain` is called with each job, on a thread of its own. A process can have one queue."""
     logging.getLogger("dbos").addFilter(_is_news)
-    try:
-        yield _launch(folder, jobs, drain)
-    finally:
-        DBOS.destroy(destroy_registry=True)
+    with ExitStack() as stack:
+        engine = None
+        if url := folder.ledger_url():
+            from redrive.jobs import postgresql
+
+            # A worker that freezes while it takes a job must let go of it as soon as of a lease.
+            engine = postgresql.engine(url, folder.takeover_after(), _CONNECTIONS)
+            stack.callback(engine.dispose)
+        stack.callback(DBOS.destroy, destroy_registry=True)
+        yield _launch(folder, engine, jobs, drain)
 
 
 def _is_news(record: logging.LogRecord) -> bool:
@@ -75,8 +81,8 @@ def _is_news(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], _FAULTS))
 
 
-def _launch(folder: Folder, jobs: int, drain: Callable[[str], None]) -> Queue:
-    url, file = folder.ledger_url(), folder.state / "jobs.db"
+def _launch(folder: Folder, engine: Engine | None, jobs: int, drain: Callable[[str], None]) -> Queue:
+    file = folder.state / "jobs.db"
     # DBOS keeps a queue's limit in its database, for all workers. So each limit has a queue of its own.
     name = f"integrations-{jobs}"
 
@@ -85,7 +91,7 @@ def _launch(folder: Folder, jobs: int, drain: Callable[[str], None]) -> Queue:
         drain(integration)
 
     try:
-        DBOS(config=_on_postgresql(url, folder) if url else _config(_sqlite_url(file)))
+        DBOS(config=_config(engine, file))
         DBOS.listen_queues([name])
         DBOS.launch()
         DBOS.register_queue(
@@ -96,25 +102,18 @@ def _launch(folder: Folder, jobs: int, drain: Callable[[str], None]) -> Queue:
         )
     except _FAULTS as error:
         fault = folder.secrets.redact(str(error).splitlines()[0])
-        hint = "" if url else f" {file} holds nothing that must be kept: stop every worker, and delete it."
+        hint = "" if engine else f" {file} holds nothing that must be kept: stop every worker, and delete it."
         raise IntegrationError(f"The queue of jobs cannot be opened: {fault}.{hint}") from None
     return Queue(name, job)
 
 
-def _on_postgresql(url: str, folder: Folder) -> DBOSConfig:
-    """A worker that freezes while it takes a job must let go of it as soon as of a lease."""
-    return _config(url.replace("postgres://", "postgresql://", 1)) | DBOSConfig(
-        sys_db_idle_transaction_timeout_sec=folder.takeover_after().total_seconds(),
-        db_engine_kwargs={"connect_args": {"application_name": APPLICATION, **KEEPALIVES}},
-    )
-
-
-def _config(url: str) -> DBOSConfig:
+def _config(engine: Engine | None, file: Path) -> DBOSConfig:
     return DBOSConfig(
         name="redrive",
-        system_database_url=url,
+        system_database_engine=engine,
+        system_database_url=None if engine else _sqlite_url(file),
         dbos_system_schema="redrive_jobs",
-        sys_db_pool_size=4,
+        sys_db_pool_size=_CONNECTIONS,
         use_listen_notify=False,
         application_version=_VERSION,
         executor_id=uuid.uuid4().hex,

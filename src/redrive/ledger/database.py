@@ -13,6 +13,7 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
+from redrive import libpq
 from redrive.definitions.folder import TAKEOVER_AFTER
 from redrive.ledger.fragments import listed, marks
 from redrive.ledger.stored import storable
@@ -21,11 +22,6 @@ from redrive.model.errors import IntegrationError
 
 Row = Mapping[str, Any]
 Values = tuple[object, ...]
-
-APPLICATION = "redrive ledger"
-"""The name of the sessions that `evict_stalled` may end."""
-KEEPALIVES: dict[str, Any] = {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
-"""So that a server which has vanished is not waited for without end."""
 
 _ENDABLE = (
     "select oid from pg_roles where (pg_has_role(oid, 'usage') or pg_has_role('pg_signal_backend', 'usage'))"
@@ -58,9 +54,9 @@ class Database:
         """The leases that have been checked in the current transaction."""
         self._faults: tuple[type[Exception], ...] = (sqlite3.DatabaseError,)
         if not self.is_sqlite:
-            import psycopg
+            from redrive.ledger import postgresql
 
-            self._faults = (psycopg.OperationalError, psycopg.InternalError)
+            self._faults = postgresql.FAULTS
         self._connection = self._connect()
 
     def reconnect(self) -> bool:
@@ -182,10 +178,11 @@ class Database:
             if self._in_transaction:
                 yield
                 return
+            self._replace_if_dropped()
             self._writing.acquire()
             try:
                 self._in_transaction = True
-                self.run("begin immediate" if self.is_sqlite else "begin")
+                self.run("begin immediate" if self.is_sqlite else f"begin; {self._connection.local_settings}")
                 yield
                 self.run("commit")
             except BaseException:
@@ -206,6 +203,8 @@ class Database:
     def evict_stalled(self) -> None:
         """Ends the transactions of frozen processes. The server's own timeout misses one in mid-statement."""
         if not self.is_sqlite:
+            from redrive.ledger.postgresql import APPLICATION
+
             self.run(
                 "select pg_terminate_backend(pid) from pg_stat_activity"
                 f" where datname = current_database() and usesysid in ({_ENDABLE}) and application_name = ?"
@@ -224,14 +223,27 @@ class Database:
         self._connection.close()
 
     def _connect(self) -> Any:
-        address = self._address
         try:
-            return _sqlite(address) if isinstance(address, Path) else _postgresql(address, self._patience)
+            if isinstance(self._address, Path):
+                return _sqlite(self._address)
+            from redrive.ledger import postgresql
+
+            return postgresql.connect(self._address, self._patience)
         except self._faults as error:
-            raise _unusable(error) from error
+            raise _unusable(error, temporary=not libpq.is_lasting(str(error))) from error
+
+    def _replace_if_dropped(self) -> None:
+        """Connect again if a server or a pooler has ended the session for being idle."""
+        if not self.is_sqlite and self._connection.was_dropped():
+            self._connection = self._connect()
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> tuple[list[str], list[tuple[Any, ...]]]:
         with self._lock:
+            if not (self.is_sqlite or self._in_transaction):
+                if self._connection.is_pooled:  # Only a transaction can have our settings.
+                    with self.transaction():
+                        return self._execute(sql, parameters)
+                self._replace_if_dropped()
             try:
                 cursor = self._connection.execute(self._marked(sql), storable(parameters))
                 names = [column[0] for column in cursor.description or ()]
@@ -243,26 +255,14 @@ class Database:
         return sql if self.is_sqlite else sql.replace("?", "%s")
 
 
-def _unusable(error: Exception) -> IntegrationError:
-    return IntegrationError(f"The ledger cannot be used: {' '.join(str(error).split())}", temporary=True)
+def _unusable(error: Exception, temporary: bool = True) -> IntegrationError:
+    words = " ".join(str(error).split())
+    if advice := libpq.pooling_advice(words):
+        words, temporary = f"{words.rstrip('.')}. {advice}", False
+    return IntegrationError(f"The ledger cannot be used: {words}", temporary=temporary)
 
 
 def _sqlite(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     connection.executescript("pragma synchronous = full; pragma secure_delete = on")
-    return connection
-
-
-def _postgresql(url: str, patience: timedelta) -> Any:
-    import psycopg
-
-    milliseconds = patience // timedelta(milliseconds=1)
-    try:
-        connection = psycopg.connect(
-            url, autocommit=True, application_name=APPLICATION, connect_timeout=10, **KEEPALIVES
-        )
-    except psycopg.ProgrammingError:  # Its words may quote the password.
-        raise IntegrationError("ledger in redrive.yaml is not a URL that PostgreSQL can read.") from None
-    # Compiling a query of the history takes longer than running it.
-    connection.execute(f"set jit = off; set idle_in_transaction_session_timeout = {milliseconds}")
     return connection

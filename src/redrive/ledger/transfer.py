@@ -67,6 +67,6 @@ def _tables(sqlite: Database) -> list[str]:
 
 
 def _take_time(postgresql: Database) -> None:
-    """Keeps this transaction from being ended as that of a frozen worker."""
-    postgresql.run("set local idle_in_transaction_session_timeout = 0")
+    """Keeps this transaction from being ended as that of a frozen worker, or by the role's time limit."""
+    postgresql.run("set local idle_in_transaction_session_timeout = 0; set local statement_timeout = 0")
     postgresql.run("set local application_name = 'redrive backup'")

@@ -4,7 +4,6 @@ import base64
 import select
 import socket
 import ssl
-import subprocess
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,18 +12,14 @@ import pytest
 
 from redrive.model.errors import IntegrationError
 from tests.support.api import Api
+from tests.support.certificates import self_signed
 
 ROW = [{"n": "1"}]
 
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    """Signed by itself, for 127.0.0.1 alone. Its key is beside it."""
-    file = tmp_path_factory.mktemp("tls") / "api.pem"
-    options = "-x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=api"
-    command = ["openssl", "req", *options.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([*command, "-out", file, "-keyout", file.with_suffix(".key")], check=True)
-    return file
+    return self_signed(tmp_path_factory.mktemp("tls") / "api.pem")
 
 
 @pytest.fixture

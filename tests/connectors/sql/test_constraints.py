@@ -81,7 +81,7 @@ def test_the_next_generated_id_is_above_those_loaded(database):
 
 @pytest.mark.parametrize(("step", "type"), [(1, "numeric"), (-1, "integer")])
 def test_a_sequence_in_a_default_passes_the_loaded_ids_in_its_own_direction(postgresql, mysql, step, type):
-    for database, draw in ((postgresql, "nextval('s')"), (mysql, "nextval(s)")):
+    for database, draw in [(postgresql, "nextval('s')")] + [(mysql, "nextval(s)")] * mysql.has("MariaDB"):
         database.run(f"create sequence s increment by {step}", f"create table t (id {type} default {draw})")
         for ids in ((9, 40), (3,)):
             rows = [(step * id,) for id in ids]

@@ -46,6 +46,7 @@ def test_children_see_their_parents_and_nothing_stays(database, padding):
 
 
 def test_a_mariadb_sequence_does_not_move(mysql):
+    mysql.needs("MariaDB")
     mysql.run("create sequence s start with 7", "create table t (id integer default nextval(s), n integer)")
     with opened(mysql.url, dry_run=True) as target:
         output = target.write(batch(target, "n", [(1,), (2,)], returning=("id",))).output

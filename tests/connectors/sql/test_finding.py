@@ -22,6 +22,7 @@ def found(target, match, *returning):
 def test_find_gives_every_match_by_the_columns_collation(database):
     folding = {"sqlite": "collate nocase", "postgresql": "collate folding", "mysql": "character set latin1"}
     if database.dialect == "postgresql":
+        database.needs("ICU")
         database.run(
             "create collation folding (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
         )

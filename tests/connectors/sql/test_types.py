@@ -62,6 +62,8 @@ def read(database, table):
 
 def test_a_value_reads_back_as_it_was_written_or_its_record_fails(bench, db):
     edges = {f"v{index}": edge for index, edge in enumerate(EDGES[db.dialect].items())}
+    if db.dialect == "postgresql" and not db.has("PostgreSQL 14"):
+        edges = {name: edge for name, edge in edges.items() if "multirange" not in edge[0]}
     good = [(name, text) for name, (_, (texts, _)) in edges.items() for text in texts]
     bad = [(name, text) for name, (_, (_, texts)) in edges.items() for text in texts]
     declared = ", ".join(f"{name} {type}" for name, (type, _) in edges.items())
@@ -114,6 +116,13 @@ def test_a_table_is_created_for_any_scale_and_any_number_of_short_texts(database
         target.create(columns, [])
         big, small, *_ = (column.type for column in target.describe().columns)
     assert (big.precision - big.scale, small.scale) == (5, 5)
+
+
+def test_a_type_of_a_later_postgresql_becomes_text_in_an_earlier_one(postgresql):
+    with opened(postgresql.url) as target:
+        target.create([Column("v", ValueType(Kind.OTHER, native="int4multirange"))], [])
+        (column,) = target.describe().columns
+    assert column.type.native == ("int4multirange" if postgresql.has("PostgreSQL 14") else "text")
 
 
 def test_added_columns_can_be_made_unique(database):

@@ -158,8 +158,10 @@ def test_postgresql_judges_domains_arrays_and_its_own_types(postgresql):
 
 
 def test_the_servers_zone_changes_no_time(postgresql):
+    postgresql.set_default("timezone = 'Asia/Tokyo'")
     postgresql.run("create table t (wall timestamp, instant timestamptz)")
-    with opened(f"{postgresql.url}?options=-ctimezone%3DAsia/Tokyo") as target:
+    with opened(postgresql.url) as target:
+        assert postgresql.run("show timezone") == [("Asia/Tokyo",)]
         row = (datetime(2031, 8, 5, 8), datetime(2031, 8, 4, 23, tzinfo=UTC))
         output = target.write(batch(target, "wall instant", [row], returning=("instant",))).output
     assert output["instant"].to_pylist() == ["2031-08-04 23:00:00+00:00"]
@@ -218,6 +220,7 @@ def test_no_mix_of_special_characters_confuses_a_loader(database, other):
 
 @pytest.mark.parametrize("operation", ["insert", "upsert"])
 def test_postgresql_takes_scales_outside_the_precision(postgresql, operation):
+    postgresql.needs("PostgreSQL 15")
     postgresql.run("create table t (id integer primary key, big numeric(3,-2), small numeric(2,5))")
     big, small = Decimal("12300"), Decimal("0.00012")
     with opened(postgresql.url) as target:

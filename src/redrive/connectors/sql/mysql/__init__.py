@@ -5,7 +5,7 @@ from functools import partial
 from redrive.connectors.connection import Connection, Site
 from redrive.connectors.sql.connection import ServerSettings, SqlConnection
 from redrive.connectors.sql.dialect import Dialect
-from redrive.connectors.sql.mysql import catalogue, types
+from redrive.connectors.sql.mysql import catalogue, tls, types
 from redrive.connectors.sql.mysql.scanner import MysqlScanner
 from redrive.connectors.sql.mysql.session import OPTIONS, MysqlSession
 from redrive.connectors.sql.mysql.writer import MysqlWriter
@@ -31,5 +31,6 @@ def connect(settings: Section, site: Site) -> Connection:
         raise settings.error("url must name one host and a database: mysql://user@host/database.", "url")
     if name := min(url.options.keys() - {*OPTIONS, "charset"}, default=None):
         raise settings.error(f'url has an unknown option "{name}".{suggest(name, OPTIONS)}', "url")
+    tls.validate(url.options, settings)
     scanner = partial(MysqlScanner, parsed, url, dry_run=False)
     return SqlConnection(MysqlSession(parsed, url, site.dry_run), DIALECT, scanner)

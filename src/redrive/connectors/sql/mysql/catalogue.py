@@ -13,6 +13,8 @@ from redrive.model.types import Column, Kind
 from redrive.values.conversion import NUMBERS
 
 AUTO_INCREMENT = "auto_increment"
+ADDED_KEY = "_redrive_row"
+"""The column that a dry run adds to its copy of a table, where the server insists on a primary key."""
 _NO_SUCH_TABLE = 1146
 _SAME_LETTERS: dict[str, dict[int, str]] = {}
 """By collation, which never changes under its name."""
@@ -21,7 +23,7 @@ _SAME_LETTERS: dict[str, dict[int, str]] = {}
 def read_table(session: MysqlSession, name: TableName) -> Table | None:
     name = TableName(name.name, name.schema or session.database)
     try:
-        described = session.rows(f"show full columns from {name.sql}")
+        described = session.rows(f"show full columns from {name.sql} where Field <> '{ADDED_KEY}'")
     except Rejected as error:
         if error.code == _NO_SUCH_TABLE:
             return None
@@ -138,7 +140,8 @@ def _checks(session: MysqlSession, name: TableName, columns: list[str]) -> Itera
 
 
 def _uniques(session: MysqlSession, name: TableName) -> Iterator[Unique]:
-    indexed = session.rows(f"show index from {name.sql} where not Non_unique")
+    own = f"not Column_name <=> '{ADDED_KEY}'"
+    indexed = session.rows(f"show index from {name.sql} where not Non_unique and {own}")
     for index, group in groupby(indexed, lambda row: row[2]):
         parts = [(row[4], row[7]) for row in group]  # The column, and the length of its indexed prefix.
         whole = all(column for column, _ in parts)

@@ -1,11 +1,13 @@
 """A dry run writes to a temporary copy of each table, since no rollback turns back a counter."""
 
-from contextlib import suppress
+import re
 
-from redrive.connectors.sql.mysql.catalogue import AUTO_INCREMENT
+from redrive.connectors.sql.mysql.catalogue import ADDED_KEY, AUTO_INCREMENT
 from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
 from redrive.connectors.sql.table import Table, listed, quoted
 from redrive.model.types import Kind
+
+_NOT_FOR_TEMPORARY = re.compile(r'  ((FULLTEXT|SPATIAL|VECTOR) KEY|CONSTRAINT "([^"]|"")*" FOREIGN KEY) ')
 
 
 def shadow(session: MysqlSession, table: Table) -> None:
@@ -15,10 +17,12 @@ def shadow(session: MysqlSession, table: Table) -> None:
         return
     copy = quoted(name.schema or "", "_redrive_copy")
     stored = listed(column.name for column in table.columns.values() if not column.computed)
-    with suppress(Rejected):  # A view, partitions or a full-text index cannot be copied this way.
+    try:
         run(f"create temporary table {copy} like {name.sql}")
-    run(f"create temporary table if not exists {copy} select * from {name.sql} where false")
-    run(f"alter table {copy} engine = InnoDB")
+        run(f"alter table {copy} engine = InnoDB")
+    except Rejected:
+        run(f"drop temporary table if exists {copy}")
+        run(f"create temporary table {copy} {_definition(session, table)}")
     run("set session transaction isolation level read committed")  # So that copying locks no row.
     run(f"insert into {copy} ({stored}) select {stored} from {name.sql}")
     # Renaming would clash over the names of checks.
@@ -31,3 +35,17 @@ def shadow(session: MysqlSession, table: Table) -> None:
             column = quoted(id.name)
             run(f"alter table {name.sql} modify {column} {id.type.native} auto_increment, add key ({column})")
     session.shadows.add(name)
+
+
+def _definition(session: MysqlSession, table: Table) -> str:
+    """Spell out a copy for what LIKE refuses: a view, partitions, a full-text index or a missing key."""
+    name, added = table.name.sql, []
+    required = session.rows("show variables where Variable_name = 'sql_require_primary_key' and Value = 'ON'")
+    if required and not table.primary_key:
+        added.append(f"{ADDED_KEY} binary(16) default (uuid_to_bin(uuid())) invisible primary key")
+    if table.view:
+        return f"{''.join(f'({key})' for key in added)} engine = InnoDB select * from {name} where false"
+    body, _, options = session.rows(f"show create table {name}")[0][1].partition("\n)")
+    parts = [part for part in body.partition("(\n")[2].split(",\n") if not _NOT_FOR_TEMPORARY.match(part)]
+    characters = " ".join(re.findall(r"\b(?:CHARSET|COLLATE)=\w+", options.partition("COMMENT=")[0]))
+    return f"({', '.join(parts + added)}) engine = InnoDB {characters}"

@@ -22,18 +22,15 @@ _CELL_BYTES = 40
 # The protocol's codes for types, and its marks for bytes and for unsigned numbers.
 _INTEGERS = {1: "tinyint", 2: "smallint", 3: "int", 8: "bigint", 9: "mediumint"}
 _TIMES = {7: "timestamp", 11: "time", 12: "datetime"}
-_PLAIN = {4: "float", 5: "double", 10: "date", 13: "year", 245: "json"}
+_PLAIN = {4: "float", 5: "double", 10: "date", 13: "year", 242: "vector", 245: "json"}
 _DECIMAL, _BIT, _BINARY, _UNSIGNED = 246, 16, 63, 32
 
 
 class MysqlScanner(MysqlSession, Scanner):
     def _configure(self) -> None:
         super()._configure()
-        if self.mariadb:
-            no_limits = "idle_transaction_timeout = 0, max_statement_time = 0"
-        else:
-            no_limits = "wait_timeout = default, max_execution_time = 0"
-        self.run(f"set session {no_limits}, net_write_timeout = 3600")
+        statement_limit = "max_statement_time" if self.mariadb else "max_execution_time"
+        self.run(f"set session {self._idle_limits()}, {statement_limit} = 0, net_write_timeout = 3600")
         self.run("set session transaction isolation level repeatable read")
 
     def _begin(self, writing: bool) -> None:
@@ -117,8 +114,6 @@ def _text(column: str, type: ValueType) -> str:
 def _table(columns: Columns, rows: list[tuple[bytes | None, ...]]) -> pa.Table:
     texts = {}
     for (name, type), cells in zip(columns, zip(*rows, strict=True), strict=True):
-        values = pa.array(cells, pa.binary())
-        if type.kind is Kind.FLOAT:
-            values = types.respelled_floats(values, type)
+        values = types.respelled(pa.array(cells, pa.binary()), type)
         texts[name] = canonical_text(values, type) if type.kind is Kind.BYTES else values
     return pa.table(texts)

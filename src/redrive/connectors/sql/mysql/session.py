@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from redrive.connectors.sql.connection import ServerSettings
+from redrive.connectors.sql.mysql import tls
 from redrive.connectors.sql.session import Disconnected, Refusal, Session
 from redrive.connectors.sql.table import TableName
 from redrive.connectors.sql.unreachable import cannot_connect
@@ -18,18 +19,12 @@ if TYPE_CHECKING:
     from pymysql.connections import Connection
     from pymysql.cursors import Cursor
 
-OPTIONS = (
-    "unix_socket",
-    "ssl_ca",
-    "ssl_cert",
-    "ssl_key",
-    "ssl_verify_cert",
-    "ssl_verify_identity",
-    "ssl_disabled",
-)
+OPTIONS = ("unix_socket", *tls.OPTIONS)
 """What a URL may pass on to the driver."""
 
 _PACKET_BYTES = 2**16
+_LONGEST_WAIT = 2_147_483
+"""The most seconds that a timeout takes on every system."""
 _SQL_MODE = (
     "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION,ANSI_QUOTES"
 )
@@ -80,10 +75,6 @@ class MysqlSession(Session):
         from pymysql.constants import CLIENT
 
         url, (host, port) = self._url, self._url.hosts[0]
-        switches = {"true": True, "1": True, "false": False, "0": False}
-        options: dict[str, Any] = {
-            name: switches.get(value.lower(), value) for name, value in url.options.items() if name in OPTIONS
-        }
         timeout = max(1, self._settings.connect_timeout.total_seconds())
         try:
             self._connection = pymysql.connect(
@@ -98,13 +89,17 @@ class MysqlSession(Session):
                 local_infile=False,  # The driver opens no file. `load` answers the server itself.
                 connect_timeout=timeout,
                 read_timeout=timeout,  # For a server that accepts the connection and never greets.
-                **options,
+                unix_socket=url.options.get("unix_socket"),
+                **tls.driver_options(url.options),
             )
-        except (pymysql.Error, OSError) as error:
-            temporary = error.args[0] in {2002, 2003, *_TEMPORARY_CODES, *_LOST_CODES}
-            raise cannot_connect(
-                self.address, str(error.args[-1]), temporary=temporary and isinstance(error, pymysql.Error)
-            ) from None
+        except (pymysql.Error, OSError, RuntimeError) as error:  # The last is for a missing package.
+            words = str(error.args[-1])
+            temporary = (
+                isinstance(error, pymysql.Error)
+                and error.args[0] in {2002, 2003, *_TEMPORARY_CODES, *_LOST_CODES}
+                and "CERTIFICATE_VERIFY_FAILED" not in words
+            )
+            raise cannot_connect(self.address, words, temporary=temporary) from None
         vars(self._connection)["_read_timeout"] = None  # The driver has no public way to lift it.
         self._configure()
 
@@ -114,19 +109,26 @@ class MysqlSession(Session):
         version, self.largest_statement, self.loads = facts[0]
         self.mariadb = "MariaDB" in version
         lock = max(1, math.ceil(self._settings.lock_timeout.total_seconds()))
-        idle = max(1, math.ceil(self._settings.idle_timeout.total_seconds()))
         settings = [
             f"sql_mode = '{_SQL_MODE}', time_zone = '+00:00', foreign_key_checks = 1, unique_checks = 1",
             f"innodb_lock_wait_timeout = {lock}, lock_wait_timeout = {lock}, sql_safe_updates = 0",
-            "sql_select_limit = 18446744073709551615, max_sort_length = 4096",
+            "sql_select_limit = 18446744073709551615, max_sort_length = 4096, sql_big_selects = 1",
         ]
-        if self.mariadb:  # The second allows hash joins, for keys with no index.
-            settings.append(
-                f"idle_transaction_timeout = {idle}, join_cache_level = 4, join_buffer_size = 8388608"
-            )
-        elif not self.dry_run:
-            settings.append(f"wait_timeout = {idle}")
+        if self.mariadb:  # These allow hash joins, for keys with no index.
+            settings.append("join_cache_level = 4, join_buffer_size = 8388608")
+        idle = max(1, math.ceil(self._settings.idle_timeout.total_seconds()))
+        # MySQL's only limit ends an idle session too, and a dry run's copies would go with it.
+        settings.append(self._idle_limits(_LONGEST_WAIT if self.dry_run and not self.mariadb else idle))
         self.run(f"set session {', '.join(settings)}")
+
+    def _idle_limits(self, seconds: int = _LONGEST_WAIT) -> str:
+        """Return the settings that end a transaction after standing still this long, and no sooner."""
+        if not self.mariadb:
+            return f"wait_timeout = {seconds}"
+        return (
+            f"wait_timeout = {_LONGEST_WAIT}, idle_transaction_timeout = {seconds},"
+            " idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0"
+        )
 
     def _disconnect(self) -> None:
         with suppress(Exception):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from redrive.connectors.sql.creation import check_names, definition, digits, sized
+from redrive.connectors.sql.mysql import vectors
 from redrive.connectors.sql.mysql.session import MysqlSession
 from redrive.connectors.sql.table import TableName, quoted
 from redrive.model.types import Column, Kind, ValueType
@@ -15,7 +16,12 @@ from redrive.values.text import canonical_text
 _BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64, "year": 16}
 _TIMES = {"time": Kind.TIME, "datetime": Kind.TIMESTAMP, "timestamp": Kind.INSTANT}
 _LENGTHS = {"tiny": 2**8 - 1, "": 2**16 - 1, "medium": 2**24 - 1, "long": None}
-_SIMPLE = {"date": Kind.DATE, "json": Kind.JSON, "uuid": Kind.UUID}
+_SIMPLE = {
+    "date": ValueType(Kind.DATE),
+    "json": ValueType(Kind.JSON),
+    "uuid": ValueType(Kind.UUID),
+    "vector": vectors.TYPE,
+}
 _KEY_BYTES = 3072
 """The most that InnoDB indexes."""
 _ROW_BYTES, _PAGE_BYTES = 65_535, 8_126
@@ -65,7 +71,7 @@ def _unmarked(native: str) -> ValueType:
         return ValueType(Kind.TEXT if "text" in name else Kind.BYTES, length=_LENGTHS[name[:-4]])
     if name.startswith("geom") or name.endswith(("point", "linestring", "polygon")):
         return ValueType(Kind.BYTES)
-    return ValueType(_SIMPLE.get(name, Kind.OTHER))
+    return _SIMPLE.get(name, ValueType(Kind.OTHER))
 
 
 def declare(wanted: ValueType, room: int | None) -> str:
@@ -157,6 +163,8 @@ def as_text(stored: str, wanted: ValueType) -> str:
         return f"case when {stored} then 'true' when not {stored} then 'false' end"
     if wanted.kind is Kind.BYTES:
         return f"concat('\\\\x', lower(hex({stored})))"
+    if vectors.is_vector(wanted):
+        return f"hex({stored})"
     # Arithmetic drops the zeros of ZEROFILL, and keeps the server from printing a float with six digits.
     plain = {Kind.INTEGER: " + 0", Kind.DECIMAL: " + 0", Kind.FLOAT: " + 0e0"}.get(wanted.kind, "")
     text = f"cast({stored}{plain} as char)"
@@ -165,8 +173,12 @@ def as_text(stored: str, wanted: ValueType) -> str:
     return f"concat({text}, '+00:00')" if wanted.kind is Kind.INSTANT else text
 
 
-def respelled_floats(texts: pa.Array, wanted: ValueType) -> pa.Array:
-    """The canonical text of floats for which `as_text` has given that of a double."""
+def respelled(texts: pa.Array, wanted: ValueType) -> pa.Array:
+    """Turn what `as_text` gave into canonical text. SQL cannot spell a vector, or a float but as a double."""
+    if vectors.is_vector(wanted):
+        return vectors.from_hex(texts)
+    if wanted.kind is not Kind.FLOAT:
+        return texts
     return canonical_text(
         texts.cast(pa.float64()).cast(pa.float32() if wanted.bits == 32 else pa.float64()), wanted
     )

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.connectors.sql.faults import Fault
-from redrive.connectors.sql.mysql import dry_run, limits, literals, loop, types
+from redrive.connectors.sql.mysql import dry_run, limits, literals, loop, types, vectors
 from redrive.connectors.sql.mysql.catalogue import AUTO_INCREMENT
 from redrive.connectors.sql.mysql.session import MysqlSession
 from redrive.connectors.sql.table import Table, listed, quoted
@@ -39,6 +39,8 @@ class MysqlWriter(Writer):
 
     def encode(self, name: str, values: pa.Array) -> tuple[pa.Array, dict[int, Fault]]:
         column = self.table.columns[name]
+        if vectors.is_vector(column.type):
+            return vectors.encode(column, values)
         faults = limits.unfit(column, self.table.storage[name], values)
         if (column.type.kind, column.type.bits) == (Kind.FLOAT, 32):  # As stored, so that a key matches.
             values = as_singles(values).cast(pa.float64())
@@ -71,8 +73,7 @@ class MysqlWriter(Writer):
         return types.as_text(f"t.{quoted(name)}", self.table.columns[name].type)
 
     def respelled(self, name: str, texts: pa.Array) -> pa.Array:
-        wanted = self.table.columns[name].type
-        return types.respelled_floats(texts, wanted) if wanted.kind is Kind.FLOAT else texts
+        return types.respelled(texts, self.table.columns[name].type)
 
     def lookups(self, rows: pa.Table) -> Iterator[str]:
         heading = f"select {', '.join(f'null as {name}' for name in rows.column_names)} from dual where false"
@@ -108,7 +109,7 @@ class MysqlWriter(Writer):
         if wanted.kind in _STAGED:
             return _STAGED[wanted.kind]
         longest = pc.max(pc.binary_length(values)).as_py() or 1
-        short, long = ("varbinary", "longblob") if wanted.kind is Kind.BYTES else ("varchar", "longtext")
+        short, long = ("varbinary", "longblob") if values.type == pa.binary() else ("varchar", "longtext")
         return f"{short}({longest})" if longest * rows.num_columns < 1800 else long
 
     def _insert(self, table: str, names: Sequence[str], rows: pa.Table, textual: bool = True) -> None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from redrive import libpq
 from redrive.connectors.sql.connection import ServerSettings
 from redrive.connectors.sql.session import Disconnected, Refusal, Session
 from redrive.connectors.sql.unreachable import cannot_connect
@@ -21,16 +22,6 @@ TEMPORARY_CLASSES = ("08", "40", "53", "57", "58")
 _LASTING_CLASSES = ("0A", "25", "26", "28", "3B", "3D", "3F", "42", "55", "72", "F0", "HV", "XX")
 RUN_CLASSES = TEMPORARY_CLASSES + _LASTING_CLASSES
 """The classes of SQLSTATE that are no record's fault. A trigger may refuse a row with any other."""
-
-_FINAL = (
-    "authentication failed",
-    "does not exist",
-    "pg_hba.conf",
-    "no password",
-    "permission denied",
-    "invalid",
-)
-"""libpq gives no SQLSTATE for a failure to connect, only words."""
 
 
 class PostgresqlSession(Session):
@@ -65,14 +56,19 @@ class PostgresqlSession(Session):
             "keepalives_count": 3,
             **{name: value for name, value in given.items() if value},
             **url.options,
+            **libpq.verification(url.options),
             "client_encoding": "utf8",
         }
         try:
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         except psycopg.Error as error:
             words = " ".join(str(error).split())
-            temporary = not any(phrase in words for phrase in _FINAL)
-            raise cannot_connect(self.address, words, temporary=temporary) from None
+            raise cannot_connect(self.address, words, temporary=not libpq.is_lasting(words)) from None
+
+    @property
+    def version(self) -> int:
+        """The server's major version, once connected."""
+        return self._connection.info.server_version // 10_000
 
     def _disconnect(self) -> None:
         self._deferred.clear()
@@ -93,6 +89,8 @@ class PostgresqlSession(Session):
             "standard_conforming_strings": "on",
             "jit": "off",
             "work_mem": "32MB",
+            # A read or a dry run is one transaction, and a batch that outlasted the limit would never load.
+            **libpq.no_transaction_timeout(self._connection),
             **own,
         }
         assignments = "".join(f"set local {name} = '{value}';" for name, value in settings.items())
@@ -161,6 +159,8 @@ class PostgresqlSession(Session):
             # Never the detail: it quotes stored rows.
             words = error.diag.message_primary or " ".join(str(error).split())
             state = error.sqlstate or "XX000"
+            if advice := libpq.pooling_advice(words):
+                raise IntegrationError(f"{self.address} said: {words}. {advice}") from None
             if self._connection.closed or error.sqlstate is None:
                 raise Disconnected(f"The connection to {self.address} was lost: {words}") from None
             if state[:2] not in RUN_CLASSES and state != "54011":  # Too many columns.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from redrive.connectors.sql.creation import check_names, definition, sized
-from redrive.connectors.sql.session import Session
+from redrive.connectors.sql.creation import check_names, definition, digits, sized
+from redrive.connectors.sql.postgresql.session import PostgresqlSession
 from redrive.connectors.sql.table import TableName, quoted
 from redrive.model.types import TEXT, Column, Kind, ValueType
 
@@ -66,7 +66,8 @@ def is_rounded(type: ValueType) -> bool:
     return type.kind is Kind.OTHER and type.scale is not None
 
 
-def declare(wanted: ValueType) -> str:
+def declare(wanted: ValueType, version: int) -> str:
+    """Name the type that holds such values in that major version of PostgreSQL."""
     match wanted.kind:
         case Kind.TEXT:
             return f"varchar({wanted.length})" if 0 < (wanted.length or 0) <= 10_485_760 else "text"
@@ -75,7 +76,7 @@ def declare(wanted: ValueType) -> str:
             sizes = ((16, "smallint"), (32, "integer"), (64, "bigint"))
             return next((name for most, name in sizes if bits <= most), "numeric(20,0)")
         case Kind.DECIMAL if wanted.precision and wanted.precision <= 1000:
-            return sized("numeric", wanted.precision, wanted.scale)
+            return sized("numeric", *((wanted.precision, wanted.scale) if version >= 15 else digits(wanted)))
         case Kind.DECIMAL:
             return "numeric"
         case Kind.FLOAT:
@@ -83,25 +84,27 @@ def declare(wanted: ValueType) -> str:
         case Kind.JSON:
             return "json" if wanted.native == "json" else "jsonb"
         case Kind.OTHER if _BUILT_IN.fullmatch(wanted.native):
-            return wanted.native
+            return "text" if version < 14 and "multirange" in wanted.native else wanted.native
         case Kind.ARRAY:
-            return f"{declare(wanted.item or TEXT)}[]"
+            return f"{declare(wanted.item or TEXT, version)}[]"
         case Kind.TIME | Kind.TIMESTAMP | Kind.INSTANT:
             name = next(name for name, kind in _TIMES.items() if kind is wanted.kind)
             return sized(name, wanted.scale if wanted.scale in range(6) else None)
     return _DECLARED[wanted.kind]
 
 
-def create_table(session: Session, name: TableName, columns: Sequence[Column], key: Sequence[str]) -> None:
+def create_table(
+    session: PostgresqlSession, name: TableName, columns: Sequence[Column], key: Sequence[str]
+) -> None:
     check_names(name, columns, _flaw)
-    session.run(
-        f"create table if not exists {name.sql} {definition(columns, key, lambda c: declare(c.type))}"
-    )
+    declared = definition(columns, key, lambda column: declare(column.type, session.version))
+    session.run(f"create table if not exists {name.sql} {declared}")
 
 
-def add_column(session: Session, name: TableName, column: Column) -> None:
+def add_column(session: PostgresqlSession, name: TableName, column: Column) -> None:
     check_names(name, [column], _flaw)
-    session.run(f"alter table {name.sql} add column {quoted(column.name)} {declare(column.type)}")
+    declared = declare(column.type, session.version)
+    session.run(f"alter table {name.sql} add column {quoted(column.name)} {declared}")
 
 
 def _flaw(name: str) -> str | None:
