@@ -44,8 +44,8 @@ def add(lease: Lease, files: Iterable[CapturedFile]) -> None:
 
 def latest(ledger: Ledger, integration: str, object: str, digest: str) -> CapturedFile | None:
     row = ledger.database.row(
-        "select * from files where integration = ? and object = ? and digest = ?"
-        " order by origin desc limit 1",
+        "select files.* from files join runs on id = origin"
+        " where files.integration = ? and object = ? and digest = ? order by capture desc limit 1",
         integration,
         object,
         digest,
@@ -69,10 +69,10 @@ def loaded_again(ledger: Ledger, integration: str, object: str, runs: BitMap) ->
     """By run, a later one that inserted with no unique key to protect it, and may have had its records."""
     loads = ledger.database.rows(
         """
-        select distinct id, again, state, files
+        select distinct id, capture, again, state, files
         from runs left join pieces on origin = id and object = ?
         where id in (select newest_run from key_files where integration = ? and object = ? and has_rows = 1)
-        order by id
+        order by capture
         """,
         object,
         integration,
@@ -80,14 +80,19 @@ def loaded_again(ledger: Ledger, integration: str, object: str, runs: BitMap) ->
     )
     if not loads:
         return {}
-    of_file = {name: row["id"] for row in loads for name in _names(row)}
-    of_any = max((row["id"] for row in loads if row["again"] or row["state"] == "expired"), default=0)
+    run_of = {row["capture"]: row["id"] for row in loads}
+    of_file = {name: row["capture"] for row in loads for name in _names(row)}
+    of_any = max((row["capture"] for row in loads if row["again"] or row["state"] == "expired"), default=0)
     later: dict[int, int] = {}
-    sql = f"select distinct origin, files from pieces where origin in ({listed(runs)}) and object = ?"
-    for row in ledger.database.rows(sql, object):
-        run = row["origin"]
-        later[run] = max(later.get(run, 0), of_any, *(of_file.get(name, 0) for name in _names(row)))
-    return {run: latest for run, latest in later.items() if latest > run}
+    for row in ledger.database.rows(
+        "select distinct origin, capture, files from pieces join runs on id = origin"
+        f" where origin in ({listed(runs)}) and object = ?",
+        object,
+    ):
+        latest = max(of_any, *(of_file.get(name, 0) for name in _names(row)))
+        if latest > later.get(row["origin"], row["capture"]):
+            later[row["origin"]] = latest
+    return {run: run_of[capture] for run, capture in later.items()}
 
 
 def _names(piece: Row) -> list[str | None]:

@@ -81,8 +81,9 @@ def lists_of(ledger: Ledger, runs: Iterable[int]) -> dict[int | None, list[Group
 
 def newest_success(ledger: Ledger, integration: str, object: str) -> Ref | None:
     latest = (
-        "select max(origin) from outcomes join runs on runs.id = origin"
-        " where integration = ? and object = ? and outcomes.status = 'succeeded'"
+        "select id from runs where integration = ? and replay_of is null and exists ("
+        " select 1 from outcomes where origin = runs.id and object = ? and outcomes.status = 'succeeded'"
+        ") order by capture desc, id desc limit 1"
     )
     condition = f"origin = ({latest}) and object = ? and status = 'succeeded'"
     found = where(ledger, condition, integration, object, object)

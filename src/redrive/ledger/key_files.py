@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyroaring import BitMap
 
+from redrive.ledger import ages
+from redrive.ledger.ages import Age
 from redrive.ledger.changes import pack
 from redrive.ledger.database import Row
 from redrive.ledger.intents import Intent
 from redrive.ledger.leases import Lease
 from redrive.ledger.streams import SUFFIX
-from redrive.model.refs import Ref, as_array
+from redrive.model.refs import as_array
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,20 @@ def add(
     lease: Lease, intent: Intent, digests: pa.Table, key: tuple[str, ...], columns: Iterable[str] | None
 ) -> None:
     """Saved before the write, because after a crash its receipt tells only which rows landed."""
-    ages = pa.table({"run": intent.parts.runs, "number": intent.parts.numbers})
+    refs = pa.table({"run": intent.parts.runs, "number": intent.parts.numbers})
     if intent.tracing:
-        ages = ages.take([position for position, _, _ in intent.tracing.rows])
-    table = digests.append_column("run", ages["run"]).append_column("number", ages["number"])
+        refs = refs.take([position for position, _, _ in intent.tracing.rows])
+    table = digests.append_column("run", refs["run"]).append_column("number", refs["number"])
     newest = intent.parts.ref(len(intent.parts) - 1)
+    age = ages.of_runs(lease.ledger, intent.object, [newest.run])[newest.run]
     row = {
         "intent": intent.id,
         "integration": lease.integration,
         "object": intent.object,
         "step": intent.step,
         "lease": lease.number,
+        "newest_capture": age.capture,
+        "newest_position": age.position,
         "newest_run": newest.run,
         "newest_number": newest.number,
         "key_names": _key_names(key) if key else None,
@@ -57,26 +62,30 @@ def settle(lease: Lease, intent: str, unwritten: Iterable[int]) -> None:
 
 
 def newer_than(
-    lease: Lease, ref: Ref, step: str, key: tuple[str, ...], *, just_written: bool = False
+    lease: Lease, object: str, age: Age, step: str, key: tuple[str, ...], *, just_written: bool = False
 ) -> Iterator[KeyFile]:
     """Those that may hold a newer record. `just_written` keeps to what was written under this lease."""
-    where = "step = ? and key_names = ? and (newest_run, newest_number) > (?, ?) and lease >= ?"
+    newer = "(newest_capture, newest_run, newest_number) > (?, ?, ?)"
+    where = f"step = ? and key_names = ? and {newer} and lease >= ?"
     since = lease.number if just_written else 0
-    return _read(lease, ref.object, where, step, _key_names(key), ref.run, ref.number, since)
+    return _read(lease, object, where, step, _key_names(key), age.capture, age.run, age.number, since)
 
 
-def by_another_key(lease: Lease, ref: Ref, step: str, key: tuple[str, ...]) -> tuple[int, list[str]] | None:
+def by_another_key(
+    lease: Lease, object: str, age: Age, step: str, key: tuple[str, ...]
+) -> tuple[Age, list[str]] | None:
     """The latest run after the record's that wrote by a different key, and that key."""
     row = lease.ledger.database.row(
-        "select newest_run, key_names from key_files where integration = ? and object = ? and newest_run > ?"
-        " and step = ? and key_names <> ? order by newest_run desc limit 1",
+        "select newest_capture, newest_run, key_names from key_files where integration = ? and object = ?"
+        " and (newest_capture, newest_run) > (?, ?) and step = ? and key_names <> ?"
+        " order by newest_capture desc, newest_run desc limit 1",
         lease.integration,
-        ref.object,
-        ref.run,
+        object,
+        *age[:2],
         step,
         _key_names(key),
     )
-    return (row["newest_run"], json.loads(row["key_names"])) if row else None
+    return (Age(row["newest_capture"], row["newest_run"], 0), json.loads(row["key_names"])) if row else None
 
 
 def with_rows(lease: Lease, object: str) -> Iterator[KeyFile]:
@@ -113,14 +122,14 @@ def _spent(lease: Lease) -> list[Row]:
     return lease.ledger.database.rows(
         """
         with oldest as (
-            select object, min(origin) as run from outcomes join runs on runs.id = origin
+            select object, min(capture) as capture from outcomes join runs on runs.id = origin
             where integration = ? and state <> 'expired' and live_count > 0
             and outcomes.status not in ('succeeded', 'superseded') group by object
         )
         select intent, content is null as is_file
         from key_files left join oldest using (object) join runs on runs.id = newest_run
         where key_files.integration = ? and lasting = 0 and intent not in (select id from intents)
-        and (key_names is null or oldest.run is null or oldest.run > newest_run)
+        and (key_names is null or oldest.capture is null or oldest.capture > newest_capture)
         and (has_rows = 0 or erased = 1)
         """,
         lease.integration,
@@ -133,9 +142,13 @@ def _outlasted(lease: Lease) -> list[Row]:
     return lease.ledger.database.rows(
         """
         select intent, content is null as is_file from key_files
-        where integration = ? and lasting = 1 and newest_run < coalesce(
-            (select id from runs where integration = ? and state <> 'expired' order by id limit 1),
-            (select max(id) + 1 from runs)
+        where integration = ? and lasting = 1 and (newest_capture, newest_run) < (
+            select capture, id from (
+                select * from (
+                    select capture, id from runs where integration = ? and replay_of is null
+                    and state <> 'expired' order by capture, id limit 1
+                ) saved union all select 2147483647, 0
+            ) bounds order by capture limit 1
         ) and intent not in (select id from intents)
         """,
         lease.integration,
@@ -146,7 +159,7 @@ def _outlasted(lease: Lease) -> list[Row]:
 def _read(lease: Lease, object: str, where: str, *parameters: object) -> Iterator[KeyFile]:
     for row in lease.ledger.database.rows(
         f"select intent from key_files where integration = ? and object = ? and unwritten is not null"
-        f" and {where} order by newest_run desc",
+        f" and {where} order by newest_capture desc, newest_run desc",
         lease.integration,
         object,
         *parameters,

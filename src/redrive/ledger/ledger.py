@@ -114,7 +114,8 @@ def _of_origins(table: str, columns: set[str], origins: Sequence[int]) -> str:
     if table == "runs":
         return f"coalesce(replay_of, id) in ({listed(origins)})"
     if table == "key_files":
-        return f"newest_run >= {min(origins)}"
+        oldest = f"select capture, id from runs where id in ({listed(origins)}) order by capture, id limit 1"
+        return f"(newest_capture, newest_run) >= ({oldest})"
     if "origin" in columns and table != "decisions":
         return f"origin in ({listed(origins)})"
     return "false" if table in ("seen", "polled", "notices", "told") else "true"

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from redrive.ledger import ages
 from redrive.ledger.filters import Condition, of_runs
 from redrive.ledger.fragments import listed, marks, packed
 from redrive.ledger.leases import Lease
@@ -84,13 +85,14 @@ def start_many(lease: Lease, actor: str, deliveries: Sequence[str | None], **col
     """One for each digest of a sender's id, in their order."""
     with lease.transaction():
         row = _new(lease, actor, RunKind.ORIGINAL) | _as_last_described(lease) | columns
+        row["capture"] = ages.latest_capture(lease)
         rows = [(*row.values(), delivery) for delivery in deliveries]
         started = lease.ledger.database.insert_many("runs", [*row, "delivery"], rows, "returning id")
     return sorted(each["id"] for each in started)
 
 
 def start_replays(lease: Lease, actor: str, originals: Collection[int], **columns: object) -> dict[int, int]:
-    """By original run, its new replay. Their ids are in the same order."""
+    """By original run, its new replay. Their ids are in the order of the originals' capture."""
     database, row = lease.ledger.database, _new(lease, actor, RunKind.REPLAY) | columns
     chosen = f"id in ({listed(originals)})"
     with lease.transaction():
@@ -98,7 +100,7 @@ def start_replays(lease: Lease, actor: str, originals: Collection[int], **column
         started = database.tuples(
             f"insert into runs ({', '.join(row)}, {_DESCRIBED}, replay_of)"
             f" select {marks(row)}, {_DESCRIBED}, id from runs where {chosen}"
-            " order by id returning replay_of, id",
+            " order by capture, id returning replay_of, id",
             *row.values(),
         )
     return dict(started)
@@ -163,8 +165,14 @@ def get(ledger: Ledger, run: int) -> StoredRun:
 
 
 def get_many(ledger: Ledger, runs: Sequence[int]) -> list[StoredRun]:
-    """Oldest first."""
+    """Returns those runs in the order of their ids."""
     return where(ledger, f"id in ({listed(runs)}) order by id") if runs else []
+
+
+def in_order_of_capture(ledger: Ledger, originals: Iterable[int]) -> list[int]:
+    """Returns those original runs from the oldest to the newest."""
+    sql = f"select id from runs where id in ({listed(originals)}) order by capture, id"
+    return [id for (id,) in ledger.database.tuples(sql)]
 
 
 def named(ledger: Ledger, runs: Sequence[int]) -> list[StoredRun]:

@@ -27,6 +27,8 @@ from redrive.model.types import Field
 FILE_FIELD = "_file"
 
 _PIECES = "select *, exists (select 1 from edits where origin = pieces.origin) as edited from pieces"
+_CAPTURE = "coalesce((select capture from runs where id = ?), ?)"
+"""Takes a run's id twice. A made-up id, lower or higher than all others, is its own capture."""
 
 
 @dataclass(frozen=True)
@@ -87,10 +89,11 @@ class Snapshot:
         """If it read nothing, it borrows the fields of the object's latest run that did."""
         row = self.ledger.database.row(
             "select fields from objects join runs on id = origin where integration = ? and object = ?"
-            " and origin <= ? and fields <> '[]' order by origin desc limit 1",
+            f" and replay_of is null and (capture, id) <= ({_CAPTURE}, ?) and fields <> '[]'"
+            " order by capture desc, id desc limit 1",
             self.integration,
             self.object,
-            self.run,
+            *[self.run] * 3,
         )
         return replace(self, fields=fields_in(row["fields"])) if row else self
 
@@ -127,22 +130,23 @@ class Snapshot:
     def recall(self, topic: str) -> str | None:
         row = self.ledger.database.row(
             "select decision from decisions where integration = ? and object = ? and topic = ?"
-            " and origin <= ? order by origin desc limit 1",
+            f" and (capture, origin) <= ({_CAPTURE}, ?) order by capture desc, origin desc limit 1",
             self.integration,
             self.object,
             topic,
-            self.run,
+            *[self.run] * 3,
         )
         return row["decision"] if row else None
 
     def remember(self, topic: str, decision: str) -> None:
         self.ledger.database.run(
-            "insert into decisions values (?, ?, ?, ?, ?)"
+            "insert into decisions (integration, object, topic, origin, capture, decision)"
+            f" values (?, ?, ?, ?, {_CAPTURE}, ?)"
             " on conflict (integration, object, topic, origin) do update set decision = excluded.decision",
             self.integration,
             self.object,
             topic,
-            self.run,
+            *[self.run] * 3,
             decision,
         )
 

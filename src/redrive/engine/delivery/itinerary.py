@@ -38,7 +38,7 @@ class Itinerary:
     def deliver(
         self, snapshots: Mapping[int, Mapping[str, Snapshot]], chosen: Mapping[int, Sequence[Part]]
     ) -> None:
-        """Both are by original run, oldest first."""
+        """Delivers the chosen records. Both mappings are by original run, in the order of capture."""
         total = sum(len(part.numbers) for parts in chosen.values() for part in parts)
         self._delivery = Delivery(self.turn, self.acting, total, self._allowance(), self.in_doubt)
         for origin, parts in chosen.items():
@@ -73,7 +73,8 @@ class Itinerary:
 
     def _add(self, route: Route, snapshot: Snapshot, part: Part) -> None:
         plan = self.planner.plan(route, snapshot, snapshot.labels[part.piece])
-        if plan is not self._plan:
+        # A batch finds its records by their ids, which must therefore ascend.
+        if plan is not self._plan or (self._work and snapshot.run < self._work[-1][0].run):
             self._flush()
         self._plan = plan
         self._work.append((snapshot, part))

@@ -10,21 +10,21 @@ from redrive.engine.delivery.flight import as_changes, setbacks
 from redrive.engine.plans.plan import Plan
 from redrive.engine.plans.route import Route
 from redrive.engine.turn import Turn
-from redrive.ledger import changes, groups, key_files, runs
+from redrive.ledger import ages, changes, groups, key_files, runs
+from redrive.ledger.ages import Age
 from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.batch import Batch
 from redrive.model.errors import RedriveError
 from redrive.model.outcomes import SUPERSEDED, Outcome, Outcomes
-from redrive.model.refs import Ref
 from redrive.model.selection import RunFilter
 from redrive.model.statuses import UNRESOLVED, ErrorKind, SnapshotState
 from redrive.model.target import Operation
 from redrive.steps.digests import SEPARATOR
 from redrive.steps.writer import Writer
 
-_Written = tuple[tuple[int, int], frozenset[str] | None]
-"""A record's run and number, and the columns that it set: None for the whole row."""
+_Written = tuple[Age, frozenset[str] | None]
+"""A record's age, and the columns that it set: None for the whole row."""
 
 
 def judge(lease: Lease, writer: Writer, batch: Batch, object: str, *, just_written: bool = False) -> Outcomes:
@@ -34,15 +34,22 @@ def judge(lease: Lease, writer: Writer, batch: Batch, object: str, *, just_writt
     digests = batch.outputs[writer.digests]
     keys = digests["key"].combine_chunks()
     written: defaultdict[bytes, list[_Written]] = defaultdict(list)
-    oldest = Ref(batch.runs[0].as_py(), object, batch.numbers[0].as_py())
-    for file in key_files.newer_than(lease, oldest, writer.name, writer.key, just_written=just_written):
-        for row in file.written.filter(pc.is_in(file.written["key"], keys, skip_nulls=True)).to_pylist():
-            written[row["key"]].append(((row["run"], row["number"]), _set(file.columns, row.get("unset"))))
-    exceptions = {} if just_written else _under_another_key(lease, writer, batch, oldest)
+    own = ages.of_runs(lease.ledger, object, pc.unique(batch.runs).to_pylist())
+    oldest = own[batch.runs[0].as_py()]._replace(number=batch.numbers[0].as_py())
+    for file in key_files.newer_than(
+        lease, object, oldest, writer.name, writer.key, just_written=just_written
+    ):
+        hits = file.written.filter(pc.is_in(file.written["key"], keys, skip_nulls=True)).to_pylist()
+        theirs = ages.of_runs(lease.ledger, object, {row["run"] for row in hits}) if hits else {}
+        for row in hits:
+            age = theirs[row["run"]]._replace(number=row["number"])
+            written[row["key"]].append((age, _set(file.columns, row.get("unset"))))
+    exceptions = {} if just_written else _under_another_key(lease, writer, batch, object, own)
     if not written:
         return Outcomes(exceptions)
-    ages = zip(batch.runs.to_pylist(), batch.numbers.to_pylist(), strict=True)
-    for position, (age, row) in enumerate(zip(ages, digests.to_pylist(), strict=True)):
+    rows = zip(batch.runs.to_pylist(), batch.numbers.to_pylist(), digests.to_pylist(), strict=True)
+    for position, (run, number, row) in enumerate(rows):
+        age = own[run]._replace(number=number)
         if newer := [each for each in written.get(row["key"], ()) if each[0] > age]:
             exceptions[position] = _verdict(_set(writer.sets, row.get("unset")), newer)
     return Outcomes(exceptions)
@@ -80,19 +87,21 @@ def _mark(turn: Turn, plan: Plan, work: Work) -> None:
         changes.record(turn.lease, as_changes(setbacks(flight.parts, None, overtaken), turn.redact), {})
 
 
-def _under_another_key(lease: Lease, writer: Writer, batch: Batch, oldest: Ref) -> dict[int, Outcome]:
+def _under_another_key(
+    lease: Lease, writer: Writer, batch: Batch, object: str, own: dict[int, Age]
+) -> dict[int, Outcome]:
     """What a later run wrote by another key cannot be compared, so it might be overwritten unnoticed."""
-    other = key_files.by_another_key(lease, oldest, writer.name, writer.key)
+    other = key_files.by_another_key(lease, object, min(own.values()), writer.name, writer.key)
     if not other or writer.operation is Operation.INSERT:
         return {}
-    run, key = other
+    age, key = other
     outcome = Outcome(
         "may be overtaken by a run that used another key",
-        f"Run {run} is newer, and wrote by the key {', '.join(key)}. "
+        f"Run {age.run} is newer, and wrote by the key {', '.join(key)}. "
         "Replay with that key, or dismiss this record.",
         kind=ErrorKind.CONFLICT,
     )
-    return dict.fromkeys(pc.indices_nonzero(pc.less(batch.runs, run)).to_pylist(), outcome)
+    return {at: outcome for at, run in enumerate(batch.runs.to_pylist()) if own[run] < age}
 
 
 def _set(columns: frozenset[str] | None, unset: str | None) -> frozenset[str] | None:
@@ -103,7 +112,7 @@ def _verdict(own: frozenset[str] | None, newer: list[_Written]) -> Outcome:
     sets = [columns for _, columns in newer if columns is not None]
     if own is None or len(sets) < len(newer) or not (left := own.difference(*sets)):
         return SUPERSEDED
-    run, number = max(age for age, _ in newer)
+    _, run, _, number = max(age for age, _ in newer)
     return Outcome(
         "a newer record with its key set only some of its columns",
         f"Record {number} of run {run} has the same key and is newer, but did not set "

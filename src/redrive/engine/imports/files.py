@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.engine.plans.route import Intake
-from redrive.ledger import files, groups, runs
+from redrive.ledger import ages, files, groups, runs
 from redrive.ledger.files import CapturedFile
 from redrive.ledger.groups import Group
 from redrive.model.refs import Ref, as_array
@@ -100,6 +100,10 @@ class FileMemory:
         lease = self.intake.lease
         return groups.newest_success(lease.ledger, lease.integration, self.object)
 
+    def _is_newer(self, run: int, other: int) -> bool:
+        age = ages.of_runs(self.intake.lease.ledger, self.object, [run, other])
+        return age[run] > age[other]
+
     def _to_read_again(self, file: SourceFile, earlier: CapturedFile, left_out: list[Group]) -> BitMap:
         """Nothing is left to replay, so the file itself must bring what its run left out.
 
@@ -111,8 +115,10 @@ class FileMemory:
         for group in (group for group in left_out if group.kind is not ErrorKind.IN_DOUBT):
             own = group.live & earlier.numbers
             keyless = group.status is Status.FAILED and (group.column in self.key or group.step is None)
-            if self.key and newest and (newest.run > earlier.first.run or keyless):
-                safe = BitMap(number for number in own if earlier.first._replace(number=number) > newest)
+            if self.key and newest and self._is_newer(newest.run, earlier.first.run):
+                held, own = held + len(own), BitMap()
+            elif self.key and newest and newest.run == earlier.first.run and keyless:
+                safe = BitMap(number for number in own if number > newest.number)
                 held, own = held + len(own) - len(safe), safe
             numbers |= own
         if held:

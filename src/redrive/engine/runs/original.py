@@ -8,7 +8,7 @@ from redrive.engine.plans.route import Intake, Route, in_delivery_order
 from redrive.engine.runs import repeats
 from redrive.engine.runs.ending import conducting
 from redrive.engine.turn import Turn
-from redrive.ledger import gaps, queue, runs
+from redrive.ledger import ages, gaps, queue, runs
 from redrive.ledger.pieces import Recorder
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import IntegrationError
@@ -75,6 +75,7 @@ def _hold_if_restored(intake: Intake, recorder: Recorder, routes: Sequence[Route
 
 
 def _capture(turn: Turn, intake: Intake, routes: Sequence[Route]) -> Recorder:
+    ages.begin_capture(turn.lease, intake.run)
     with Recorder(turn.lease, intake.run) as recorder:
         for route in routes:
             recorder.open(route.object, route.source_kind)

@@ -62,7 +62,8 @@ def proceed(turn: Turn, together: Sequence[StoredRun]) -> None:
         routes = checked(turn, ids, list(filter(None, map(turn.routes.get, objects))))
         planner, chosen = Planner(), {}
         due, suspect = _due_parts(lease, together), _suspect(turn, together, objects)
-        for run in sorted(together, key=lambda run: run.origin):
+        of_origin = {run.origin: run for run in together}
+        for run in map(of_origin.__getitem__, runs.in_order_of_capture(lease.ledger, of_origin)):
             parts = due[run.id]
             try:
                 if run.origin in suspect:

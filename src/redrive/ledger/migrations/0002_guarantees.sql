@@ -1,0 +1,48 @@
+-- Format 2. The conventions are those of the first file.
+
+
+-- The order of capture ---------------------------------------------------------------------------------------
+
+-- An integration numbers the reads of its source as they begin, and an event has the number of the last read
+-- before it. So original runs go from old to new by (capture, id).
+alter table runs add capture bigint not null default 0;
+
+-- A read is followed at once by its first group, and groups are numbered in order.
+-- A run that captured nothing has none, and goes after those with lower ids.
+with read_runs as (
+    select id, integration, (select min(id) from outcomes where origin = runs.id) as first_group
+    from runs where state is not null and not exists (
+        select 1 from objects where origin = runs.id and object = 'events'
+        and source_kind in ('webhook', 'failure', 'poll')
+    )
+), placed as (
+    select id, integration,
+        coalesce(first_group, max(first_group) over (partition by integration order by id), 0) as place
+    from read_runs
+)
+update runs set capture = numbered.capture
+from (select id, row_number() over (partition by integration order by place, id) as capture from placed) numbered
+where numbered.id = runs.id;
+
+update runs set capture = earlier.capture
+from (select id, max(capture) over (partition by integration order by id) as capture from runs) earlier
+where earlier.id = runs.id and earlier.capture > 0 and runs.capture = 0 and replay_of is null;
+
+create index runs_by_capture on runs (integration, capture, id) where replay_of is null;
+
+alter table decisions add capture bigint not null default 0;
+update decisions set capture = runs.capture from runs where runs.id = origin;
+create index decisions_by_capture on decisions (integration, object, topic, capture, origin);
+
+-- No record of the file is newer than (newest_capture, newest_run, newest_position, newest_number).
+alter table key_files add newest_capture bigint not null default 0;
+alter table key_files add newest_position integer not null default 0;
+update key_files set newest_capture = earlier.capture
+from (select id, max(capture) over (partition by integration order by id) as capture from runs) earlier
+where earlier.id = newest_run;
+update key_files set newest_position = objects.position
+from objects where origin = newest_run and objects.object = key_files.object;
+drop index key_files_by_object;
+drop index key_files_to_prune;
+create index key_files_by_object on key_files (integration, object, newest_capture, newest_run);
+create index key_files_to_prune on key_files (integration, lasting, newest_capture, newest_run);
