@@ -90,7 +90,7 @@ def loaded_again(ledger: Ledger, integration: str, object: str, runs: BitMap) ->
         object,
     ):
         latest = max(of_any, *(of_file.get(name, 0) for name in _names(row)))
-        if latest > later.get(row["origin"], row["capture"]):
+        if latest > max(row["capture"], later.get(row["origin"], 0)):
             later[row["origin"]] = latest
     return {run: run_of[capture] for run, capture in later.items()}
 
