@@ -1,5 +1,7 @@
 """A bucket of Amazon S3, or of any service that speaks its protocol, for connectors and snapshots alike."""
 
+import base64
+import hashlib
 import posixpath
 import re
 from collections.abc import Callable, Iterator
@@ -97,6 +99,12 @@ class Bucket:
             raise IntegrationError(f"{failed}: {error}", temporary=temporary) from error
 
 
+def checked_body(content: bytes) -> dict[str, Any]:
+    """Return the arguments that upload content with its MD5, without which Object Lock refuses it."""
+    digest = hashlib.md5(content, usedforsecurity=False).digest()
+    return {"Body": content, "ContentMD5": base64.b64encode(digest).decode()}
+
+
 def _may_pass_later(status: int, code: str | None) -> bool:
     """S3 answers a stalled upload with 400, and a feature that a compatible service lacks with 501."""
     return code == "RequestTimeout" or status in (408, 409, 429) or (status >= 500 and status != 501)
@@ -111,7 +119,7 @@ def _make_client(settings: S3Settings) -> Any:
         signature_version=UNSIGNED if settings.anonymous else None,
         connect_timeout=10,
         retries={"mode": "standard", "total_max_attempts": 2},
-        # Many compatible services refuse the checksums that Amazon added in 2025.
+        # Many compatible services refuse the checksums that Amazon added in 2025. All take an MD5.
         request_checksum_calculation="when_required",
     )
     return session.create_client(

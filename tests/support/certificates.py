@@ -1,5 +1,6 @@
 """Certificates for the servers that tests start."""
 
+import ssl
 import subprocess
 
 
@@ -11,3 +12,10 @@ def self_signed(file):
         [*command, "-out", file, "-keyout", file.with_suffix(".key")], check=True, capture_output=True
     )
     return file
+
+
+def serving(certificate):
+    """Make the context of a server that shows this certificate."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+    return context

@@ -25,7 +25,8 @@ class Mail:
 
 
 class MailServer:
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.received: list[Mail] = []
         self.connections = 0
         self.down = False
@@ -64,7 +65,11 @@ class MailServer:
 
     def _answer(self):
         self.connections += 1
-        return _HangingUp() if self.down else SMTP(self, hostname="localhost", loop=self._loop)
+        return (
+            _HangingUp()
+            if self.down
+            else SMTP(self, hostname="localhost", tls_context=self._tls, loop=self._loop)
+        )
 
     async def _close(self):
         self._server.close()

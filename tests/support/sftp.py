@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
@@ -20,6 +20,12 @@ class SftpServer:
     """Its public keys, as OpenSSH writes them."""
     client_key: object
     """An asyncssh key that it accepts."""
+    takes_password: bool | None = True
+    """With False it offers that way of logging in and refuses it, and with None it does not offer it."""
+    prompts: list[dict[str, str]] = field(default_factory=list)
+    """The rounds of a keyboard-interactive login, each with its prompts and their right answers."""
+    answers: list[str] = field(default_factory=list)
+    """What it was told at those prompts."""
 
     @property
     def url(self):
@@ -45,10 +51,24 @@ def sftp(tmp_path_factory):
             connections.append(connection)
 
         def password_auth_supported(self):
-            return True
+            return server.takes_password is not None
 
         def validate_password(self, username, password):
-            return (username, password) == (USER, PASSWORD)
+            return server.takes_password and (username, password) == (USER, PASSWORD)
+
+        def kbdint_auth_supported(self):
+            return bool(server.prompts)
+
+        def get_kbdint_challenge(self, *_):
+            self.rounds = list(server.prompts)
+            return self.challenge()
+
+        def validate_kbdint_response(self, username, responses):
+            server.answers += responses
+            return list(responses) == list(self.rounds.pop(0).values()) and self.challenge()
+
+        def challenge(self):
+            return not self.rounds or ("", "", "", [(prompt, False) for prompt in self.rounds[0]])
 
     async def start():
         return await asyncssh.listen(
@@ -72,7 +92,8 @@ def sftp(tmp_path_factory):
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
     public_keys = [key.export_public_key().decode().strip() for key in host_keys]
-    yield SftpServer(listener.get_port(), root, public_keys, client_key)
+    server = SftpServer(listener.get_port(), root, public_keys, client_key)
+    yield server
     asyncio.run_coroutine_threadsafe(stop(), loop).result(10)
     loop.call_soon_threadsafe(loop.stop)
     thread.join()

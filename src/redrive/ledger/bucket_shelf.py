@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 
-from redrive.bucket import Bucket
+from redrive.bucket import Bucket, checked_body
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class BucketShelf:
     def write(self, name: str, content: bytes) -> None:
         path = self._path(name)
         with self.bucket.session("write", path) as client:
-            client.put_object(**self.bucket.object(path), Body=content)
+            client.put_object(**self.bucket.object(path), **checked_body(content))
 
     def remove(self, names: Iterable[str]) -> None:
         for path in map(self._path, names):

@@ -8,6 +8,7 @@ import pytest
 from redrive.model.errors import DefinitionError, IntegrationError
 from tests.connectors.files.reading import read_source
 from tests.support.api import Api, Reply
+from tests.support.certificates import self_signed, serving
 from tests.support.sftp import PASSWORD
 
 
@@ -98,6 +99,29 @@ def test_a_wrong_password_is_refused_and_concealed(sftp, connect):
     assert (secrets, raised.value.temporary) == (["not it"], False)
 
 
+@pytest.mark.parametrize("takes_password", [None, False])
+@pytest.mark.parametrize("rounds", [[{"Password: ": PASSWORD}], [{}, {"Mot de passe": PASSWORD}, {}]])
+def test_the_password_is_given_to_a_server_that_prompts_for_it(sftp, connect, takes_password, rounds):
+    sftp.takes_password, sftp.prompts = takes_password, rounds
+    connect("sftp", sftp.settings).check()
+    with pytest.raises(IntegrationError, match="refused the login") as raised:
+        connect("sftp", sftp.settings | {"password": "not it"}).check()
+    assert not raised.value.temporary
+
+
+def test_the_password_is_tried_after_a_key_that_is_refused(sftp, connect, tmp_path):
+    (sftp.root / "a.csv").write_text("id\n1\n")
+    (tmp_path / "key").write_bytes(asyncssh.generate_private_key("ssh-ed25519").export_private_key())
+    assert rows_at(connect("sftp", sftp.settings | {"key_file": "key"})) == [["1"]]
+
+
+def test_a_prompt_for_another_secret_is_named_and_does_not_get_the_password(sftp, connect):
+    sftp.takes_password, sftp.prompts = None, [{"Password:": PASSWORD}, {"Verification code: ": "123456"}]
+    with pytest.raises(IntegrationError, match='asked for "Verification code:"'):
+        connect("sftp", sftp.settings).check()
+    assert sftp.answers == [PASSWORD, ""]
+
+
 def test_a_server_that_is_down_is_a_temporary_error(sftp, s3, connect, closed_port):
     for connection in (
         connect("sftp", sftp.settings | {"url": f"sftp://me@127.0.0.1:{closed_port}"}),
@@ -150,3 +174,15 @@ def test_the_metadata_service_is_asked_only_on_request(s3, connect, monkeypatch,
 def test_bad_settings_are_refused_before_any_call(connect, kind, settings, message):
     with pytest.raises(DefinitionError, match=message):
         connect(kind, settings)
+
+
+def test_an_endpoint_must_prove_itself_by_the_ca_that_is_given(s3, connect, tmp_path, monkeypatch):
+    ours, theirs = self_signed(tmp_path / "ours.pem"), self_signed(tmp_path / "theirs.pem")
+    with Api(serving(ours)) as service:
+        service.misbehave(Reply(200, b"<ListBucketResult/>"))
+        monkeypatch.setenv("AWS_CA_BUNDLE", str(theirs))
+        with pytest.raises(IntegrationError, match="certificate verify failed"):
+            connect("s3", s3.settings | {"endpoint": service.url}).check()
+        assert service.calls == []
+        monkeypatch.setenv("AWS_CA_BUNDLE", str(ours))
+        connect("s3", s3.settings | {"endpoint": service.url}).check()

@@ -3,7 +3,6 @@
 import base64
 import select
 import socket
-import ssl
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,7 +11,7 @@ import pytest
 
 from redrive.model.errors import IntegrationError
 from tests.support.api import Api
-from tests.support.certificates import self_signed
+from tests.support.certificates import self_signed, serving
 
 ROW = [{"n": "1"}]
 
@@ -24,9 +23,7 @@ def certificate(tmp_path_factory):
 
 @pytest.fixture
 def api(certificate):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, certificate.with_suffix(".key"))
-    with Api(tls) as running:
+    with Api(serving(certificate)) as running:
         yield running
 
 

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from typing import IO
 
-from redrive.bucket import Bucket
+from redrive.bucket import Bucket, checked_body
 from redrive.connectors.connection import Connection, Site
 from redrive.connectors.files.connection import FileConnection
 from redrive.connectors.files.store import Entry, Stamp, scratch_file
@@ -70,7 +70,7 @@ class S3Store:
                 parts = chain([content.read(PART_BYTES)], iter(lambda: content.read(PART_BYTES), b""))
                 for number, part in enumerate(parts, 1):
                     client.upload_part(
-                        **self._bucket.object(path), UploadId=token, PartNumber=number, Body=part
+                        **self._bucket.object(path), UploadId=token, PartNumber=number, **checked_body(part)
                     )
             except BaseException:
                 with suppress(IntegrationError):

@@ -5,13 +5,18 @@ import hashlib
 import hmac
 import logging
 import socket
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import paramiko
+from paramiko.common import cMSG_SERVICE_REQUEST
 
 from redrive.model.errors import IntegrationError
+from redrive.model.outcomes import quote
 
 # Otherwise paramiko prints a traceback for each failure that we go on to explain.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -36,6 +41,24 @@ class Login:
         return self.host if self.port == 22 else f"[{self.host}]:{self.port}"
 
 
+class _Transport(paramiko.Transport):
+    """A transport that asks for the login service once. Many servers hang up when paramiko asks again.
+
+    paramiko's own remedy, ServiceRequestingTransport, waits for ever on a server that has hung up.
+    """
+
+    _has_asked = False
+
+    def _send_message(self, message: paramiko.Message) -> None:
+        if not self.authenticated and message.asbytes().startswith(cMSG_SERVICE_REQUEST):
+            if self._has_asked:
+                handler: Any = self.auth_handler
+                handler._parse_service_accept(paramiko.Message(message.asbytes()[1:]))
+                return
+            self._has_asked = True
+        super()._send_message(message)  # type: ignore[misc]
+
+
 def fingerprint(key: bytes) -> str:
     return "SHA256:" + base64.b64encode(hashlib.sha256(key).digest()).decode().rstrip("=")
 
@@ -46,19 +69,41 @@ def log_in(login: Login) -> paramiko.Transport:
     transport = _verified(login, {login.host_key} if login.host_key else _known_keys(login))
     with ExitStack() as on_failure:
         on_failure.callback(transport.close)
-        # Some servers take either of the two, and some want both.
-        with suppress(paramiko.AuthenticationException):
-            if key:
-                transport.auth_publickey(login.user, key)
-        with suppress(paramiko.AuthenticationException):
-            if login.password is not None and not transport.is_authenticated():
-                transport.auth_password(login.user, login.password)
-        if not transport.is_authenticated():
-            raise IntegrationError(
-                f"{login.server} refused the login of {login.user}. Check the user, and password or key_file."
-            )
+        _authenticate(transport, login, key)
         on_failure.pop_all()
     return transport
+
+
+def _authenticate(transport: paramiko.Transport, login: Login, key: paramiko.PKey | None) -> None:
+    """Try each way in turn. Some servers take any one of them, and some want a key and a password."""
+    questions: list[str] = []
+
+    def answer(title: str, instructions: str, prompts: Sequence[tuple[str, bool]]) -> list[str]:
+        """Give the password at the first hidden prompt alone, since a later one wants another secret."""
+        answers = []
+        for prompt, is_echoed in prompts:
+            answers.append("" if is_echoed or questions else login.password or "")
+            if not is_echoed:
+                questions.append(prompt.strip())
+        return answers
+
+    ways = [partial(transport.auth_publickey, login.user, key)] if key else []
+    if login.password is not None:
+        ways.append(partial(transport.auth_password, login.user, login.password, fallback=False))
+        ways.append(partial(transport.auth_interactive, login.user, answer))
+    for way in ways:
+        with suppress(paramiko.AuthenticationException):
+            way()
+        if transport.is_authenticated():
+            return
+        if not transport.is_active():
+            break
+    advice = "Check the user, and password or key_file."
+    if other := next((question for question in questions if question != questions[0]), None):
+        advice = (
+            f"After the password it asked for {quote(other)}. Use a key_file, or a user with no second step."
+        )
+    raise IntegrationError(f"{login.server} refused the login of {login.user}. {advice}")
 
 
 def _verified(login: Login, trusted: set[str]) -> paramiko.Transport:
@@ -69,7 +114,7 @@ def _verified(login: Login, trusted: set[str]) -> paramiko.Transport:
         with ExitStack() as unless_trusted:
             connection = socket.create_connection((login.host, login.port), login.timeout)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            transport = paramiko.Transport(connection, disabled_algorithms={"keys": refused})
+            transport = _Transport(connection, disabled_algorithms={"keys": refused})
             transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = login.timeout
             unless_trusted.callback(transport.close)
             try:
