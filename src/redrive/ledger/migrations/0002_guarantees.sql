@@ -46,3 +46,9 @@ drop index key_files_by_object;
 drop index key_files_to_prune;
 create index key_files_by_object on key_files (integration, object, newest_capture, newest_run);
 create index key_files_to_prune on key_files (integration, lasting, newest_capture, newest_run);
+
+-- Locks that the queue of jobs holds while it makes its own tables, where a pooler keeps it from locking a session.
+create table advisory_locks (
+    id bigint primary key,
+    taken_at bigint not null  -- In seconds since 1970.
+);
