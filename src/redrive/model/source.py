@@ -77,12 +77,26 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class Writers:
+    """Transactions that are open in a source, and whose rows a read does not see yet."""
+
+    oldest: int | None = None
+    """The lowest of their ids. The source gives out ids in rising order."""
+    newest: int | None = None
+    names: frozenset[str] = frozenset()
+    """Tells them apart where some have no id yet."""
+
+
+@dataclass(frozen=True)
 class Horizon:
     """A time by the source's clock, such that a read sees every change that is stamped earlier."""
 
     instant: datetime
     offset: timedelta = timedelta()
     """Of the source's own zone, in which wall times may be stamped."""
+    writers: Writers = Writers()
+    undated: Writers = Writers()
+    """Those of the writers whose start the source does not tell, so that `instant` may be later."""
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,13 @@ class Scanner(Session):
     def horizon(self) -> Horizon:
         """Asked before the read begins, so that no transaction can end unnoticed between the two."""
 
+    def lock_tables(self, relation: str) -> None:
+        """Wait for whoever is altering the relation's tables, and keep others from it until the read ends."""
+
+    def rewritten(self) -> str | None:
+        """Name a locked table that has been rewritten since the snapshot, and so may look empty."""
+        return None
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         """A transaction, even if the server has hung up since the last."""

@@ -1,5 +1,6 @@
 """A table or a query as a source."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ from redrive.model.types import Field, Form, plain_name
 _TOKENS = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?\*/)|'[^']*'|"[^"]*"|`[^`]*`|\$(\w*)\$.*?\$\2\$|\S""", re.S
 )
+_MOST_SNAPSHOTS = 5
 
 
 class SourceSettings(Settings):
@@ -86,14 +88,7 @@ class SqlSource:
             return
         with self._scanners.borrow() as self._scanner:
             try:
-                with self._blaming():
-                    if not self._scanner.exists():
-                        raise IntegrationError(f"There is no database {self._scanner.address}.")
-                    if self.tracking.cursor is not None:
-                        self._horizon = self._scanner.attempt(self._scanner.horizon)
-                with self._scanner.reading():
-                    with self._blaming():
-                        self._view = self._describe()
+                with self._snapshot() as self._view:
                     if self.tracking.cursor is not None:
                         self._cursor(self.tracking.cursor)
                     yield
@@ -101,6 +96,27 @@ class SqlSource:
                 self._view = None
                 if not self._table:  # A query may have left variables or settings in its session.
                     self._scanner.disconnect()
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[_View]:
+        """Open a transaction whose snapshot is no older than the storage of the tables that it reads."""
+        scanner = self._scanner
+        for attempt in itertools.count(1):
+            with self._blaming():
+                if not scanner.exists():
+                    raise IntegrationError(f"There is no database {scanner.address}.")
+                if self.tracking.cursor is not None:
+                    self._horizon = scanner.attempt(scanner.horizon)
+            with scanner.reading():
+                with self._blaming():
+                    view = self._describe()
+                    if self._table:  # Describing a query has locked its tables.
+                        scanner.lock_tables(view.relation)
+                    if (table := scanner.rewritten()) and attempt == _MOST_SNAPSHOTS:
+                        raise _raced(table)
+                if not table:
+                    yield view
+                    return
 
     def read(self, capture: Capture, names: Sequence[str] | None = None) -> Iterator[Piece]:
         with self.frozen(), self._blaming():
@@ -116,6 +132,8 @@ class SqlSource:
             for rows in self._scanner.stream([(field.name, field.type) for field in fields], rest):
                 empty = False
                 yield _piece(fields, rows)
+            if table := self._scanner.rewritten():  # A function locks its tables only when it is called.
+                raise _raced(table)
             if empty:
                 yield Piece.empty(fields)
 
@@ -159,6 +177,11 @@ class SqlSource:
             yield
         except IntegrationError as error:
             raise IntegrationError(f"Cannot read {self._name}. {error}", temporary=error.temporary) from None
+
+
+def _raced(table: str) -> IntegrationError:
+    message = f"{table} was rewritten while it was read, so rows may have been missed. Run it again."
+    return IntegrationError(message, temporary=True)
 
 
 def _without_terminator(query: str) -> str:

@@ -12,7 +12,7 @@ from redrive.connectors.sql.mysql import catalogue, types
 from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
 from redrive.connectors.sql.scanner import Columns, Scanner
 from redrive.connectors.sql.table import Table, TableName, quoted
-from redrive.model.source import PIECE_BYTES, Horizon
+from redrive.model.source import PIECE_BYTES, Horizon, Writers
 from redrive.model.types import Kind, ValueType
 from redrive.values.text import canonical_text
 
@@ -25,6 +25,13 @@ _TIMES = {7: "timestamp", 11: "time", 12: "datetime"}
 _PLAIN = {4: "float", 5: "double", 10: "date", 13: "year", 242: "vector", 245: "json"}
 _DECIMAL, _BIT, _BINARY, _UNSIGNED = 246, 16, 63, 32
 
+_TRANSACTIONS = """
+    select trx_id, timestampdiff(second, trx_started, now()), trx_rows_modified + trx_lock_structs > 0
+           and (ifnull(db = database(), true) or trx_started < now() - interval 10 second)
+    from information_schema.innodb_trx left join information_schema.processlist on id = trx_mysql_thread_id
+    where trx_mysql_thread_id <> connection_id() and (trx_mysql_thread_id <> 0 or trx_rows_modified > 0)
+"""
+
 
 class MysqlScanner(MysqlSession, Scanner):
     def _configure(self) -> None:
@@ -34,7 +41,11 @@ class MysqlScanner(MysqlSession, Scanner):
         self.run("set session transaction isolation level repeatable read")
 
     def _begin(self, writing: bool) -> None:
-        self.run("start transaction with consistent snapshot, read only")
+        # The snapshot is taken by the first read of a row, which comes after `lock_tables`.
+        self.run("start transaction read only")
+
+    def lock_tables(self, relation: str) -> None:
+        self.run(f"select 1 from {relation} limit 0")
 
     def table(self, name: TableName) -> Table | None:
         return catalogue.read_table(self, name)
@@ -59,14 +70,15 @@ class MysqlScanner(MysqlSession, Scanner):
         now, offset = self.rows(
             "select now(6), timestampdiff(second, now(), convert_tz(now(), '+00:00', @@global.time_zone))"
         )[0]
-        age = None
+        found = []
         self.run("set time_zone = system")  # Servers differ on the zone of `trx_started`, but for this one.
         with suppress(Rejected):  # It takes the PROCESS right.
-            query = "select timestampdiff(second, min(trx_started), now()) from information_schema.innodb_trx"
-            age = self.rows(f"{query} where trx_mysql_thread_id not in (0, connection_id())")[0][0]
+            found = self.rows(_TRANSACTIONS)
         self.run("set time_zone = '+00:00'")
-        open_for = timedelta(seconds=0 if age is None else age + 1)
-        return Horizon(now.replace(tzinfo=UTC) - open_for, timedelta(seconds=offset or 0))
+        open_for = timedelta(seconds=max((age + 1 for _, age, _ in found), default=0))
+        ids = [int(id) for id, _, may_write in found if may_write]
+        writers = Writers(min(ids, default=None), max(ids, default=None))
+        return Horizon(now.replace(tzinfo=UTC) - open_for, timedelta(seconds=offset or 0), writers)
 
     def stream(self, columns: Columns, rest: str) -> Iterator[pa.Table]:
         driver: Any = self._connection

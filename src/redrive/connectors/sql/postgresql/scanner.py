@@ -2,11 +2,11 @@
 
 import selectors
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import pyarrow as pa
 
-from redrive.connectors.sql.postgresql import catalogue, types
+from redrive.connectors.sql.postgresql import activity, catalogue, rewrites, types
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
 from redrive.connectors.sql.scanner import Columns, Scanner
 from redrive.connectors.sql.table import Table, TableName, quoted
@@ -17,11 +17,6 @@ _TABLES = """
     select relname::text from pg_class c join pg_namespace n on n.oid = relnamespace
     where nspname = {schema} and relkind in ('r', 'p') and not relispartition
     and not exists (select from pg_depend where objid = c.oid and deptype = 'e') order by 1
-"""
-# A transaction that has only read so far counts too: what it writes later is stamped with its start.
-_HORIZON = """
-    select least(now(), min(xact_start)), extract(timezone from now())::int from pg_stat_activity
-    where datname = current_database() and backend_type <> 'autovacuum worker'
 """
 
 _BLOCKS_IN_A_PIECE = 16
@@ -51,8 +46,13 @@ class PostgresqlScanner(PostgresqlSession, Scanner):
         ]
 
     def horizon(self) -> Horizon:
-        instant, offset = self.rows(_HORIZON)[0]
-        return Horizon(instant, timedelta(seconds=offset))
+        return activity.read_horizon(self)
+
+    def lock_tables(self, relation: str) -> None:
+        self.defer(f"select from {relation} limit 0")
+
+    def rewritten(self) -> str | None:
+        return rewrites.find_rewritten(self)
 
     def moment(self, since: datetime) -> str:
         return f"'{since.isoformat(' ')}+00:00'"  # A column of wall times ignores the offset.
