@@ -103,6 +103,22 @@ def postgresql(durable: bool = False, version: str = "", certificate: Path | Non
 
 
 @contextmanager
+def standby(primary: Server) -> Iterator[Server]:
+    """Run a hot standby that streams from a PostgreSQL server."""
+    programs, port = Path(primary.command[0]).parent, free_port()
+    url = f"postgresql://postgres@{HOST}:{port}/postgres"
+    with _folder() as folder:
+        data = f"-D{folder}/data"
+        copying = [f"--dbname={primary.url}", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+        _prepare([programs / "pg_basebackup", data, *copying], folder)
+        # It takes the primary's settings, and of two for one name the later holds.
+        own = [data, f"--port={port}", f"--unix_socket_directories={folder}"]
+        command: Command = [*primary.command, *own]
+        with Server(url, command, folder, lambda: psycopg.connect(url).close(), signal.SIGQUIT) as running:
+            yield running
+
+
+@contextmanager
 def mariadb(durable: bool = False, certificate: Path | None = None) -> Iterator[Server]:
     """Its URL names no database."""
     server = require("mariadbd", "mariadb-server-core")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
 import pyarrow as pa
 
 from redrive.ledger.leases import Lease
@@ -26,6 +27,17 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Hold:
+    """Transactions that were open during a read, and where reads start until they have ended."""
+
+    start: int | None
+    """A cursor value. None is the very start."""
+    newest: int | None = None
+    """The highest of their ids."""
+    names: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class StoredCursor:
     basis: str | None = None
     """A digest of the source and target that it holds for. None holds for any."""
@@ -37,12 +49,24 @@ class StoredCursor:
     """The run that left the digests."""
     completed: bool = False
     """Whether that run ended as `succeeded` or `partial`."""
+    base: int | None = None
+    """The cursor value that the overlap is counted from. None stands for the position."""
+    holds: tuple[Hold, ...] = ()
 
 
 def get(ledger: Ledger, place: Place) -> StoredCursor:
     if not (row := ledger.database.row(f"select * from cursors where {_AT}", *place)):
         return StoredCursor()
-    return StoredCursor(row["basis"], row["position"], row["floor"], row["seen_by"], bool(row["completed"]))
+    holds = msgspec.json.decode(row["holds"], type=tuple[Hold, ...])
+    return StoredCursor(
+        row["basis"],
+        row["position"],
+        row["floor"],
+        row["seen_by"],
+        bool(row["completed"]),
+        row["base"],
+        holds,
+    )
 
 
 def places(ledger: Ledger, integration: str) -> list[Place]:
@@ -53,7 +77,8 @@ def places(ledger: Ledger, integration: str) -> list[Place]:
 def save(lease: Lease, place: Place, cursor: StoredCursor) -> None:
     with lease.transaction():
         lease.ledger.database.run(f"delete from cursors where {_AT}", *place)
-        lease.ledger.database.insert("cursors", place._asdict() | vars(cursor))
+        holds = msgspec.json.encode(cursor.holds).decode()
+        lease.ledger.database.insert("cursors", place._asdict() | vars(cursor) | {"holds": holds})
 
 
 def add_seen(lease: Lease, place: Place, run: int, chunks: Iterable[pa.Table]) -> Callable[[], None]:
@@ -103,6 +128,15 @@ def has_delivered(ledger: Ledger, place: Place) -> bool:
             place.object,
         )
     )
+
+
+def runs_with_values(ledger: Ledger, place: Place) -> list[int]:
+    """List the runs whose snapshots still hold records of the object, newest first."""
+    sql = (
+        "select distinct origin from runs join pieces on origin = runs.id"
+        " where integration = ? and object = ? and state is not null order by origin desc"
+    )
+    return [row["origin"] for row in ledger.database.rows(sql, place.integration, place.object)]
 
 
 def file_name(place: Place, run: int, chunk: int) -> str:

@@ -3,23 +3,33 @@
 import hashlib
 import json
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyroaring import BitMap
 
+from redrive.engine.cursors.layouts import LayoutChange
 from redrive.engine.cursors.marks import Mark
+from redrive.engine.cursors.recognition import Background
 from redrive.engine.cursors.sieve import Sieve
 from redrive.engine.cursors.window import Window
 from redrive.engine.plans.route import Intake
 from redrive.ledger import changes, cursors, groups
 from redrive.ledger.changes import Change
 from redrive.ledger.cursors import Place, StoredCursor
+from redrive.ledger.snapshots import Snapshot
+from redrive.model.outcomes import Outcome
 from redrive.model.refs import Part, as_array
-from redrive.model.source import Capture, Piece, Source, Tracking, tracking_of
+from redrive.model.source import Capture, Keyed, Piece, Source, Tabular, Tracking, tracking_of
 from redrive.model.statuses import OPEN, ErrorKind, Status
+from redrive.model.types import Field
+from redrive.steps.matching import alike
+
+_MAY_REPEAT = Outcome(
+    "it may have been delivered before the source's columns changed", kind=ErrorKind.IN_DOUBT
+)
 
 
 @dataclass
@@ -32,8 +42,6 @@ class Scan:
     intake: Intake
     object: str
     side: str = ""
-    key: Sequence[str] = ()
-    """Fields that stand for the whole record, so that a change in any other is not noticed."""
     basis: Sequence[str] = ()
     """What else the cursor holds for, such as the target. When that changes, all is read again."""
     once: bool = False
@@ -41,6 +49,10 @@ class Scan:
     delivered is dropped, and what it left out is superseded as it is captured again."""
     in_full: bool = False
     """Reads and compares everything each time, whatever the cursor says."""
+    holds_doubts: bool = True
+    """Records that may be repeats fail as in doubt. A caller that drops repeats by itself turns it off."""
+    unused: Callable[[tuple[Field, ...]], Collection[str]] = lambda fields: ()
+    """Names those of the fields that have no effect on what is delivered."""
 
     @property
     def place(self) -> Place:
@@ -48,27 +60,37 @@ class Scan:
 
     def resumes(self, tracking: Tracking) -> bool:
         """Whether it knows what an earlier run saw of this source."""
-        stored = cursors.get(self.intake.lease.ledger, self.place)
-        return stored.seen_by is not None and stored.basis == self._basis(tracking)
+        stored = self._stored(tracking, None)
+        return stored is not None and stored.seen_by is not None
 
-    def restart(self) -> None:
-        """For a target that has lost its rows. It holds even if this run fails."""
+    def earlier_fields(self) -> tuple[Field, ...]:
+        """Give the source's fields as the last read found them."""
+        lease = self.intake.lease
+        run = cursors.get(lease.ledger, self.place).seen_by or 0
+        return Snapshot(lease.ledger, lease.integration, run, self.object, "", ()).with_known_fields().fields
+
+    def restart(self, why: str = "The target has lost its rows") -> None:
+        """Forget the cursor, even if this run fails."""
         if cursors.get(self.intake.lease.ledger, self.place) != StoredCursor():
-            self._note("The target has lost its rows, so everything is read again.")
+            self._note(f"{why}, so everything is read again.")
             cursors.save(self.intake.lease, self.place, StoredCursor())
 
     def read(self, source: Source) -> Iterator[Piece]:
         """The records that no completed run has seen as they are now."""
-        return self.sift(source.read, tracking_of(source))
+        return self.sift(source.read, tracking_of(source), source)
 
-    def sift(self, read: Callable[[Capture], Iterable[Piece]], tracking: Tracking) -> Iterator[Piece]:
+    def sift(
+        self, read: Callable[[Capture], Iterable[Piece]], tracking: Tracking, source: Source | None = None
+    ) -> Iterator[Piece]:
         """The same, for any function that reads."""
         lease, run = self.intake.lease, self.intake.run
         cursors.prune(lease, self.place)
-        stored = self._holding_for(tracking)
+        if (stored := self._stored(tracking, source)) is None:
+            self._note("The source or the target has changed, so everything is read again.")
+        stored = replace(stored or StoredCursor(), basis=self._basis(tracking))
         start = StoredCursor() if self.intake.again else stored
         least = start.floor if self.once else None
-        window = Window(self.object, tracking, start.position, least, self.in_full)
+        window = Window(self.object, tracking, start, least, self.in_full)
         bookmarks = deque([start.position], maxlen=1)
         since = start.position if tracking.keeps_state else _text(window.since())
         capture = Capture(
@@ -77,7 +99,7 @@ class Scan:
             horizon=window.limit,
             bookmark=bookmarks.append,
         )
-        with Sieve(lease.ledger.folder, window, self.key, keeps_all=self.once) as sieve:
+        with Sieve(lease.ledger.folder, window, self._background(source) if self.once else None) as sieve:
             captured = 0
             for piece in sieve.sift(read(capture), self._seen(start)):
                 captured += piece.values.num_rows
@@ -88,23 +110,58 @@ class Scan:
                 f"No record has a number or an ISO 8601 time in {tracking.cursor}, "
                 "so each run compares them all."
             )
+        if sieve.doubtful and self.holds_doubts:
+            self._doubt(sieve.doubtful)
         floor = window.next_since()
         position = bookmarks[-1] if tracking.keeps_state else _text(window.reached())
         held = replace(stored, seen_by=run, completed=False)
-        moved = StoredCursor(stored.basis, position, floor.order if floor else None, run, True)
+        moved = StoredCursor(
+            stored.basis, position, floor and floor.order, run, True, window.next_base(), window.next_holds()
+        )
         self.intake.on_capture.append(lambda: self._hold(held, start, sieve.met_again))
         self.intake.on_completion.append(lambda: cursors.save(lease, self.place, moved))
 
     def _basis(self, tracking: Tracking) -> str:
-        facts = json.dumps([tracking.identity, tracking.cursor, list(self.key), *self.basis])
+        facts = json.dumps([tracking.identity, tracking.cursor, [], *self.basis])
         return hashlib.sha256(facts.encode()).hexdigest()[:32]
 
-    def _holding_for(self, tracking: Tracking) -> StoredCursor:
-        basis, stored = self._basis(tracking), cursors.get(self.intake.lease.ledger, self.place)
-        if stored.basis in (None, basis):
-            return replace(stored, basis=basis)
-        self._note("The source or the target has changed, so everything is read again.")
-        return StoredCursor(basis)
+    def _stored(self, tracking: Tracking, source: Source | None) -> StoredCursor | None:
+        """Give the cursor, unless it is for another source or target. Its column may have been renamed."""
+        stored = cursors.get(self.intake.lease.ledger, self.place)
+        if stored.basis in (None, self._basis(tracking)):
+            return stored
+        if tracking.cursor is None or not isinstance(source, Tabular):
+            return None
+        successors = LayoutChange(self.earlier_fields(), source.fields()).successors
+        names = (old.name for old, new in successors.items() if alike(tracking.cursor, [new.name]))
+        return stored if stored.basis in (self._basis(replace(tracking, cursor=n)) for n in names) else None
+
+    def _background(self, source: Source | None) -> Background:
+        key = source.key if isinstance(source, Keyed) else tuple
+        return Background(self.earlier_fields(), self._captured, key, self.unused)
+
+    def _captured(self) -> Iterator[Piece]:
+        ledger = self.intake.lease.ledger
+        for run in cursors.runs_with_values(ledger, self.place):
+            snapshot = Snapshot.of_run(ledger, run)[self.object]
+            names = [field.name for field in snapshot.fields]
+            for part in reversed(snapshot.parts()):
+                saved = snapshot.read(part, names)
+                yield Piece(snapshot.fields, saved.captured.select(names), unreadable=saved.unreadable)
+
+    def _doubt(self, numbers: BitMap) -> None:
+        """Have those records fail as they are captured, since nobody knows whether they would be repeats."""
+        lease, run = self.intake.lease, self.intake.run
+
+        def record() -> None:
+            parts = Snapshot.of_run(lease.ledger, run)[self.object].parts()
+            doubts = [
+                Change(Part(piece, held & numbers), _MAY_REPEAT) for piece, held in parts if held & numbers
+            ]
+            changes.record(lease, doubts, {run: run})
+
+        self.intake.held[self.object] = numbers
+        self.intake.on_capture.append(record)
 
     def _seen(self, cursor: StoredCursor) -> Iterator[pa.Table]:
         """Only the records that a failed run left out keep their number."""
@@ -117,7 +174,7 @@ class Scan:
             if not (cursor.completed or self.once):
                 table = table.filter(table["number"].is_null())
             kept = pc.if_else(pc.is_in(table["number"], numbers), table["number"], None)
-            yield pa.table({"digest": table["digest"], "number": kept})
+            yield table.set_column(table.column_names.index("number"), "number", kept)
 
     def _left_out(self, run: int) -> list[Part]:
         """What is in doubt may have been written, so it waits in its own run."""

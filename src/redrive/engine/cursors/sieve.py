@@ -1,11 +1,11 @@
 """Drops the records that were seen before, and remembers those that the next run will meet again.
 
-The memory is a table of `digest` and `number`. A number marks a record as captured by the run that left
-the memory, and so it counts as seen only if that run completed. A record that has changed is forgotten as
-soon as its new form is captured, so it arrives if it changes back.
+In the memory, a number marks a record as captured by the run that left it, and so it counts as seen only if
+that run completed. A record that has changed is forgotten as soon as its new form is captured, so it arrives
+if it changes back.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,104 +14,118 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.engine.cursors import spool
-from redrive.engine.cursors.fingerprints import among, as_set, record_digests, turns
-from redrive.engine.cursors.marks import Mark
-from redrive.engine.cursors.spool import PieceSpool, Spool, shares
-from redrive.engine.cursors.window import Window
+from redrive.engine.cursors.fingerprints import among, as_set, record_digests
+from redrive.engine.cursors.memory import with_cells
+from redrive.engine.cursors.pairing import Pairing
+from redrive.engine.cursors.recognition import Background, Recognition
+from redrive.engine.cursors.spool import PieceSpool, Spool
+from redrive.engine.cursors.window import Window, reaches
 from redrive.model.source import Piece
 from redrive.values.converted import whole
 
 
 class Sieve(ExitStack):
-    def __init__(self, folder: Path, window: Window, key: Sequence[str], keeps_all: bool) -> None:
-        """`keeps_all` remembers the captured records that are below the next run's reach, too."""
+    def __init__(self, folder: Path, window: Window, once: Background | None) -> None:
+        """`once` is given for records that must not be delivered twice."""
         super().__init__()
         self.met_again = BitMap()
         """The numbers that came with the records of `before` which were read again."""
+        self.doubtful = BitMap()
+        """The numbers of the captured records that may have been delivered before."""
         self._window = window
-        self._key = key
-        self._keeps_all = keeps_all
+        self._once = once
         self._captured = 0
         self._folder = folder
-        self._after = self.enter_context(Spool(folder))
+        self._after = self._spool()
 
     def sift(self, pieces: Iterable[Piece], before: Iterable[pa.Table]) -> Iterator[Piece]:
-        """The records that are new or changed. One of `before` that has a number is let through again."""
-        known = self.enter_context(Spool(self._folder))
+        """Give the records that are new or changed, and those of `before` that have a number."""
+        known, remembered = self._spool(), self._spool()
         for table in before:
-            known.add(table)
+            if self._once:
+                remembered.add(table.append_column("row", pa.arange(known.rows, known.rows + len(table))))
+            known.add_digests(table["digest"], number=table["number"])
         placed = map(self._within_window, pieces)
-        return self._compared(placed, known) if known.rows else self._all(placed)
+        return self._compared(placed, known, remembered) if known.rows else self._all(placed)
 
     def memory(self) -> Iterator[pa.Table]:
-        floor, waiting = self._floor(), []
+        floor, waiting = self._window.next_since(), []
         for table in self._after:
-            stays = pc.or_(table["number"].is_null(), _reaches(table["order"], floor))
-            waiting.append(table.filter(stays).select(["digest", "number"]))
+            if not self._once:  # Else all that was captured stays, since the run may yet fail.
+                stays = pc.or_(table["number"].is_null(), reaches(table["order"], floor))
+                table = table.filter(stays).select(["digest", "number"])
+            waiting.append(table)
             if sum(map(len, waiting)) >= spool.ROWS_AT_ONCE:
-                yield pa.concat_tables(waiting)
+                yield pa.concat_tables(waiting, promote_options="default")
                 waiting = []
         if any(map(len, waiting)):
-            yield pa.concat_tables(waiting)
+            yield pa.concat_tables(waiting, promote_options="default")
 
-    def _floor(self) -> Mark | None:
-        floor = self._window.next_since()
-        return None if self._keeps_all else floor
+    def _spool(self) -> Spool:
+        return self.enter_context(Spool(self._folder))
 
     def _within_window(self, piece: Piece) -> tuple[Piece, pa.Array]:
-        """A source may give more than it was asked for."""
+        """Drop what a source gives beyond what it was asked for."""
         orders = self._window.see(piece)
-        inside = _reaches(orders, self._window.since())
+        inside = reaches(orders, self._window.since())
         if not inside.false_count:
             return piece, orders
         return piece.take(pc.indices_nonzero(inside)), orders.filter(inside)
 
     def _all(self, placed: Iterable[tuple[Piece, pa.Array]]) -> Iterator[Piece]:
-        """With nothing to compare with, only the records near the top need a digest."""
+        """Give every record. With nothing to compare with, only those near the top need a digest."""
         for piece, orders in placed:
             yield piece
-            near = pc.indices_nonzero(_reaches(orders, self._floor())).cast(pa.int64())
-            digests = record_digests(piece if len(near) == len(orders) else piece.take(near), self._key)
-            self._remember(digests, pc.add(near, self._captured + 1), orders.take(near))
+            floor = None if self._once else self._window.lowest_next_since()
+            near = pc.indices_nonzero(reaches(orders, floor)).cast(pa.int64())
+            piece = piece if len(near) == len(orders) else piece.take(near)
+            self._remember(piece, record_digests(piece), pc.add(near, self._captured + 1), orders.take(near))
             self._captured += len(orders)
 
-    def _compared(self, placed: Iterable[tuple[Piece, pa.Array]], known: Spool) -> Iterator[Piece]:
-        pieces, found = self.enter_context(PieceSpool(self._folder)), self.enter_context(Spool(self._folder))
+    def _compared(
+        self, placed: Iterable[tuple[Piece, pa.Array]], known: Spool, remembered: Spool
+    ) -> Iterator[Piece]:
+        pieces, found = self.enter_context(PieceSpool(self._folder)), self._spool()
         for piece, orders in placed:
-            found.add_digests(record_digests(piece, self._key), order=orders)
+            found.add_digests(record_digests(piece), order=orders)
             pieces.add(piece)
-        fresh, start = self._fresh(found, known) if found.rows else BitMap(), 0
+        pairing, doubtful = Pairing(found.rows, known.rows), BitMap()
+        pairing.pair(found, known)
+        if self._once:
+            doubtful = Recognition(self._once, self._window, pairing, pieces, found, remembered).pair()
+            self._keep_absent(pairing, found, remembered)
+        self.met_again = pairing.numbers
+        fresh, start = pairing.new | pairing.undelivered | doubtful, 0
         for piece, table in zip(pieces, found, strict=True):
             positions = among(fresh, start, len(table))
             yield piece.take(positions)
             ranks = pc.index_in(pa.arange(0, len(table)), positions).cast(pa.int64())
-            self._remember(table["digest"], pc.add(ranks, self._captured + 1), table["order"])
+            numbers = pc.add(ranks, self._captured + 1)
+            self._remember(piece, table["digest"], numbers, table["order"])
+            self.doubtful |= as_set(numbers.take(among(doubtful, start, len(table))))
             self._captured, start = self._captured + len(positions), start + len(table)
 
-    def _fresh(self, found: Spool, known: Spool) -> BitMap:
-        fresh = BitMap()
-        for now, before in shares(found, known):
-            before = before.take(pc.sort_indices(before["number"].is_valid()))
-            ours, theirs = whole(now["digest"]), whole(before["digest"])
-            if not self._key and len(pc.unique(ours)) < len(ours):
-                ours, theirs = _told_apart(ours), _told_apart(theirs)
-            places = pc.index_in(ours, theirs)
-            numbers = before["number"].take(places)
-            fresh |= as_set(now["row"].filter(pc.or_(places.is_null(), numbers.is_valid())))
-            self.met_again |= as_set(numbers)
-        return fresh
+    def _keep_absent(self, pairing: Pairing, found: Spool, remembered: Spool) -> None:
+        """Go on remembering records that this read lacked, as while their table is being reloaded.
 
-    def _remember(self, digests: pa.Array, numbers: pa.Array, orders: pa.Array) -> None:
-        self._after.add(pa.table({"digest": digests, "number": numbers, "order": orders}))
+        One whose cursor value a new record has may have changed into that record, and is forgotten.
+        """
+        for table in pairing.missed_in(remembered):
+            if "order" not in table.column_names:
+                continue
+            is_near = pc.and_(table["order"].is_valid(), reaches(table["order"], self._window.since()))
+            table = table.filter(pc.and_(is_near, table["number"].is_null())).drop_columns("row")
+            for new in pairing.new_in(found) if len(table) else ():
+                table = table.filter(pc.invert(pc.is_in(table["order"], whole(new["order"]))))
+            self._window.count_in(whole(table["order"]))
+            self._after.add(table)
 
-
-def _reaches(orders: pa.Array, floor: Mark | None) -> pa.Array:
-    if floor is None:
-        return pa.repeat(True, len(orders))
-    return pc.greater_equal(orders, floor.order).fill_null(True)
-
-
-def _told_apart(digests: pa.Array) -> pa.Array:
-    """Numbers equal records in turn, so that a second one is new where only one was seen."""
-    numbers = turns(digests).cast(pa.string()).view(pa.binary())
-    return pc.binary_join_element_wise(digests.cast(pa.binary()), numbers, b"")
+    def _remember(self, piece: Piece, digests: pa.Array, numbers: pa.Array, orders: pa.Array) -> None:
+        table = pa.table({"digest": digests, "number": numbers, "order": orders})
+        if (
+            self._once
+        ):  # A captured record far below the top matters only after a failure, and has its snapshot.
+            is_near = whole(pc.or_(numbers.is_null(), reaches(orders, self._window.lowest_next_since())))
+            self._after.add(with_cells(table.filter(is_near), piece.take(pc.indices_nonzero(is_near))))
+            table = table.filter(pc.invert(is_near))
+        self._after.add(table)

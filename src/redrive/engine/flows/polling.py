@@ -54,7 +54,7 @@ class Poll:
             # An event that is captured again would start from the first step, where a replay goes on from
             # the one that failed. So the cursor moves with the capture, however the delivery ends.
             early = replace(intake, on_completion=intake.on_capture) if self._keeps_events else intake
-            pieces = Scan(early, EVENTS, once=True).read(self.source)
+            pieces = Scan(early, EVENTS, once=True, holds_doubts=not self._key).read(self.source)
         else:
             pieces = FileMemory(intake, EVENTS).read(self.source, not (intake.again or self._key))
         return self._with_new_keys(intake, pieces) if self._key else pieces

@@ -40,6 +40,8 @@ class Intake:
     notes: list[str] = field(default_factory=list)
     passed_over: set[int] = field(default_factory=set)
     """Earlier runs that hold unresolved records of a file that was passed over."""
+    held: dict[str, BitMap] = field(default_factory=dict)
+    """By object, the numbers of records that get their outcome with the capture, and are not delivered."""
     on_capture: list[Callable[[], None]] = field(default_factory=list)
     """Called in the ledger transaction that makes the snapshot count."""
     on_completion: list[Callable[[], None]] = field(default_factory=list)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from pyroaring import BitMap
+
 from redrive.engine.delivery.itinerary import Itinerary
 from redrive.engine.plans.planner import Planner
 from redrive.engine.plans.route import Intake, Route, in_delivery_order
@@ -13,6 +15,7 @@ from redrive.ledger.pieces import Recorder
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import IntegrationError
 from redrive.model.progress import Progress
+from redrive.model.refs import Part
 
 
 def conduct(turn: Turn, intake: Intake) -> None:
@@ -59,7 +62,13 @@ def carry_out(turn: Turn, intake: Intake, routes: Sequence[Route]) -> None:
         for hook in intake.on_capture:
             hook()
         held = _hold_if_restored(intake, recorder, routes)
-    parts = [part for route in routes if route.object not in held for part in recorder.parts(route.object)]
+    parts = [
+        Part(piece, left)
+        for route in routes
+        if route.object not in held
+        for piece, numbers in recorder.parts(route.object)
+        if (left := numbers - intake.held.get(route.object, BitMap()))
+    ]
     Itinerary(turn, routes, planner, {run: run}).deliver({run: snapshots}, {run: parts})
 
 

@@ -52,3 +52,11 @@ create table advisory_locks (
     id bigint primary key,
     taken_at bigint not null  -- In seconds since 1970.
 );
+
+
+-- Where a cursor's next read starts --------------------------------------------------------------------------
+
+-- The overlap is counted from `base`, which passes over numbers that are far too high.
+alter table cursors add base bigint;
+-- JSON: the transactions that were open in the source, and where reads start until they have ended.
+alter table cursors add holds text not null default '[]';
