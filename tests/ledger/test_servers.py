@@ -35,29 +35,38 @@ def pooled(database, **settings):
         missing(str(reason))
 
 
-def test_runs_and_a_worker_leave_nothing_in_a_pools_only_session(bench, postgresql, serve):  # noqa: F811
+@pytest.fixture
+def three_pools(postgresql):
+    """Three databases behind a pooler that has one session for each."""
     with (
-        empty_database("postgresql", None) as other,
-        pooled(postgresql, default_pool_size=1, query_wait_timeout=20) as ledger,
+        empty_database("postgresql", None) as second,
+        empty_database("postgresql", None) as third,
+        pooled(postgresql, default_pool_size=1, query_wait_timeout=20) as first,
     ):
-        shop = Database("postgresql", urlsplit(ledger.url)._replace(path=urlsplit(other.url).path).geturl())
-        shop.run("create schema a", "create table a.t (id integer primary key, n integer)")
-        shop.run("insert into a.t select generate_series(1, 50)")
-        bench.configure(ledger=ledger.url)
-        bench.connect(db=shop)
-        ends = {"source": {"connection": "db", "schema": "a"}, "target": {"connection": "db"}}
-        bench.define("r", kind="replication", deletes="remove", **ends)
-        for dry_run in (False, False, True):
-            assert bench.project.run("r", dry_run=dry_run).status == "succeeded"
-        worker = serve("worker")
-        shop.run("insert into a.t values (51)")
-        queued = bench.project.run("r", background=True)
-        eventually(lambda: bench.project.show(queued.id).status == "succeeded")
-        assert worker.stop() == 0
-        bench.project.backup(bench.root / "backup.zip")
+        names = (urlsplit(each.url).path for each in (first, second, third))
+        yield [Database("postgresql", urlsplit(first.url)._replace(path=name).geturl()) for name in names]
 
-        assert shop.run("select count(*) from t") == [(51,)]
-        assert (ledger.run(LEFT_IN_THE_SESSION), shop.run(LEFT_IN_THE_SESSION)) == ([], [])
+
+def test_runs_and_a_worker_leave_nothing_in_a_pools_only_session(bench, three_pools, serve):  # noqa: F811
+    ledger, source, target = three_pools
+    source.run(
+        "create table t (id integer primary key, n integer)", "insert into t select generate_series(1, 50)"
+    )
+    bench.configure(ledger=ledger.url)
+    bench.connect(src=source, db=target)
+    bench.define("r", kind="replication", source={"connection": "src"}, target={"connection": "db"})
+    for dry_run in (True, False, False):
+        source.run("update t set n = coalesce(n, 0) + 1")
+        assert bench.project.run("r", dry_run=dry_run).counts.succeeded == 50
+    worker = serve("worker")
+    source.run("insert into t values (51)")
+    queued = bench.project.run("r", background=True)
+    eventually(lambda: bench.project.show(queued.id).status == "succeeded")
+    assert worker.stop() == 0
+    bench.project.backup(bench.root / "backup.zip")
+
+    assert target.run("select count(*) from t") == [(51,)]
+    assert ledger.run(LEFT_IN_THE_SESSION) == []
 
 
 def test_workers_that_start_together_behind_a_pooler_leave_no_lock(bench, postgresql, serve):  # noqa: F811

@@ -40,9 +40,7 @@ def connect(url: str, patience: timedelta, **options: Any) -> Connection:
     """Connect in autocommit. The server ends a transaction that has waited for longer than `patience`."""
     try:
         options |= libpq.verification(conninfo_to_dict(url))
-        connection = Connection.connect(
-            url, autocommit=True, application_name=APPLICATION, connect_timeout=10, **_KEEPALIVES, **options
-        )
+        connection = Connection.connect(url, autocommit=True, connect_timeout=10, **_KEEPALIVES, **options)
     except psycopg.ProgrammingError:  # Its words may quote the password.
         raise IntegrationError("ledger in redrive.yaml is not a URL that PostgreSQL can read.") from None
     try:
@@ -55,6 +53,8 @@ def connect(url: str, patience: timedelta, **options: Any) -> Connection:
 
 def _configure(connection: Connection, patience: timedelta) -> None:
     settings = {
+        # Not at login: PgBouncer would hand it on to a client with no name, which might then be ended.
+        "application_name": f"'{APPLICATION}'",
         "jit": "off",  # Compiling a query of the history takes longer than running it.
         "idle_in_transaction_session_timeout": patience // timedelta(milliseconds=1),
         **libpq.no_transaction_timeout(connection),  # A backup or an upgrade is one transaction.
