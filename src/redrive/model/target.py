@@ -42,6 +42,11 @@ class Shape:
     """What the run should tell the user about this target."""
 
 
+def absence_of(column: str) -> str:
+    """Names the column of `Write.rows` that says which rows lack this one. No source has such a name."""
+    return f"\ufdd2{column}"
+
+
 @dataclass(frozen=True)
 class Write:
     """One batch of converted rows. The result must equal that of writing them one at a time, in order."""
@@ -68,6 +73,17 @@ class Write:
     """By position, the last `Outcome.memo` that the record was given."""
     log: Callable[[Any], None] = lambda entry: None
     """Stores a JSON value durably before it returns, for what a target cannot keep in its own receipts."""
+    version: str | None = None
+    """A column that is never NULL. A row is `SUPERSEDED` if the stored row has a higher value there."""
+
+    @property
+    def absent(self) -> dict[str, pa.ChunkedArray]:
+        """For each column that some rows lack, a boolean for each row. Their value in `rows` is NULL.
+
+        An update leaves the stored value alone there, and an insert gives the column its default.
+        """
+        names = set(self.rows.column_names)
+        return {c.name: self.rows[absence_of(c.name)] for c in self.columns if absence_of(c.name) in names}
 
 
 class Target(ABC):
@@ -81,6 +97,12 @@ class Target(ABC):
 
     publishes: bool = False
     """Whether writes take effect only together, at `finish`."""
+
+    takes_partial_rows: bool = False
+    """Whether it heeds `Write.absent`. If not, rows that lack different columns come in different writes."""
+
+    compares_versions: bool = False
+    """Whether it heeds `Write.version`, even while others write. It is asked after `describe`."""
 
     @abstractmethod
     def identity(self) -> str:

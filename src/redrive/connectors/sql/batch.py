@@ -6,10 +6,10 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.connectors.sql import finding, screens, sets
-from redrive.connectors.sql.faults import explain, with_reasons
+from redrive.connectors.sql import finding, screens, selective
+from redrive.connectors.sql.faults import STALE, Fault, explain, with_reasons
 from redrive.connectors.sql.receipts import Receipt
-from redrive.connectors.sql.writer import Job, Result, Writer, without
+from redrive.connectors.sql.writer import Job, Result, Writer, only, without
 from redrive.model.outcomes import SKIPPED, Outcomes
 from redrive.model.target import Operation, Write
 from redrive.model.types import Kind
@@ -22,11 +22,17 @@ def plan(writer: Writer, write: Write) -> tuple[Job, pa.Table]:
     names = key if write.operation is Operation.DELETE else tuple(column.name for column in write.columns)
     rows, unfit = finding.encode(writer, write.rows.select(names))
     keep_on_null = write.keep_on_null and bool(key)
-    return Job(write.operation, names, key, keep_on_null, write.returning, write.cut, unfit), rows
+    # A copy starts at the first bit of its buffer.
+    absent = {name: pa.concat_arrays(mask.chunks) for name, mask in write.absent.items() if name in names}
+    job = Job(write.operation, names, key, keep_on_null, write.returning, write.cut, unfit)
+    return replace(job, absent=absent, version=write.version), rows
 
 
 def apply(writer: Writer, job: Job, rows: pa.Table, write: Write, hopeful: bool) -> Receipt:
     kept = len(rows)
+    if any(writer.table.storage[name].counter for name in job.absent):
+        # An id that is generated for one row must not be one that another row brings.
+        move_counters(writer, job, rows, Receipt(kept, kept, job.known))
     with writer.session.savepoint("redrive_batch") as undo:
         result = _write(writer, job, rows, hopeful)
         if (cut := job.cut_after(result.faults)) is not None and cut < kept:
@@ -61,15 +67,24 @@ def move_counters(writer: Writer, job: Job, rows: pa.Table, receipt: Receipt) ->
 def _write(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Result:
     rows = without(rows, job.known)
     if not (job.returning and (key := _finding_key(writer, job, rows))):
-        return sets.write_rows(writer, job, rows, hopeful)
+        result = selective.write_rows(writer, job, rows, hopeful)
+        if job.returning and (stale := _stale(result.faults)):
+            keys = only(rows, stale).select(["pos", *(writer.table.slots[name] for name in job.key)])
+            result.returned.update((row[0], row[1:]) for row in finding.find(writer, keys, job.returning))
+        return result
 
     # Rows that can be found again are written as a set, and what they return is read separately.
     keys = rows.select(["pos", *(writer.table.slots[name] for name in key)])
     found = finding.find(writer, keys, job.returning) if job.operation is Operation.DELETE else None
-    faults = sets.write_rows(writer, replace(job, returning=()), rows, hopeful).faults
+    faults = selective.write_rows(writer, replace(job, returning=()), rows, hopeful).faults
     if found is None:
-        found = finding.find(writer, without(keys, faults), job.returning)
+        found = finding.find(writer, without(keys, faults.keys() - _stale(faults)), job.returning)
     return Result(faults, {row[0]: row[1:] for row in found})
+
+
+def _stale(faults: dict[int, Fault]) -> list[int]:
+    """Lists the superseded rows. They return what the stored row has, for later steps to go on with."""
+    return [position for position, fault in faults.items() if fault == STALE]
 
 
 def _finding_key(writer: Writer, job: Job, rows: pa.Table) -> tuple[str, ...]:

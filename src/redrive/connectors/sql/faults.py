@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from redrive.connectors.sql.table import ForeignKey, Table
 from redrive.connectors.sql.texts import as_text, positions
-from redrive.model.outcomes import Outcome, quote
+from redrive.model.outcomes import SUPERSEDED, Outcome, quote
+from redrive.model.target import absence_of
 
 
 class Fault(NamedTuple):
@@ -25,15 +26,21 @@ class Fault(NamedTuple):
     revealing: bool = False
     """The words may quote the record's values."""
 
+    def is_duplicate_of(self, key: Iterable[str]) -> bool:
+        return self.reason == _DUPLICATE and set(self.columns) == set(key)
+
 
 MISSING = Fault("matches no row to update")
 SEVERAL = Fault("matches more than one row")
 DROPPED = Fault("was dropped without an error, by a trigger or a rule of the table")
+STALE = Fault("has a lower version than the stored row")
+"""It is no failure: the record is superseded."""
 _REFUSED = "was refused"
+_DUPLICATE = "is already in the table"
 
 
 def duplicate(name: str, columns: tuple[str, ...], words: str) -> Fault:
-    return Fault("is already in the table", columns, name, words)
+    return Fault(_DUPLICATE, columns, name, words)
 
 
 def excluded(name: str, columns: tuple[str, ...], words: str) -> Fault:
@@ -74,7 +81,8 @@ def with_reasons(faults: Mapping[int, Fault], rows: pa.Table) -> dict[int, Fault
     """Gives each refusal its trigger's words, less the values, so that like refusals share a cause."""
     unnamed = [position for position, fault in faults.items() if fault.reason == _REFUSED]
     named = dict(faults)
-    columns = (_texts(rows, name, unnamed) for name in rows.column_names if unnamed)
+    names = [name for name in rows.column_names if not name.startswith(absence_of(""))]
+    columns = (_texts(rows, name, unnamed) for name in names if unnamed)
     for position, *values in zip(unnamed, *columns, strict=True):
         fault = faults[position]
         named[position] = fault._replace(reason=f"{_REFUSED}: {_without_values(fault.words, values)}")
@@ -98,6 +106,9 @@ def explain(faults: Mapping[int, Fault], rows: pa.Table | None, key: Sequence[st
     shown = cache(lambda name: dict(zip(faults, _shown(name, _texts(rows, name, faults)), strict=True)))
     outcomes: dict[int, Outcome] = {}
     for fault, places in grouped(faults).items():
+        if fault == STALE:
+            outcomes |= dict.fromkeys(places, SUPERSEDED)
+            continue
         column = fault.columns[0] if len(fault.columns) == 1 else fault.constraint
         values = [map(shown(name).get, places) for name in fault.columns or key if name in known]
         subjects = (

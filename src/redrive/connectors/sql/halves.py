@@ -117,6 +117,8 @@ def _is_divisible(writer: Writer, write: Write) -> bool:
     table, names = writer.table, [column.name for column in write.columns]
     if len(write.rows) < FEWEST_ROWS or write.returning or write.operation is Operation.DELETE:
         return False
+    absent = write.absent
+    names = [name for name in names if name not in absent]  # In their place, a default may clash.
     if not (table.predictable and table.uniques) or table.generates_ids(names):
         return False
     if write.cut(range(len(write.rows))) is not None:

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.connectors.sql.faults import Fault
+from redrive.connectors.sql.faults import STALE, Fault
 from redrive.connectors.sql.session import Session
 from redrive.connectors.sql.table import Table, quoted
 from redrive.model.target import Operation
@@ -31,12 +31,14 @@ class Job:
     cut: Callable[[Sequence[int]], int | None]
     known: dict[int, Fault]
     """Rows that are left out, since they are certain to fail."""
+    absent: Mapping[str, pa.BooleanArray] = field(default_factory=dict)
+    """For each column that some rows lack, whether the row of each `pos` does."""
+    version: str | None = None
 
     def cut_after(self, faults: Mapping[int, Fault]) -> int | None:
         """How many rows to keep. One that will be tried again has not failed yet."""
-        failed = sorted(
-            position for position, fault in (self.known | dict(faults)).items() if not fault.early
-        )
+        known = self.known | dict(faults)
+        failed = sorted(position for position, fault in known.items() if not (fault.early or fault == STALE))
         return self.cut(failed) if failed else None
 
     @property
@@ -85,6 +87,10 @@ class Writer(ABC):
         """Inserts all the rows in order, or raises Refusal and leaves the undoing to the caller."""
 
     @abstractmethod
+    def load_partial(self, job: Job, rows: pa.Table) -> None:
+        """Does what `load` does, and gives a column its default in the rows that lack it."""
+
+    @abstractmethod
     def stage(self, rows: pa.Table) -> None:
         """Makes these rows the contents of the temporary table `STAGE`, whatever their values."""
 
@@ -98,6 +104,10 @@ class Writer(ABC):
     @abstractmethod
     def value(self, name: str) -> str:
         """A staged value, with its column's type and collation."""
+
+    @abstractmethod
+    def bit(self, hex: str, position: str) -> str:
+        """Gives the condition that a bit is set in these bytes. Each byte counts from its lowest bit."""
 
     @abstractmethod
     def text(self, name: str) -> str:
@@ -150,7 +160,46 @@ class Writer(ABC):
 
     def new_value(self, job: Job, name: str) -> str:
         """What an update sets a column to."""
-        return f"coalesce({self.value(name)}, t.{quoted(name)})" if job.keep_on_null else self.value(name)
+        return self.updated(job, name, f"t.{quoted(name)}", self.value(name))
+
+    def updated(self, job: Job, name: str, old: str, new: str, position: str = "s.pos") -> str:
+        """Gives the SQL that chooses between a column's stored value and a row's."""
+        return (
+            f"coalesce({new}, {old})"
+            if job.keep_on_null
+            else self.unless_absent(job, name, new, old, position)
+        )
+
+    def unless_absent(self, job: Job, name: str, value: str, otherwise: str, position: str = "s.pos") -> str:
+        if name not in job.absent:
+            return value
+        return f"case when {self.lacks(job, name, position)} then {otherwise} else {value} end"
+
+    def lacks(self, job: Job, name: str, position: str = "s.pos") -> str:
+        """Gives the condition that the row at a position lacks a column."""
+        return self.bit(job.absent[name].buffers()[1].hex().decode(), position)
+
+    def outranks(self, name: str, version: str) -> str:
+        """Gives the condition that the stored row's version is higher than this one."""
+        return f"t.{quoted(name)} > {version}"
+
+    def narrowed(self, job: Job, rows: pa.Table) -> tuple[Job, pa.Table]:
+        """Drops the columns that all of these rows lack, and keeps in `absent` only those that matter."""
+        if not (job.absent and len(rows)):
+            return job, rows
+        counts = {
+            name: mask.take(rows["pos"].combine_chunks()).true_count for name, mask in job.absent.items()
+        }
+        # A statement needs a column.
+        names = tuple(name for name in job.columns if counts.get(name) != len(rows)) or job.columns[:1]
+        absent = {name: job.absent[name] for name in names if counts.get(name)}
+        if job.operation is Operation.INSERT and not self.table.view:
+            columns = self.table.columns
+            absent = {
+                n: mask for n, mask in absent.items() if columns[n].has_default or not columns[n].nullable
+            }
+        slots = (self.table.slots[name] for name in names)
+        return replace(job, columns=names, absent=absent), rows.select(["pos", *slots])
 
 
 def only(rows: pa.Table, positions: Collection[int]) -> pa.Table:

@@ -41,7 +41,10 @@ def _escaped(values: pa.Array) -> pa.Array:
 
 def tuples(rows: pa.Table, opening: str = "(", closing: str = ")") -> pa.Array:
     """Each row's literals, with commas between them."""
-    columns = [literals(column.combine_chunks()) for column in rows.columns]
+    return in_tuples([literals(column.combine_chunks()) for column in rows.columns], opening, closing)
+
+
+def in_tuples(columns: list[pa.Array], opening: str = "(", closing: str = ")") -> pa.Array:
     return joined(opening, pc.binary_join_element_wise(*columns, ","), closing)
 
 

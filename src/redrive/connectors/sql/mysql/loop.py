@@ -8,10 +8,12 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.mysql import literals, types
+from redrive.connectors.sql.mysql.catalogue import AUTO_INCREMENT
 from redrive.connectors.sql.mysql.literals import NULL
 from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import Table, listed, quoted
@@ -36,6 +38,7 @@ class _Failed(Refusal):
 def run(writer: MysqlWriter, job: Job, rows: pa.Table) -> Result:
     result, positions = Result(), rows["pos"].to_pylist()
     columns = [literals.literals(column.combine_chunks()) for column in rows.columns[1:]]
+    absent = {name: mask.to_pylist() for name, mask in job.absent.items()}
     together = job.operation is Operation.INSERT and writer.table.transactional and writer.checks_foreign_keys
     together = together and (writer.session.mariadb or not job.returning)
     indexes = _not_inserted(writer, job, rows, result) if together else range(len(rows))
@@ -47,6 +50,7 @@ def run(writer: MysqlWriter, job: Job, rows: pa.Table) -> Result:
         if kept is not None and position >= kept:
             break
         row = {name: column[index].as_py() for name, column in zip(job.columns, columns, strict=True)}
+        row = {name: text for name, text in row.items() if not (name in absent and absent[name][position])}
         try:
             with nullcontext() if writer.checks_foreign_keys else writer.session.savepoint("redrive_row"):
                 result.returned[position] = _write(writer, job, row)
@@ -58,12 +62,21 @@ def run(writer: MysqlWriter, job: Job, rows: pa.Table) -> Result:
     return result
 
 
+def values_of(table: Table, job: Job, rows: pa.Table) -> pa.Array:
+    """Gives each row as it stands after VALUES, with the default of each column that it lacks."""
+    columns = {name: literals.literals(rows[table.slots[name]].combine_chunks()) for name in job.columns}
+    for name, mask in job.absent.items():
+        if table.storage[name].counter != AUTO_INCREMENT:  # There DEFAULT would store 0, and NULL counts.
+            columns[name] = pc.if_else(mask.take(rows["pos"].combine_chunks()), "DEFAULT", columns[name])
+    return literals.in_tuples(list(columns.values()))
+
+
 def _not_inserted(writer: MysqlWriter, job: Job, rows: pa.Table, result: Result) -> Iterator[int]:
     """Inserts runs of rows, and yields in turn the indexes of those to try alone.
 
     One INSERT takes its rows in order, each with its triggers and foreign keys, and is undone as a whole.
     """
-    texts = literals.tuples(rows.drop_columns("pos"))
+    texts = values_of(writer.table, job, rows)
     statement = f"insert into {writer.table.name.sql} ({listed(job.columns)}) values ".encode()
     ending, positions = _returning(writer.table, job).encode(), rows["pos"].to_pylist()
     start, size = 0, 16
@@ -87,9 +100,12 @@ def _write(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
     if job.operation is Operation.INSERT:
         return _insert(writer, job, row)
     match = _match(job.key, row)
-    matched = len(session.rows(f"select 1 from {table} where {match} limit 2 for update"))
-    if matched > 1:
+    is_stale = writer.outranks(job.version, row[job.version]) if job.version else "false"
+    matched = session.rows(f"select {is_stale} from {table} t where {match} limit 2 for update")
+    if len(matched) > 1:
         raise _Failed(faults.SEVERAL)
+    if matched and matched[0][0]:
+        raise _Failed(faults.STALE)
     if job.operation is Operation.DELETE:
         session.run(f"delete from {table} where {match}")
         return ()
@@ -97,7 +113,7 @@ def _write(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
         raise _Failed(faults.MISSING)
     if not matched:
         return _insert(writer, job, row)
-    if changing := [name for name in job.changing if not (job.keep_on_null and row[name] == NULL)]:
+    if changing := [n for n in job.changing if n in row and not (job.keep_on_null and row[n] == NULL)]:
         session.run(
             f"update {table} set {', '.join(f'{quoted(n)} = {row[n]}' for n in changing)} where {match}"
         )
@@ -116,9 +132,7 @@ def _insert(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
     _check_parents(writer, row)
     generated = [name for name, kept in table.storage.items() if kept.counter and row.get(name, NULL) == NULL]
     match = (
-        f"{quoted(*generated)} = last_insert_id()"
-        if generated
-        else _match(job.key or job.columns, row, "<=>")
+        f"{quoted(*generated)} = last_insert_id()" if generated else _match(job.key or list(row), row, "<=>")
     )
     return _stored(writer, job, match)
 

@@ -72,6 +72,9 @@ class MysqlWriter(Writer):
     def text(self, name: str) -> str:
         return types.as_text(f"t.{quoted(name)}", self.table.columns[name].type)
 
+    def bit(self, hex: str, position: str) -> str:
+        return f"(ascii(substr(x'{hex}', {position} div 8 + 1, 1)) >> mod({position}, 8) & 1)"
+
     def respelled(self, name: str, texts: pa.Array) -> pa.Array:
         return types.respelled(texts, self.table.columns[name].type)
 
@@ -90,6 +93,10 @@ class MysqlWriter(Writer):
         # LOAD DATA reads a number as text, which a bit would take for bytes, and a year of 0 for 2000.
         textual = all(self.table.storage[name].base not in ("bit", "year") for name in names)
         self._insert(self.table.name.sql, names, rows.drop_columns("pos"), textual)
+
+    def load_partial(self, job: Job, rows: pa.Table) -> None:
+        opening = f"insert into {self.table.name.sql} ({listed(job.columns)}) values "
+        self._send(opening, loop.values_of(self.table, job, rows))
 
     def stage(self, rows: pa.Table) -> None:
         columns = [f"{self.table.slots[name]} {self._staged(name, rows)}" for name in self.names(rows)]
@@ -122,10 +129,10 @@ class MysqlWriter(Writer):
                 len(rows),
             )
             return
-        self._send(f"insert into {table} ({listed(names)}) values ", rows)
+        self._send(f"insert into {table} ({listed(names)}) values ", literals.tuples(rows))
 
-    def _send(self, opening: str, rows: pa.Table, ending: str = "") -> None:
-        for run in literals.runs(literals.tuples(rows), literals.STATEMENT_BYTES):
+    def _send(self, opening: str, tuples: pa.Array, ending: str = "") -> None:
+        for run in literals.runs(tuples, literals.STATEMENT_BYTES):
             self.session.run(opening.encode() + literals.concatenated(run, ",") + ending.encode())
 
     def merges(self, job: Job) -> bool:
@@ -145,7 +152,7 @@ class MysqlWriter(Writer):
 
     def merge(self, job: Job, rows: pa.Table) -> None:
         opening, ending = self._merging(job)
-        self._send(opening, rows.drop_columns("pos"), ending)
+        self._send(opening, literals.tuples(rows.drop_columns("pos")), ending)
 
     def _merging(self, job: Job) -> tuple[str, str]:
         """What comes before the rows, and after."""
@@ -155,11 +162,8 @@ class MysqlWriter(Writer):
 
     def update(self, job: Job, where: str) -> None:
         # Not `value`, whose NULL for a text that does not fit would be written where it must be refused.
-        value = "coalesce(s.{0}, t.{1})" if job.keep_on_null else "s.{0}"
-        changes = ", ".join(
-            f"t.{quoted(name)} = {value.format(self.table.slots[name], quoted(name))}"
-            for name in job.changing
-        )
+        pairs = ((name, f"t.{quoted(name)}", f"s.{self.table.slots[name]}") for name in job.changing)
+        changes = ", ".join(f"{old} = {self.updated(job, name, old, new)}" for name, old, new in pairs)
         self.session.run(f"update {self._joined(job)} set {changes} where {where}")
 
     def delete(self, job: Job, where: str) -> None:

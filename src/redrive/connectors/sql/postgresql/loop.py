@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,11 +19,17 @@ if TYPE_CHECKING:
     from redrive.connectors.sql.postgresql.writer import PostgresqlWriter
 
 _LOG = "_redrive_log"
-_OWN_STATES = {"RD001": faults.MISSING, "RD002": faults.SEVERAL, "RD003": faults.DROPPED}
+_OWN_STATES = {
+    "RD001": faults.MISSING,
+    "RD002": faults.SEVERAL,
+    "RD003": faults.DROPPED,
+    "RD005": faults.STALE,
+}
 _BLOCK = """
 #variable_conflict use_variable
 declare
-    s record; matched bigint; returned text[];
+    s pg_temp.{stage}; matched bigint; stale boolean; returned text[];
+    named text; written bigint;
     trying text; constraint_ text; column_ text; table_ text;
 begin
     for s in select * from {stage} order by pos loop
@@ -52,12 +59,12 @@ class _Error(NamedTuple):
     """The column whose value was being read as its type."""
 
 
-def run(writer: PostgresqlWriter, job: Job, insert: str) -> Result:
+def run(writer: PostgresqlWriter, job: Job) -> Result:
     block = _BLOCK.format(
         stage=STAGE,
         log=_LOG,
         run_classes=RUN_CLASSES,
-        write=_trials(writer, job) + _write(writer, job, insert),
+        write=_unless_stale(writer, job) + _trials(writer, job) + _write(writer, job),
         keep=f"insert into {_LOG} values (s.pos, returned);" if job.returning else "",
     )
     tag = f"$block_{secrets.token_hex(8)}$"
@@ -102,12 +109,83 @@ def _unless_rounded(writer: PostgresqlWriter, name: str) -> str:
     return f"if {differs} then raise 'it would be stored as %', tried; end if;"
 
 
-def _write(writer: PostgresqlWriter, job: Job, insert: str) -> str:
-    output = f"array[{', '.join(map(writer.text, job.returning))}]"
-    ending = f"returning {output} into returned;" if job.returning else ";"
-    ending += "if not found then raise sqlstate 'RD003'; end if;"
+def _unless_stale(writer: PostgresqlWriter, job: Job) -> str:
+    """Counts, locks and compares the stored row in one statement, so that no other writer gets between."""
+    if not job.version:
+        return ""
+    higher = writer.outranks(job.version, writer.value(job.version))
+    stored = f"select {higher} as higher from {writer.table.name.sql} t where {writer.matches(job.key)}"
+    return (
+        f"select count(*), bool_or(x.higher) into matched, stale from ({stored} {writer.locking}) x;"
+        "if matched = 1 and stale then raise sqlstate 'RD005'; end if;"
+    )
+
+
+def _output(writer: PostgresqlWriter, job: Job) -> str:
+    return f"array[{', '.join(map(writer.text, job.returning))}]"
+
+
+def _static(writer: PostgresqlWriter, job: Job, statement: str) -> str:
+    ending = f"returning {_output(writer, job)} into returned" if job.returning else ""
+    return f"{statement} {ending}; if not found then raise sqlstate 'RD003'; end if;"
+
+
+def _dynamic(writer: PostgresqlWriter, job: Job, text: str, ending: str = "") -> str:
+    """Runs a statement that is put together for the row, which it finds as `s` again.
+
+    Only a statement that does not name a column gets its default through a view, and spares its triggers.
+    """
+    returning = f" returning {_output(writer, job)}" if job.returning else ""
+    rest = writer.session.literal(f" from (select ($1).*) s {ending}{returning}")
+    return (
+        f"execute {text} || {rest} {'into returned' if job.returning else ''} using s;"
+        "get diagnostics written = row_count; if written = 0 then raise sqlstate 'RD003'; end if;"
+    )
+
+
+def _listed(writer: PostgresqlWriter, job: Job, texts: dict[str, str], otherwise: dict[str, str]) -> str:
+    """Gives the SQL that joins each column's text with commas, or `otherwise` where the row lacks it."""
+    literal = writer.session.literal
+    chosen = (
+        writer.unless_absent(job, n, literal(text), literal(otherwise[n]) if n in otherwise else "null")
+        for n, text in texts.items()
+    )
+    return f"array_to_string(array[{', '.join(chosen)}], ', ')"
+
+
+def _insert(writer: PostgresqlWriter, job: Job) -> str:
+    if not job.absent:
+        return _static(writer, job, writer.insert(job.columns))
+    values, stand_ins = writer.inserted(job.columns), writer.inserted(())
+    names = _listed(writer, job, {n: quoted(n) for n in values}, {n: quoted(n) for n in stand_ins})
+    text = (
+        f"{writer.session.literal(f'insert into {writer.table.name.sql} as t ')}"
+        " || coalesce('(' || nullif(named, '') || ') overriding system value', '')"
+        f" || ' select ' || {_listed(writer, job, values, stand_ins)}"
+    )
+    return f"named := {names}; {_dynamic(writer, job, text)}"
+
+
+def _update(writer: PostgresqlWriter, job: Job, names: list[str]) -> str:
+    table, match = f"{writer.table.name.sql} t", writer.matches(job.key)
+    unchanged = (
+        f"select {_output(writer, job)} into returned from {table} where {match};" if job.returning else ""
+    )
+    if not names:
+        return unchanged
+    if not job.absent:
+        return _static(writer, job, f"update {table} set {writer.assignments(job, names)} where {match}")
+    whole = replace(job, absent={})
+    changes = _listed(writer, job, {name: writer.assignments(whole, [name]) for name in names}, {})
+    update = _dynamic(
+        writer, job, f"{writer.session.literal(f'update {table} set ')} || named", f"where {match}"
+    )
+    return f"named := {changes}; if named = '' then {unchanged} else {update} end if;"
+
+
+def _write(writer: PostgresqlWriter, job: Job) -> str:
     if job.operation is Operation.INSERT:
-        return f"{insert} {ending}"
+        return _insert(writer, job)
 
     table, match = f"{writer.table.name.sql} t", writer.matches(job.key)
     fixed = [name for name in job.changing if writer.table.storage[name].fixed]
@@ -118,14 +196,13 @@ def _write(writer: PostgresqlWriter, job: Job, insert: str) -> str:
         for name in fixed
     )
     if job.operation is Operation.DELETE:
-        present = f"delete from {table} where {match} {ending}"
-    elif changing:
-        present += f"update {table} set {writer.assignments(job, changing)} where {match} {ending}"
-    elif job.returning:
-        present += f"select {output} into returned from {table} where {match};"
-    absent = {Operation.UPSERT: f"{insert} {ending}", Operation.UPDATE: "raise sqlstate 'RD001';"}
+        present = _static(writer, job, f"delete from {table} where {match}")
+    else:
+        present += _update(writer, job, changing)
+    absent = {Operation.UPSERT: _insert(writer, job), Operation.UPDATE: "raise sqlstate 'RD001';"}
+    count = "" if job.version else f"select count(*) into matched from {table} where {match};"
     return f"""
-        select count(*) into matched from {table} where {match};
+        {count}
         if matched > 1 then raise sqlstate 'RD002';
         elsif matched = 1 then {present}
         else {absent.get(job.operation, "")}

@@ -59,6 +59,9 @@ class PostgresqlWriter(Writer):
     def text(self, name: str) -> str:
         return types.as_text(f"t.{quoted(name)}", self.table.columns[name].type)
 
+    def bit(self, hex: str, position: str) -> str:
+        return f"get_bit(decode('{hex}', 'hex'), {position}) = 1"
+
     def lookups(self, rows: pa.Table) -> Iterator[str]:
         texts = (as_text(column.combine_chunks()) for column in rows.columns)
         positions, *others = (self.session.literal(arrays.column_literal(values)) for values in texts)
@@ -75,7 +78,7 @@ class PostgresqlWriter(Writer):
             half = len(rows) // 2
             first, second = self.loop(job, rows.slice(0, half)), self.loop(job, rows.slice(half))
             return Result(first.faults | second.faults, first.returned | second.returned)
-        return loop.run(self, job, self.insert(job.columns))
+        return loop.run(self, job)
 
     def load(self, rows: pa.Table) -> None:
         names = self.names(rows)
@@ -91,13 +94,29 @@ class PostgresqlWriter(Writer):
         else:
             self.session.copy(f"copy {into} from stdin (format csv)", _csv(rows))
 
+    def load_partial(self, job: Job, rows: pa.Table) -> None:
+        values = self.inserted(job.columns)
+        for name in job.absent:
+            kept = self.table.storage[name]
+            values[name] = self.unless_absent(
+                job, name, values[name], f"({kept.default or 'null'})::{kept.base}"
+            )
+        self.stage(rows)
+        self.session.run(f"{self._inserting(values)} from {STAGE} s order by s.pos")
+
     def _is_binary(self, name: str, sent: pa.DataType) -> bool:
         textual = self.table.storage[name].base in _SENT_AS_TEXT or self.table.columns[name].type.labels
         return bool(textual) or not pa.types.is_string(sent)
 
     def insert(self, names: Sequence[str]) -> str:
         """The statement that inserts `s`, up to its FROM."""
-        values = self._stand_ins | {name: self.value(name) for name in names}
+        return self._inserting(self.inserted(names))
+
+    def inserted(self, names: Sequence[str]) -> dict[str, str]:
+        """Gives the SQL for each column that an insert of these must name."""
+        return self._stand_ins | {name: self.value(name) for name in names}
+
+    def _inserting(self, values: dict[str, str]) -> str:
         columns = f"({listed(values)}) overriding system value" if values else ""
         return f"insert into {self.table.name.sql} as t {columns} select {', '.join(values.values())}"
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -26,6 +27,25 @@ if TYPE_CHECKING:
 
 
 def run(writer: SqliteWriter, job: Job, rows: pa.Table) -> Result:
+    if not (job.absent and writer.table.reacts):
+        return _run(writer, job, rows)
+    # A trigger can tell which columns a statement names, so each set of columns gets statements of its own.
+    result, start = Result(), 0
+    lacked = (mask.take(rows["pos"]).to_pylist() for mask in job.absent.values())
+    for _, alike in groupby(zip(*lacked, strict=True)):
+        some = rows.slice(start, sum(1 for _ in alike))
+        try:
+            part = _run(writer, *writer.narrowed(job, some))
+        except Restart:
+            job.known.update(result.faults)
+            raise
+        result.faults.update(part.faults)
+        result.returned.update(part.returned)
+        start += len(some)
+    return result
+
+
+def _run(writer: SqliteWriter, job: Job, rows: pa.Table) -> Result:
     session, program = writer.session, Program(writer, job)
     writer.empty_stage(rows)
     session.run(f"drop table if exists temp.{LOG}")

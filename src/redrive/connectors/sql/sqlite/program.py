@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
-from redrive.connectors.sql.sqlite import catalogue, ddl
+from redrive.connectors.sql.sqlite import catalogue, ddl, versions
 from redrive.connectors.sql.table import ForeignKey, Table, listed, quoted
 from redrive.connectors.sql.writer import Job
 from redrive.model.target import Operation
@@ -72,10 +72,15 @@ class Program:
             yield f"delete from {self.name} where {match}"
             yield from self._unless_dropped("true")
             return
+        if name := job.version:
+            stored = f"select 1 from {self.name} t where {match} and t.{quoted(name)} is not null"
+            higher = self.writer.outranks(name, self._new(name))
+            yield self._raise(faults.STALE, f"exists ({stored} and {higher})")
+            yield self._raise(versions.incomparable(name), f"exists ({stored} and ({higher}) is null)")
         if job.changing:
-            value = "coalesce({1}, {0})" if job.keep_on_null else "{1}"
             changes = ", ".join(
-                f"{quoted(n)} = {value.format(quoted(n), self._new(n))}" for n in job.changing
+                f"{quoted(n)} = {self.writer.updated(job, n, quoted(n), self._new(n), 'new.pos')}"
+                for n in job.changing
             )
             yield f"update {self.mode} {self.name} set {changes} where {match}"
             yield from self._unless_dropped(f"{matched} = 1")
@@ -85,7 +90,7 @@ class Program:
 
     def _insert(self, when: str) -> Iterator[str]:
         names = self.job.columns
-        values = ", ".join(map(self._new, names))
+        values = ", ".join(self.writer.inserted(self.job, name, "new") for name in names)
         yield f"insert {self.mode} into {self.name} ({listed(names)}) select {values} where {when}"
         yield from self._unless_dropped(when)
         if self.table.view or re.search(r"without\s+rowid", self.definition, re.IGNORECASE):

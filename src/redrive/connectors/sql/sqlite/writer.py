@@ -1,15 +1,27 @@
 """Writing to SQLite."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import pyarrow as pa
 
 from redrive.connectors.sql.faults import Fault
-from redrive.connectors.sql.sqlite import affinity, catalogue, loop, types
+from redrive.connectors.sql.sqlite import affinity, catalogue, loop, types, versions
 from redrive.connectors.sql.sqlite.session import SqliteSession
 from redrive.connectors.sql.table import Table, listed, quoted
 from redrive.connectors.sql.writer import STAGE, Job, Result, Writer
+
+_NAME = re.compile(
+    r"(?i)(?!(null|true|false|current_(date|time|timestamp))$)[^\W\d][\w$]*"
+    r"""|"([^"]|"")*"|\[[^]]*]|`([^`]|``)*`"""
+)
+"""After DEFAULT, a name stands for its own text."""
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace(name[0] * 2, name[0]) if name[0] in '"`' else name.strip("[]")
 
 
 class SqliteWriter(Writer):
@@ -36,6 +48,31 @@ class SqliteWriter(Writer):
     def text(self, name: str) -> str:
         return types.as_text(f"t.{quoted(name)}", self.table.columns[name].type.kind)
 
+    def bit(self, hex: str, position: str) -> str:
+        byte = f"instr(x'{bytes(range(256)).hex()}', substr(x'{hex}', {position} / 8 + 1, 1)) - 1"
+        return f"(({byte}) >> ({position} % 8) & 1)"
+
+    def outranks(self, name: str, version: str) -> str:
+        kind = self.table.columns[name].type.kind
+        return f"{versions.rank(f't.{quoted(name)}', kind)} > {versions.rank(version, kind)}"
+
+    def inserted(self, job: Job, name: str, row: str) -> str:
+        """Gives the SQL for what an insert of the staged row `row` stores in a column."""
+        value = f"{row}.{self.table.slots[name]}"
+        if name not in job.absent:
+            return value
+        return self.unless_absent(job, name, value, self._defaults.get(name, "null"), f"{row}.pos")
+
+    @cached_property
+    def _defaults(self) -> dict[str, str]:
+        table = self.session.literal(self.table.name.name)
+        found = self.session.rows(f"select name, dflt_value from pragma_table_xinfo({table})")
+        return {
+            name: self.session.literal(_unquoted(text)) if _NAME.fullmatch(text) else f"({text}\n)"
+            for name, text in found
+            if text is not None and not self.table.storage[name].counter
+        }
+
     def lookups(self, rows: pa.Table) -> Iterator[str]:
         self.stage(rows)
         yield STAGE
@@ -45,6 +82,12 @@ class SqliteWriter(Writer):
 
     def load(self, rows: pa.Table) -> None:
         self._insert(f"{self.table.name.sql} ({listed(self.names(rows))})", rows.drop_columns("pos"))
+
+    def load_partial(self, job: Job, rows: pa.Table) -> None:
+        self.stage(rows)
+        values = ", ".join(self.inserted(job, name, "s") for name in job.columns)
+        into = f"{self.table.name.sql} ({listed(job.columns)})"
+        self.session.run(f"insert into {into} select {values} from {STAGE} s order by s.pos")
 
     def stage(self, rows: pa.Table) -> None:
         self.empty_stage(rows)
