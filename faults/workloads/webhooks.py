@@ -53,7 +53,8 @@ class Webhooks(Workload):
             post("charges"),
         ]
         trigger = {"webhook": {"token": _TOKEN}}
-        return {"kind": "flow", "trigger": trigger, "autoreplay": AUTOREPLAY, "steps": steps}
+        options = {"autoreplay": AUTOREPLAY, "partition_by": "event.id"}
+        return {"kind": "flow", "trigger": trigger, "steps": steps, **options}
 
     def feed(self, round: int) -> None:
         ids = range(self.fed, self.fed + max(self.size, 2 * SENDERS))

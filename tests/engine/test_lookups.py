@@ -100,3 +100,51 @@ def test_a_mistake_in_a_lookup_is_a_definition_error(bench, lite, options, compl
     bench.imports(mapping=lookup(**options))
     with pytest.raises(DefinitionError, match=f"line .*Did you mean {complaint}"):
         bench.load(ROWS)
+
+
+BALANCE = {"had": {"lookup": {"table": "balances", "match": {"id": "account"}, "return": "balance"}}}
+
+
+def test_a_lookup_sees_through_a_view_what_earlier_records_wrote(bench, db):
+    db.run("create table t (account integer, amount integer, had integer)")
+    db.run("create table accounts (id integer)", "insert into accounts values (1)")
+    spent = "select coalesce(sum(amount), 0) from t"
+    db.run(f"create view balances as select id, 100 - ({spent}) as balance from accounts")
+    bench.imports(mapping=BALANCE)
+    run = bench.load("account,amount\n1,10\n1,20\n1,30\n")
+    assert db.run("select had from t order by amount") == [(100,), (90,), (70,)]
+    assert "one at a time" in " ".join(run.notes)
+
+
+def test_a_lookup_sees_what_the_triggers_of_earlier_records_wrote(bench, lite):
+    lite.run(
+        "create table t (account integer, amount integer, had integer)",
+        "create table balances (id integer, balance integer)",
+        "insert into balances values (1, 100)",
+        "create trigger d after insert on t begin update balances set balance = balance - new.amount; end",
+    )
+    bench.imports(mapping=BALANCE)
+    bench.load("account,amount\n1,10\n1,20\n1,30\n")
+    assert lite.run("select had from t") == [(100,), (90,), (70,)]
+
+
+def test_a_lookup_in_its_own_table_sees_each_update_and_is_cut_only_there(bench, lite):
+    lite.run("create table t (id integer primary key, plan text, was text)")
+    lite.run("insert into t (id, plan) values (1, 'free'), (2, 'free'), (3, 'free')")
+    was = {"lookup": {"table": "t", "match": {"id": "id"}, "return": "plan"}}
+    bench.imports(operation="update", mapping={"was": was})
+    with patch.object(SqlTarget, "find", autospec=True, side_effect=SqlTarget.find) as find:
+        bench.load("id,plan\n1,pro\n2,pro\n1,team\n3,pro\n")
+    assert lite.run("select was from t order by id") == [("pro",), ("free",), ("free",)]
+    assert [call.args[1].num_rows for call in find.call_args_list] == [2, 2]
+
+
+def test_a_lookup_in_a_table_that_the_task_only_refers_to_is_made_in_bulk(bench, db):
+    db.run(
+        *PRODUCTS,
+        "create table t (n integer, product integer, foreign key (product) references products (id))",
+    )
+    bench.imports(mapping=lookup())
+    with patch.object(SqlTarget, "find", autospec=True, side_effect=SqlTarget.find) as find:
+        assert bench.load(lines("sku", "ab" * 50)).counts.succeeded == 100
+    assert find.call_count == 1

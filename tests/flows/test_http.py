@@ -98,7 +98,9 @@ def test_a_request_that_changes_after_an_unknown_outcome_is_not_sent(bench, shop
 def test_events_that_got_through_before_an_outage_go_on_to_later_steps(bench, shop, api):
     bench.connect(crm={"url": api.url, "concurrency": 1}, other=api)
     api.misbehave(Reply(401), when=lambda call: call.path == "/first" and call.json["n"] > 1)
-    shop.steps(post("first", json="event"), post("second", json="event", connection="other"))
+    shop.steps(
+        post("first", json="event"), post("second", json="event", connection="other"), partition_by="event.n"
+    )
 
     runs = shop.send_together(*({"n": n} for n in range(8)))
 

@@ -34,7 +34,7 @@ def test_a_step_with_a_wrong_path_gets_the_saved_output_once_it_is_fixed(bench, 
 
 def test_runs_whose_events_differ_and_stopped_at_different_steps_share_batches(bench, shop, api, monkeypatch):
     api.misbehave(Reply(400), when=lambda call: call.path == "/deals" or call.json["email"] % 2)
-    shop.steps(CONTACT, deal())
+    shop.steps(CONTACT, deal(), partition_by="event.email")
     shop.send_together(*({"email": n, f"key{n}": n} for n in range(20)))
     api.behave()
     batches, real = [], Sender.write
@@ -65,7 +65,7 @@ def test_a_batch_of_two_runs_that_is_killed_between_two_effects_repeats_nothing(
     steps = (CONTACT, write("deal", "deals", {"contact": "contacts.body.id"}), post("done", json="deal"))
     shop.steps(step("broken", set={"n": "1 / 0"}), *steps)
     runs = shop.send_together({"email": "ann"}, {"email": "bo", "vip": True})
-    shop.steps(*steps)
+    shop.steps(*steps, partition_by="event.email")
 
     die_at(bench, *moment, command="replay", name="shop")
     assert len(api.records("contacts")) == 2

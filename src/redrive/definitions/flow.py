@@ -108,6 +108,8 @@ class Flow(Options):
     """What starts a run."""
     steps: tuple[FlowStep, ...] = Field(min_length=1)
     """What is done with each event, in order."""
+    partition_by: str | None = Field(None, min_length=1)
+    """An expression on `event`. Events with different values are independent, and may share a batch."""
     # How expressions read text. `Reading` validates these.
     timezone: str | None = None
     """The zone in which expressions read times that have no offset. Default: `UTC`."""

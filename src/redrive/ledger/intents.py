@@ -21,6 +21,8 @@ class Tracing:
     """For each row: the position of its record, its trace's item, and that item's place in its list."""
     kinds: dict[str, Kind]
     """Of the columns that the target gives back."""
+    is_chunk: bool = False
+    """Its records have further items, which go in other writes."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from redrive.connectors.sql import creation
+from redrive.connectors.sql.footprints import Catalogue
 from redrive.connectors.sql.session import Session
 from redrive.connectors.sql.table import Table, TableName
 from redrive.connectors.sql.writer import Writer
@@ -23,6 +24,7 @@ class Dialect(Generic[S]):
     may_keep: Callable[[S, TableName], bool]
     """Whether we may read and write a table of our own under this name, creating it if need be."""
     writer: Callable[[S, Table], Writer]
+    catalogue: Callable[[S], Catalogue[S]]
     unique_index: Callable[[TableName, Sequence[str]], str] = creation.unique_index
     long_text: str = "text"
     table_options: str = ""

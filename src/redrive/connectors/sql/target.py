@@ -1,13 +1,13 @@
 """A table as a target: each batch is written once, whatever breaks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from redrive.connectors.sql import batch, finding
+from redrive.connectors.sql import batch, finding, footprints
 from redrive.connectors.sql.dialect import Dialect, S
 from redrive.connectors.sql.receipts import Receipt, Receipts
 from redrive.connectors.sql.session import Refusal, Unanswered
@@ -15,6 +15,7 @@ from redrive.connectors.sql.table import Table, TableName
 from redrive.connectors.sql.texts import as_text
 from redrive.connectors.sql.writer import Job, Restart, Writer
 from redrive.model.errors import InDoubtError, IntegrationError
+from redrive.model.footprint import Footprint
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Shape, Target, Write
 from redrive.model.types import Column
@@ -75,6 +76,18 @@ class SqlTarget(Target, Generic[S]):
             parents=frozenset(name for p in parents for name in (str(p), p.name)) - {self.name},
             notes=(*table.notes, *_counter_notes(table), *self._receipt_notes(table)),
         )
+
+    def footprint(
+        self, operation: Operation | None, columns: Collection[str], key: Collection[str]
+    ) -> Footprint:
+        """Ask the catalogue what a lookup, or a write of these columns, can touch."""
+        table = self._writer().table if self._known_writer or self.describe() else None
+
+        def trace() -> Footprint:
+            catalogue = self._dialect.catalogue(self._session)
+            return footprints.trace(catalogue, self._table_name, table, operation, columns, key)
+
+        return self._session.attempt(trace) if self._session.exists() else trace()
 
     def _receipt_notes(self, table: Table) -> tuple[str, ...]:
         if not table.transactional:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from itertools import groupby, repeat
+from itertools import groupby, pairwise, repeat
 from time import monotonic
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ def flights(plan: Plan, work: Work) -> Generator[Flight, None, None]:
     for rest in _load(plan, work):
         while True:
             count = len(rest.part.numbers)
-            if loaded and (plan.one_at_a_time or size > PIECE_BYTES / 2 or records + count > limit):
+            if loaded and (plan.cut or size > PIECE_BYTES / 2 or records + count > limit):
                 yield _prepared(plan, loaded)
                 loaded, records, size, limit = [], 0, 0, limits.send(records)
             if not plan.smallest_batch or count <= limit:
@@ -89,7 +89,12 @@ def _load(plan: Plan, work: Work) -> Iterator[_Loaded]:
             values = composed.output
             faults = {numbers[at]: each for at, each in composed.exceptions.items()} | faults
         whole = _Loaded(part, values, faults)
-        yield from (whole.slice(at, at + 1) for at in range(len(numbers))) if plan.one_at_a_time else [whole]
+        if plan.cut:
+            parts = Parts([part])
+            starts = plan.cut.starts(Batch(parts.runs, parts.numbers, values))
+            yield from (whole.slice(*span) for span in pairwise([0, *starts, len(numbers)]))
+        else:
+            yield whole
 
 
 def _prepared(plan: Plan, loaded: list[_Loaded]) -> Flight:

@@ -71,7 +71,8 @@ def _not_superseded(sender: Sender, effect: Effect, tasks: Tasks, rivals: Sequen
 def _send(sender: Sender, effect: Effect, flight: Flight, tasks: Tasks) -> IntegrationError | None:
     writer = effect.writer
     places = {position: at for at, position in enumerate(dict.fromkeys(task.position for task in tasks))}
-    rows = Tracing([(places[task.position], task.item, task.place) for task in tasks], dict(effect.kinds))
+    items = [(places[task.position], task.item, task.place) for task in tasks]
+    rows = Tracing(items, dict(effect.kinds), any(task.is_chunked for task in tasks))
     intent = intent_for(sender.turn.lease, writer, parts_at(flight.parts, places), rows)
     if sender.turn.context.dry_run:
         _show(sender, intent, writer, tasks.batch)

@@ -18,12 +18,13 @@ from redrive.definitions.reading import Reading
 from redrive.definitions.section import Section, Settings
 from redrive.definitions.webhook import Webhook
 from redrive.engine.connections import Connections
-from redrive.engine.flows import pacing
+from redrive.engine.flows import rivals
 from redrive.engine.flows.absence import Absence
-from redrive.engine.flows.names import Names
+from redrive.engine.flows.pacing import Pacing
 from redrive.engine.flows.stage import End
 from redrive.engine.flows.steps import WITHOUT_EFFECTS, DefinedStep
-from redrive.engine.plans.plan import Cut, Plan, Stage, smallest_batch
+from redrive.engine.plans.dependencies import Access
+from redrive.engine.plans.plan import ONE_AT_A_TIME, Cut, Plan, Stage, smallest_batch
 from redrive.engine.plans.route import Intake, Route, Routes
 from redrive.ledger import traces
 from redrive.ledger.pasts import Past
@@ -56,6 +57,8 @@ class EventRoute(Route):
         flow, section = definition.settings, definition.section
         assert isinstance(flow, Flow)
         self._name = definition.name
+        self._section = section
+        self._limits_failures = flow.max_failures is not None
         self._site = connections.site(definition.name)
         self._reading = section.split(Reading.model_fields)[0]
         self._reading.parse(Reading)
@@ -121,7 +124,7 @@ class EventRoute(Route):
 
     def check_targets(self) -> list[str]:
         self._plan  # noqa: B018
-        return [note for step in self._steps.values() for note in step.notes()]
+        return [*(note for step in self._steps.values() for note in step.notes()), *self._pacing.notes()]
 
     def has_changed_for(self, snapshot: Snapshot, part: Part, *, afresh: bool) -> BitMap:
         if snapshot.source_kind not in (self.source_kind, self._trigger):
@@ -144,19 +147,32 @@ class EventRoute(Route):
         return step is not None and step.type == type and bool(step.settings.for_each or not item)
 
     @cached_property
+    def _pacing(self) -> Pacing:
+        found: dict[str, list[Access]] = {}
+        rows: dict[str, Access] = {}
+        # One access has nothing to depend on, and asking a catalogue would add to every event's delay.
+        for name, step in (
+            self._steps.items() if sum(s.access_count for s in self._steps.values()) > 1 else ()
+        ):
+            found[name] = step.accesses(rows)
+            if step.gives_a_row():
+                rows[name] = found[name][-1]
+        return Pacing(found, self._section, self._reading)
+
+    @cached_property
     def _plan(self) -> Plan:
-        touches = [touch for step in self._steps.values() for touch in step.touches()]
-        clashes = list(pacing.clashes(touches))
+        destinations = {name: step.destination() for name, step in self._steps.items()}
         stages: list[Stage | Cut] = []
         earlier: list[str] = []
         unrun: set[str] = set()
         for name, step in self._steps.items():
-            stage = step.compile(earlier, self._reading, touches)
+            stage = step.compile(earlier, self._reading, self._pacing, rivals.of_step(name, destinations))
             if needed := next((each.name for each in step.mentions if each.name in unrun), None):
                 stages.append(step.unknowable(needed))
             else:
-                names = Names.of([EVENT, *earlier], self._reading)
-                stages += [*(each.cut(names) for each in clashes if each.first == name and each.clue), stage]
+                if self._may_outrun_failures(step):
+                    stages.append(ONE_AT_A_TIME)
+                stages += [*self._pacing.cuts(name, earlier, step.overlaps), *stage.cuts(), stage]
             if self._site.dry_run and (needed or step.is_left_out_of_dry_runs()):
                 unrun.add(name)
             earlier.append(name)
@@ -166,10 +182,14 @@ class EventRoute(Route):
             (Absence(mentions, self._compose), *stages, End()),
             notes=self._dry_run_notes() if self._site.dry_run else (),
             reads_own_writes=True,
-            one_at_a_time=any(each.clue is None for each in clashes),
             compose=self._compose,
             smallest_batch=self._smallest_batch(),
         )
+
+    def _may_outrun_failures(self, step: DefinedStep) -> bool:
+        """Tell whether it could have effects for events past the one at which max_failures stops."""
+        is_last = step.heading.place == len(self._steps) and not step.settings.for_each
+        return self._limits_failures and step.target is not None and not is_last
 
     def _smallest_batch(self) -> int | None:
         steps = self._steps.values()

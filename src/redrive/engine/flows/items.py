@@ -2,28 +2,54 @@
 
 import hashlib
 from collections import defaultdict, deque
-from collections.abc import Mapping
-from itertools import count
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count, pairwise
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from redrive.definitions.flow import ITEM
 from redrive.definitions.section import Section
 from redrive.engine.flows import tracing
+from redrive.engine.flows.names import Mention, narrowed
 from redrive.engine.flows.tasks import Task, Tasks
 from redrive.ledger.traces import RecordKey, Trace
+from redrive.model.batch import Batch
 from redrive.model.outcomes import FILTERED, Outcome, quote
 from redrive.model.statuses import Status
 from redrive.steps.document import Document
 from redrive.values import documents
 from redrive.values.reader import Reader
 
+CHUNK_BYTES = 8 * 2**20
+"""About how much the items that go through a step together may hold, with their copies of what it names."""
+OUTPUT_BYTES = 64 * 2**20
+"""The most that the items of one record may give, where they go in several chunks."""
+TOO_MUCH_OUTPUT = Outcome(
+    "gives too much output",
+    f"The items of this step give over {OUTPUT_BYTES >> 20} MB together. "
+    "Have each give only the fields that later steps need, and not the whole event.",
+    "for_each",
+)
+
 _DIGEST_LENGTH = 16
+_SMALL_COPY_BYTES = 256
 
 
 class ForEach:
     def __init__(self, section: Section, reader: Reader) -> None:
         self._source = section.values["for_each"]
         self._list = Document(section, "for_each", reader)
+
+    def starts(self, reads: Sequence[Mention], batch: Batch) -> list[int]:
+        """Cut a batch so that its items make one chunk, or else belong to one record."""
+        copies = _row_sizes(narrowed(reads, batch.values)) if len(batch) > 1 else [0]
+        if max(copies) <= _SMALL_COPY_BYTES:
+            return []
+        lists = self._list.evaluate(batch)[0].to_pylist()
+        return _starts(
+            len(text or "") + copy * _length(text) for text, copy in zip(lists, copies, strict=True)
+        )
 
     def expand(self, records: Tasks, saved: Mapping[RecordKey, Mapping[int, Trace]]) -> list[list[Task]]:
         """The items of each record. NULL has none, and anything else that is no list fails the record."""
@@ -39,6 +65,42 @@ class ForEach:
             _recognise(tasks, saved.get(record.record, {}))
             expanded.append(tasks)
         return expanded
+
+
+def chunks(tasks: list[Task], values: pa.Table) -> list[list[Task]]:
+    """Split items by the memory that they take. `values` has what is copied for them, by record."""
+    copies = _row_sizes(values)
+    starts = _starts(copies[task.position] + len(task.value or "") for task in tasks)
+    return [tasks[start:end] for start, end in pairwise([0, *starts, len(tasks)])]
+
+
+def as_tasks(tasks: list[Task], batch: Batch) -> Tasks:
+    """Give each item its record's row of the batch, with the item as a further column."""
+    positions = pa.array([task.position for task in tasks], pa.int64())
+    values = batch.values.take(positions).append_column(
+        ITEM, pa.array([task.value for task in tasks], pa.string())
+    )
+    return Tasks(tasks, Batch(batch.runs.take(positions), batch.numbers.take(positions), values))
+
+
+def _row_sizes(values: pa.Table) -> list[int]:
+    lengths = (pc.binary_length(column).fill_null(0).to_pylist() for column in values.columns)
+    return list(map(sum, zip(*lengths, strict=True)))
+
+
+def _length(text: str | None) -> int:
+    items = documents.parse(text) if text else None
+    return len(items) if isinstance(items, list) else 0
+
+
+def _starts(sizes: Iterable[int]) -> list[int]:
+    starts, total = [], 0
+    for position, size in enumerate(sizes):
+        if total and total + size > CHUNK_BYTES:
+            starts.append(position)
+            total = 0
+        total += size
+    return starts
 
 
 def fold(record: Task, items: list[Task]) -> None:

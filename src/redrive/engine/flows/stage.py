@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ from redrive.engine.flows.items import ForEach
 from redrive.engine.flows.names import Mention, narrowed
 from redrive.engine.flows.secrecy import hider_for
 from redrive.engine.flows.tasks import Heading, Task, Tasks
-from redrive.engine.plans.plan import Stage
+from redrive.engine.plans.plan import Cut, Stage
 from redrive.ledger import traces
 from redrive.ledger.traces import PASSED_OVER
 from redrive.model.batch import Batch
@@ -46,6 +47,12 @@ class FlowStage(Stage):
     for_each: ForEach | None = None
     item_reads: Sequence[Mention] = ()
     """What the action and `when` name, where they are run for each item."""
+    depends_on_itself: bool = False
+    """An item's lookup may find what an earlier item writes."""
+
+    def cuts(self) -> list[Cut]:
+        """Return the cut that keeps the items of a batch within bounds, if the step has items."""
+        return [Cut(partial(self.for_each.starts, self.item_reads))] if self.for_each else []
 
     def run(self, sender: Sender, flight: Flight) -> IntegrationError | None:
         if self.action.has_effects:
@@ -57,12 +64,12 @@ class FlowStage(Stage):
         due = self._due(Tasks(records, replace(batch, outputs={})), hider, of_items=False)
         if self.for_each:
             expanded = self.for_each.expand(due, saved)
-            tasks = self._as_tasks(expanded, batch)
-            stop = self._act(sender, flight, self._due(tasks, hider, of_items=True))
+            leaves = [task for own in expanded for task in own]
+            stop = self._act_on_items(sender, flight, records, leaves, hider)
             for record, own in zip(due, expanded, strict=True):
                 if record.status is None:
                     items.fold(record, own)
-            leaves, everything = tasks.tasks, [*records, *tasks]
+            everything = [*records, *leaves]
         else:
             stop = self._act(sender, flight, due)
             leaves = everything = records
@@ -84,12 +91,36 @@ class FlowStage(Stage):
                     tasks.tasks[row].stop(outcome)
         return tasks.open()
 
-    def _as_tasks(self, expanded: list[list[Task]], batch: Batch) -> Tasks:
-        tasks = [task for own in expanded for task in own]
-        positions = pa.array([task.position for task in tasks], pa.int64())
-        values = narrowed(self.item_reads, batch.values).take(positions)
-        values = values.append_column(ITEM, pa.array([task.value for task in tasks], pa.string()))
-        return Tasks(tasks, Batch(batch.runs.take(positions), batch.numbers.take(positions), values))
+    def _act_on_items(
+        self, sender: Sender, flight: Flight, records: list[Task], tasks: list[Task], hider: Hider
+    ) -> IntegrationError | None:
+        """Take the items a chunk at a time, since each gets its own copy of what the step names."""
+        batch = replace(flight.batch, values=narrowed(self.item_reads, flight.batch.values))
+        chunks = [[task] for task in tasks] if self.depends_on_itself else items.chunks(tasks, batch.values)
+        if len(chunks) <= 1:
+            return self._act(sender, flight, self._due(items.as_tasks(tasks, batch), hider, of_items=True))
+        stop, room, ended = None, [items.OUTPUT_BYTES] * len(records), set[int]()
+        for task in tasks:
+            task.is_chunked = True
+        for chunk in chunks:
+            if not stop and (due := [task for task in chunk if task.position not in ended]):
+                stop = self._act(sender, flight, self._due(items.as_tasks(due, batch), hider, of_items=True))
+            for task in chunk:
+                task.input = task.kept_input()
+                room[task.position] -= len(task.output or "")
+                if task.has_told_of_its_record() or room[task.position] < 0:
+                    ended.add(task.position)
+        for task in tasks:
+            if task.status is None:
+                task.leave(hider)
+        told = {task.position for task in tasks if task.has_told_of_its_record()}
+        for position in ended - told:
+            records[position].stop(items.TOO_MUCH_OUTPUT)
+        if isinstance(stop, InDoubtError):
+            # Recovery gives these records their outcome, which nothing may come before.
+            for position in {task.position for task in tasks if task.outcome == SKIPPED} - told:
+                records[position].stop(SKIPPED)
+        return stop
 
     def _act(self, sender: Sender, flight: Flight, tasks: Tasks) -> IntegrationError | None:
         try:
@@ -109,7 +140,7 @@ class FlowStage(Stage):
             outputs=_with_overtaken(flight.batch, tasks) if self.action.has_effects else flight.batch.outputs,
         )
         # A target's answer has been recorded with it, and a record that was not tried keeps its status.
-        answered = {task.position for task in tasks if task.is_traced and task.outcome not in (None, SKIPPED)}
+        answered = {task.position for task in tasks if task.has_told_of_its_record()}
         stopped = {record.position: record.outcome for record in records if record.outcome}
         known = {at: each for at, each in stopped.items() if at in answered or each == SKIPPED}
         flight.absorb(self.heading.name, Outcomes(stopped), recorded=known)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 from redrive.connectors.connection import Site
 from redrive.connectors.http.connection import HttpConnection
@@ -12,17 +11,19 @@ from redrive.connectors.http.target import HttpTarget
 from redrive.definitions.flow import ITEM, FlowStep
 from redrive.definitions.section import Section
 from redrive.engine.connections import Connections
-from redrive.engine.flows import pacing
+from redrive.engine.flows import accesses
 from redrive.engine.flows.actions import Calculation, Unknowable, Waiting
 from redrive.engine.flows.effects import Sending
 from redrive.engine.flows.items import ForEach
 from redrive.engine.flows.names import Mention, Names
-from redrive.engine.flows.pacing import Touch
+from redrive.engine.flows.pacing import Pacing
+from redrive.engine.flows.rivals import Destination, destination
 from redrive.engine.flows.stage import Action, FlowStage
 from redrive.engine.flows.tasks import Heading
 from redrive.engine.flows.writes import WriteStep
+from redrive.engine.plans.dependencies import Access
 from redrive.model.events import EVENT
-from redrive.model.target import Target
+from redrive.model.target import Operation, Target
 from redrive.steps.calls import Calls
 from redrive.steps.delay import Delay
 from redrive.steps.document import Document, Set
@@ -75,51 +76,75 @@ class DefinedStep:
         writing = self._part.writing if isinstance(self._part, WriteStep) else None
         return writing is not None and (writing.target.publishes or writing.shape is None)
 
-    def touches(self) -> list[Touch]:
-        """Where it reads and writes."""
-        if isinstance(self._part, WriteStep):
-            touches = pacing.of_write(self._part.writing, self._section.at("write"))
-        elif isinstance(self._part, Find):
-            touches = [pacing.of_lookup(self._part.place, self._section.at("lookup"), self._part.target)]
-        elif isinstance(self.target, SpelledTarget):
-            touches = [pacing.of_request(self._section.at("http"), self.target)]
-        else:
-            return []
-        return [replace(each, step=self.name, repeats=bool(self.settings.for_each)) for each in touches]
+    @property
+    def overlaps(self) -> bool:
+        """Whether it sends the requests of several events at once."""
+        return isinstance(self.target, HttpTarget)
 
-    def compile(self, earlier: Sequence[str], reading: Section, touches: Sequence[Touch]) -> FlowStage:
-        """`touches` are those of the whole flow."""
+    @property
+    def access_count(self) -> int:
+        """How many accesses it has at most, which is known without asking any catalogue."""
+        if isinstance(self._part, WriteStep):
+            return 1 + len(self._part.writing.lookups)
+        return int(self.type in ("lookup", "http", "python"))
+
+    def accesses(self, rows: Mapping[str, Access]) -> list[Access]:
+        """List what it looks up and writes, with its own access last. For `rows`, see `of_write`."""
+        if isinstance(self._part, WriteStep):
+            assert self.settings.write
+            return accesses.of_write(self._part.writing, self.settings.write, rows)
+        if isinstance(self._part, Find):
+            return [accesses.of_lookup(self._part.place, self._section.at("lookup"), self._part.target)]
+        if isinstance(self.target, SpelledTarget):
+            return [accesses.of_request(self._section.at("http"), self.target)]
+        return [accesses.OF_FUNCTION] if self.type == "python" else []
+
+    def gives_a_row(self) -> bool:
+        """Tell whether its output is a row that it has found or stored."""
+        is_stored = self.settings.write is not None and self.target is not None and not self.target.publishes
+        return (is_stored or self.type == "lookup") and not self.settings.for_each
+
+    def destination(self) -> Destination | None:
+        if self.settings.write and self.target and not self.target.publishes:
+            return destination(self.settings.write.target, self.settings.write.operation is Operation.DELETE)
+        if isinstance(self.target, SpelledTarget) and self.target.method not in ("GET", "HEAD", "OPTIONS"):
+            return destination(self._section.values["http"], self.target.method == "DELETE")
+        return None
+
+    def compile(
+        self, earlier: Sequence[str], reading: Section, pacing: Pacing, rivals: Sequence[str]
+    ) -> FlowStage:
         section, outer = self._section, [EVENT, *earlier]
         inner = [*outer, ITEM] if self.settings.for_each else outer
         of_list, of_when, of_action = (Names.of(names, reading) for names in (outer, inner, inner))
         for_each = ForEach(section, of_list) if self.settings.for_each else None
         when = Filter(f"{self.name}:when", section, "when", of_when) if "when" in section.values else None
-        action = self._action(of_action, touches)
+        action = self._action(of_action, pacing, rivals)
         self.mentions = of_action.mentions | of_when.mentions | of_list.mentions
-        return FlowStage(self.heading, action, when, for_each, [*of_action.mentions, *of_when.mentions])
+        reads = [*of_action.mentions, *of_when.mentions]
+        return FlowStage(self.heading, action, when, for_each, reads, pacing.depends_on_itself(self.name))
 
     def unknowable(self, needed: str) -> FlowStage:
         note = f'The step "{self.name}" was not tried: it needs the output of "{needed}", which was not run.'
         return FlowStage(self.heading, Unknowable(note))
 
-    def _action(self, names: Names, touches: Sequence[Touch]) -> Action:
+    def _action(self, names: Names, pacing: Pacing, rivals: Sequence[str]) -> Action:
         if self.type in WITHOUT_EFFECTS:
-            step = self._calculation(names, touches)
+            step = self._calculation(names, pacing)
             return Calculation(
                 step, repr((self._section.values[self.type], names.options)), list(names.mentions)
             )
         if self.type == "delay":
             return Waiting(Delay(self._section, names))
-        rivals = pacing.rivals(self.name, touches)
         if isinstance(self._part, WriteStep):
             self._part.bind(names)
             return Sending(self._part.effect, rivals)
         effect = self._effect(names)
         return Sending(lambda batch: effect, rivals)
 
-    def _calculation(self, names: Names, touches: Sequence[Touch]) -> Step:
+    def _calculation(self, names: Names, pacing: Pacing) -> Step:
         if isinstance(self._part, Find):
-            self._part.bind(names, pacing.is_written(self.name, touches))
+            self._part.bind(names, pacing.is_written(self.name))
             return self._part
         if self.type == "set":
             return Set(self.name, Document(self._section, "set", names))

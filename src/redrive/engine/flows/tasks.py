@@ -11,10 +11,12 @@ import pyarrow as pa
 from redrive.engine.delivery.flight import rows_at
 from redrive.ledger.traces import RecordKey, Trace
 from redrive.model.batch import Batch
-from redrive.model.outcomes import Outcome
-from redrive.model.statuses import Status
+from redrive.model.outcomes import SKIPPED, Outcome
+from redrive.model.statuses import ErrorKind, Status
 from redrive.steps.step import Step
 from redrive.values.hiding import Hider
+
+_LONGEST_INPUT = 4_000
 
 
 class Heading(NamedTuple):
@@ -43,6 +45,8 @@ class Task:
     outcome: Outcome | None = None
     is_traced: bool = False
     """The ledger knows how it ended."""
+    is_chunked: bool = False
+    """Other items of its record go in other chunks, so its record's outcome is not known when it ends."""
 
     def was(self, status: Status) -> bool:
         """What a step of another type did under the same name does not count."""
@@ -59,6 +63,25 @@ class Task:
     def stop(self, outcome: Outcome) -> None:
         self.status, self.outcome = outcome.status, outcome
 
+    def leave(self, hider: Hider) -> None:
+        """End a task that was not reached, without forgetting that an earlier attempt did it."""
+        if self.was(Status.SUCCEEDED):
+            self.reuse(hider)
+        else:
+            self.stop(SKIPPED)
+
+    def has_told_of_its_record(self) -> bool:
+        """Tell whether its outcome was recorded as its record's, together with the target's answer."""
+        if not self.is_traced or self.outcome is None or self.outcome == SKIPPED:
+            return False
+        return not self.is_chunked or self.outcome.kind is ErrorKind.IN_DOUBT
+
+    def kept_input(self) -> str | None:
+        """Return its input, unless that would make the ledger hold a large event once for each item."""
+        if self.is_chunked and self.input and len(self.input) > _LONGEST_INPUT:
+            return f'"{len(self.input):,} characters, which are not kept"'
+        return self.input
+
     def trace(self, hider: Hider) -> Trace:
         name, type, place = self.step
         return Trace(
@@ -69,7 +92,7 @@ class Task:
             type,
             self.status or Status.PENDING,
             self.digest or None,
-            hider.hide(self.input),
+            hider.hide(self.kept_input()),
             hider.hide(self.output),
             error=hider.redact(self.outcome.message) or None if self.outcome else None,
         )

@@ -42,10 +42,13 @@ def outputs(tracing: Tracing, returned: pa.Table | None) -> list[str | None]:
 
 
 def by_record(tracing: Tracing, exceptions: Mapping[int, Outcome]) -> dict[int, Outcome]:
-    """By position. Rows that were never tried say nothing about their record."""
+    """By position. Rows that were never tried say nothing about their record.
+
+    Nor do those of a chunk, since a later chunk may fail more gravely. But doubt must be recorded at once.
+    """
     found: defaultdict[int, list[tuple[int, Outcome]]] = defaultdict(list)
     for row, outcome in exceptions.items():
-        if outcome != SKIPPED:
+        if outcome != SKIPPED and (not tracing.is_chunk or outcome.kind is ErrorKind.IN_DOUBT):
             position, _, place = tracing.rows[row]
             found[position].append((place, outcome))
     return {position: gravest(items) for position, items in found.items()}

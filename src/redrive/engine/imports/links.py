@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from redrive.definitions.section import Section
+from redrive.engine.imports import pacing
 from redrive.engine.imports.parents import Parent
 from redrive.engine.imports.relation import Relation
 from redrive.engine.plans.plan import Plan
@@ -73,15 +74,10 @@ class Links:
             )
         return replace(self._rules, values={**self._rules.values, **bound})
 
-    def paced(self, plan: Plan) -> Plan:
-        """A task that looks in its own table must see what it has written."""
-        own = [lookup.settings for lookup in self._lookups.values() if self._task in self._writers(lookup)]
-        return replace(
-            plan,
-            reads_own_writes=bool(own) or self._task.object in self._task.parents,
-            # A miss that fails is tried again. One that passes has to be right the first time.
-            one_at_a_time=any(settings.if_none != "fail" for settings in own),
-        )
+    def paced(self, plan: Plan, bound: Section) -> Plan:
+        """Make each record's lookups see what the records before it have written."""
+        plan = replace(plan, reads_own_writes=self._task.object in self._task.parents)
+        return pacing.paced(plan, self._task.writing, [bound.values[column] for column in self._lookups])
 
     def _writers(self, lookup: Lookup) -> list[TaskRoute]:
         """The tasks that write where a lookup looks."""

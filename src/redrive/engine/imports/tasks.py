@@ -93,13 +93,12 @@ class TaskRoute(Route):
 
     def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
         reader = self.reader(snapshot)
-        plan = self.writing.plan(
-            self.object, reader, self.links.bind(snapshot, reader), self.links.returning()
-        )
+        rules = self.links.bind(snapshot, reader)
+        plan = self.writing.plan(self.object, reader, rules, self.links.returning())
         if self._task.where is not None:
             where = Filter(":where", self._section, "where", reader)
             plan = replace(plan, steps=(where, *plan.steps), reads=(*where.reads, *(plan.reads or ())))
-        return self.links.paced(replace(plan, notes=(*plan.notes, *self._notes)))
+        return self.links.paced(replace(plan, notes=(*plan.notes, *self._notes)), rules)
 
     def key_plan(self, snapshot: Snapshot, label: str | None) -> Plan | None:
         reader = self.reader(snapshot)

@@ -37,6 +37,9 @@ class Cut:
     """The positions, past 0, at which a new batch starts."""
 
 
+ONE_AT_A_TIME = Cut(lambda batch: list(range(1, len(batch))))
+
+
 @runtime_checkable
 class Slow(Protocol):
     """A target that makes a call for each record."""
@@ -59,8 +62,8 @@ class Plan:
     notes: tuple[str, ...] = ()
     reads_own_writes: bool = False
     """If so, no batch is prepared before the one ahead of it is written."""
-    one_at_a_time: bool = False
-    """Each record must see all that the one before it wrote."""
+    cut: Cut | None = None
+    """Where a record must see what one before it has written, even in the steps before the first effect."""
     compose: Callable[[Snapshot, pa.Table], Outcomes] | None = None
     """Its output takes the place of saved values, so that snapshots with other fields can share a batch."""
     smallest_batch: int | None = None

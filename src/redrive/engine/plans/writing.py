@@ -45,9 +45,9 @@ class Writing:
         self.rules = section.at("mapping") if settings.mapping else section.absent("mapping")
         check_rules(self.rules)
         self.target = connections.target(section.at("target"))
-        self._connection = settings.target.get("connection")
+        self.connection = settings.target.get("connection")
         self.lookups = {
-            column: Lookup(self.rules.at(column, "lookup"), connections.target, self._connection)
+            column: Lookup(self.rules.at(column, "lookup"), connections.target, self.connection)
             for column in links_among(self.rules, "lookup")
         }
         self._proposal: _Proposal | None = None
@@ -76,12 +76,12 @@ class Writing:
     def refers_to(self, other: Writing) -> bool:
         """Whether one of its table's foreign keys points at the other's."""
         parents = self.shape.parents if self.shape else ()
-        return self._connection == other._connection and other.target.name in parents
+        return self.connection == other.connection and other.target.name in parents
 
     def is_at(self, lookup: Lookup) -> bool:
         """Whether it writes the table in which a lookup looks."""
         place, table = lookup.place.values, str(self._settings.target.get("table")).casefold()
-        return place["connection"] == self._connection and str(place.get("table", "")).casefold() == table
+        return place["connection"] == self.connection and str(place.get("table", "")).casefold() == table
 
     def expected_shape(self, reader: Reader, rules: Section) -> Shape:
         """As it is, or as it would be created."""

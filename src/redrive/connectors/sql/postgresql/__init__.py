@@ -6,6 +6,7 @@ from redrive.connectors.connection import Connection, Site
 from redrive.connectors.sql.connection import ServerSettings, SqlConnection
 from redrive.connectors.sql.dialect import Dialect
 from redrive.connectors.sql.postgresql import catalogue, types
+from redrive.connectors.sql.postgresql.footprints import PostgresqlCatalogue
 from redrive.connectors.sql.postgresql.scanner import PostgresqlScanner
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
 from redrive.connectors.sql.postgresql.writer import PostgresqlWriter
@@ -18,6 +19,7 @@ DIALECT = Dialect[PostgresqlSession](
     types.add_column,
     catalogue.may_keep,
     PostgresqlWriter,
+    PostgresqlCatalogue,
     lacks_schema=catalogue.lacks_schema,
 )
 

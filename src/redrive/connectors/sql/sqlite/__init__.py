@@ -7,6 +7,7 @@ from redrive.connectors.connection import Connection, Site
 from redrive.connectors.sql.connection import DatabaseSettings, SqlConnection
 from redrive.connectors.sql.dialect import Dialect
 from redrive.connectors.sql.sqlite import catalogue, types
+from redrive.connectors.sql.sqlite.footprints import SqliteCatalogue
 from redrive.connectors.sql.sqlite.scanner import SqliteScanner
 from redrive.connectors.sql.sqlite.session import SqliteSession
 from redrive.connectors.sql.sqlite.writer import SqliteWriter
@@ -18,6 +19,7 @@ DIALECT = Dialect[SqliteSession](
     types.add_column,
     lambda *_: True,
     SqliteWriter,
+    SqliteCatalogue,
     types.unique_index,
 )
 
