@@ -9,7 +9,7 @@ from redrive.connectors.json_records import pieces_of, pieces_of_lines, records_
 from redrive.connectors.json_text import JsonError, members_of, scalar_text, value_at
 from redrive.model.errors import IntegrationError
 from redrive.model.source import Unreadable
-from redrive.model.types import Field, Form
+from redrive.model.types import ABSENT, Field, Form
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
@@ -27,9 +27,9 @@ def test_values_are_kept_as_written():
     read = piece(b'{"id": 9007199254740993, "v": 0.12345678901234567891}', b'{"v": 1E400, "o": {"a": 1.10}}')
     assert read.fields == tuple(Field(name, Form.JSON) for name in ("id", "v", "o"))
     assert read.values.to_pydict() == {
-        "id": ["9007199254740993", None],
+        "id": ["9007199254740993", ABSENT],
         "v": ["0.12345678901234567891", "1E400"],
-        "o": [None, '{"a": 1.10}'],
+        "o": [ABSENT, '{"a": 1.10}'],
     }
 
 
@@ -99,7 +99,7 @@ def test_keys_and_faults_keep_their_rows_however_late_they_come():
     twice = b'{"a": {"b": 1, "b": 2}}'
     read = piece(*[b'{"a": {"b": 1}}'] * 3_000, twice, b'{"late": 1}', *[b"{}"] * 3_000, b"7")
     assert list(read.unreadable) == [3_000, 6_002]
-    assert read.values["late"].to_pylist() == [None] * 3_001 + ["1"] + [None] * 3_001
+    assert read.values["late"].to_pylist() == [ABSENT] * 3_001 + ["1"] + [ABSENT] * 3_001
 
 
 def test_a_piece_of_sparse_records_is_bounded_by_its_cells(monkeypatch):

@@ -112,7 +112,7 @@ def test_a_talkative_tap_does_not_block_and_a_bad_record_fails_alone(read):
         send({"a": 1}), print(), send({"a": float("nan")}), send({}, "other"), send({"a": 3})
     """)
     (piece,) = read(tap, stream="db-orders", notes=notes)
-    assert (piece.values["a"].to_pylist(), list(piece.unreadable)) == (["1", None, "3"], [1])
+    assert (piece.values["a"].to_pylist(), list(piece.unreadable)) == (["1", "", "3"], [1])
     assert ['"other"' in note for note in notes] == [True]
 
 

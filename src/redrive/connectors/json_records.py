@@ -14,7 +14,7 @@ from redrive.connectors.json_text import JsonError, list_at, members_of, repeate
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import quote
 from redrive.model.source import MAX_COLUMNS, MAX_JSON_DEPTH, MAX_RECORD_BYTES, PIECE_BYTES, Piece, Unreadable
-from redrive.model.types import Field, Form
+from redrive.model.types import ABSENT, Field, Form
 from redrive.values.depth import is_too_deep
 
 Record = bytes | Unreadable
@@ -23,6 +23,7 @@ Record = bytes | Unreadable
 _Row = dict[str, msgspec.Raw]
 _OBJECT = msgspec.json.Decoder(_Row)
 _VALUE = msgspec.json.Decoder(msgspec.Raw)
+_ABSENT = ABSENT.encode()
 _REFUSED = (msgspec.DecodeError, RecursionError, UnicodeError)
 
 _GROUPS_IN_A_PIECE = 128
@@ -125,7 +126,7 @@ def _taken_apart(
         raise IntegrationError(
             f"The records of {origin} have over {MAX_COLUMNS:,} different keys, the limit."
         )
-    columns = {name: b"\0".join(map(dict.get, rows, repeat(name), repeat(b"null"))) for name in names}
+    columns = {name: b"\0".join(map(dict.get, rows, repeat(name), repeat(_ABSENT))) for name in names}
     if _may_repeat_keys(group, rows, columns, unreadable):
         unreadable |= _with_repeated_keys(group, unreadable)
     return columns, unreadable
@@ -187,7 +188,7 @@ def _piece(groups: Sequence[_Group]) -> Piece:
 
 
 def _column(groups: Sequence[_Group], name: str) -> pa.Array:
-    parts = [group.columns.get(name) or b"\0".join([b"null"] * len(group.lines)) for group in groups]
+    parts = [group.columns.get(name) or b"\0".join([_ABSENT] * len(group.lines)) for group in groups]
     texts = pc.split_pattern(pa.array(parts, pa.binary()), b"\0").values.view(pa.string())
     has_nulls = any(b"null" in part for part in parts)
     return pc.if_else(pc.equal(texts, "null"), None, texts) if has_nulls else texts
@@ -203,7 +204,8 @@ def _may_repeat_keys(
         if isinstance(text := group[position], bytes):
             written -= text.count(b":")
             kept -= sum(1 + bytes(value).count(b":") for value in rows[position].values())
-    nested = b",".join(joined for joined in columns.values() if b"{" in joined).replace(b"\0", b",")
+    nested = b"\0".join(joined for joined in columns.values() if b"{" in joined)
+    nested = b",".join(filter(None, nested.split(b"\0")))
     return written != kept or repeated_key(b"[%b]" % nested) is not None
 
 

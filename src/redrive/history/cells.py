@@ -14,6 +14,7 @@ from redrive.history.values import TEXT_FIELD, as_cell, as_text, of_event
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.snapshots import Saved, Snapshot, read_many
 from redrive.model.types import SHEET_NUMBER, Field, Form
+from redrive.values.documents import absent_as_null
 
 _ORDER = [("stretch", "ascending"), ("number", "ascending")]
 _PLAIN_STRING = r'^"[^\\]*"$'
@@ -101,7 +102,7 @@ def _cells(field: Field, saved: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         return pc.if_else(pc.starts_with(saved, SHEET_NUMBER), pc.utf8_slice_codeunits(saved, 1), saved)
     if field.form is not Form.JSON:
         return saved
-    column = saved.combine_chunks()
+    column = absent_as_null(saved.combine_chunks())
     is_string = pc.match_substring_regex(column, _PLAIN_STRING)
     is_plain = pc.or_(is_string, pc.match_substring_regex(column, _PLAIN_OTHER))
     column = pc.if_else(is_string, pc.utf8_slice_codeunits(column, 1, -1), column)

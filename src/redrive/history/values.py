@@ -44,7 +44,7 @@ def as_text(value: object) -> str:
 
 def _shown(field: Field, texts: list[str | None]) -> list[Any]:
     if field.form is Form.JSON:
-        return [text and from_json(text) for text in texts]
+        return [from_json(text) if text else None for text in texts]
     if field.form is Form.SHEET:
         return [text and text.removeprefix(SHEET_NUMBER) for text in texts]
     return texts

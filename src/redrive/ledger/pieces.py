@@ -28,7 +28,7 @@ from redrive.model.refs import Part, Ref
 from redrive.model.selection import LARGEST_NUMBER
 from redrive.model.source import MAX_COLUMNS, Piece, SourceFile
 from redrive.model.statuses import SnapshotState
-from redrive.model.types import Field
+from redrive.model.types import ABSENT, Field, Form
 
 PIECE_RECORDS = 100_000
 """The most in a piece, and so in a batch."""
@@ -67,6 +67,18 @@ class _Draft:
     """Each file's name, and how many of the records are from it."""
     records: int = 0
     size: int = 0
+    fields: dict[str, Field] = field(default_factory=dict)
+    """Those of any of its tables, by their columns' names."""
+
+    def joined(self) -> pa.Table:
+        if len(self.tables) == 1:
+            return self.tables[0]
+        tables = []
+        for table in self.tables:
+            columns = dict(zip(table.column_names, table.columns, strict=True))
+            missing = {at: lacking(each, len(table)) for at, each in self.fields.items() if at not in columns}
+            tables.append(pa.table(columns | missing) if missing else table)
+        return pa.concat_tables(tables, promote_options="default").combine_chunks()
 
     def add(self, rows: pa.Table, file: SourceFile | None) -> None:
         self.tables.append(rows)
@@ -125,6 +137,7 @@ class Recorder:
             captured.records += rows.num_rows
             draft = self._draft = self._draft or _Draft(first, piece.label)
             draft.add(rows, piece.file)
+            draft.fields |= {places[each.name]: each for each in piece.fields}
             if not piece.file or draft.size >= _SHARED_BYTES or draft.records == PIECE_RECORDS:
                 self._save()
 
@@ -178,9 +191,7 @@ class Recorder:
             self._written.clear()
 
     def _write(self, draft: _Draft) -> Row:
-        first, rows = draft.first, pa.concat_tables(draft.tables, promote_options="default")
-        if len(draft.tables) > 1:
-            rows = rows.combine_chunks()
+        first, rows = draft.first, draft.joined()
         return {
             "origin": first.run,
             "object": first.object,
@@ -200,6 +211,11 @@ def files_in(stored: str | None) -> list[tuple[str, int]]:
 def with_snapshot(expires_at: datetime, saved: bool) -> dict[str, object]:
     """The columns of a run whose capture is complete."""
     return {"state": SnapshotState.RESOLVED, "expires_at": expires_at, "saved": saved}
+
+
+def lacking(field: Field, count: int) -> pa.Array:
+    """Gives the saved text of so many records that do not have a field."""
+    return pa.repeat(pa.scalar(ABSENT if field.form is Form.JSON else None, pa.string()), count)
 
 
 def event_table(event: str) -> pa.Table:

@@ -17,7 +17,7 @@ from redrive.ledger.database import Row
 from redrive.ledger.edits import StoredEdit
 from redrive.ledger.fragments import listed
 from redrive.ledger.ledger import Ledger
-from redrive.ledger.pieces import FAULT_COLUMNS, event_table, file_name, files_in
+from redrive.ledger.pieces import FAULT_COLUMNS, event_table, file_name, files_in, lacking
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part, Ref, as_array
 from redrive.model.source import Unreadable
@@ -169,7 +169,7 @@ class Snapshot:
     def _named(self, stored: pa.Table, names: Sequence[str] | None) -> pa.Table:
         present, count = dict(zip(stored.column_names, stored.columns, strict=True)), stored.num_rows
         columns = {
-            each.name: present[str(at)] if str(at) in present else pa.nulls(count, pa.string())
+            each.name: present[str(at)] if str(at) in present else lacking(each, count)
             for at, each in enumerate(self.fields)
             if names is None or each.name in names
         }

@@ -47,7 +47,7 @@ class Piece:
     """Consecutive records. A source with no records yields one empty piece if it knows its fields."""
 
     fields: tuple[Field, ...]
-    """A name means the same field in every piece. A field that a piece lacks is NULL there."""
+    """A name means the same field in every piece. A field that a piece lacks is NULL there, or `ABSENT`."""
     values: pa.Table
     """One string column for each field."""
     lines: pa.Array | None = None

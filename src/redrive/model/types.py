@@ -60,10 +60,13 @@ class Form(StrEnum):
     """A workbook's cell: like CELL, but `#N/A` and the other error values fail the record, and a number
     cell is saved as `SHEET_NUMBER` plus its canonical text, which no decimal mark can make ambiguous."""
     JSON = "json"
-    """One JSON value, as written: `"12"`, `12`, `{"a": 1}`. JSON's null and a missing key are NULL."""
+    """One JSON value, as written: `"12"`, `12`, `{"a": 1}`. Null is NULL, and a missing key `ABSENT`."""
     TYPED = "typed"
     """The canonical text of the field's type."""
 
+
+ABSENT = ""
+"""The saved text of a JSON key that a record lacks. No JSON value is written so."""
 
 SHEET_NUMBER = "\ufdd0"
 """A Unicode noncharacter: reserved for a program's own use, so never part of a cell's text."""

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from redrive.model.batch import Batch
 from redrive.model.outcomes import Outcomes
+from redrive.model.target import absence_of
 from redrive.model.types import Column, Kind, plain_name
 from redrive.values import expressions
 from redrive.values.text import canonical_text
@@ -25,7 +26,7 @@ _duckdb = cache(expressions.connect)
 
 @dataclass(frozen=True)
 class Digests:
-    """A step whose output has `key`, `row` and `unset`, each only where it is asked for."""
+    """A step whose output has `key`, `row`, `unset` and `version`, each only where it is asked for."""
 
     name: str
     mapping: str
@@ -34,7 +35,9 @@ class Digests:
     row: tuple[str, ...] = ()
     """The saved fields that make a record a repeat of another."""
     optional: tuple[str, ...] = ()
-    """Columns that a NULL leaves as they are. `unset` names those that a record leaves."""
+    """Columns that a NULL leaves as they are. `unset` names those that a record leaves or lacks."""
+    version: str | None = None
+    """The column whose value `version` holds as it is, since a digest has no order."""
 
     def apply(self, batch: Batch) -> Outcomes:
         mapped, digests = batch.outputs[self.mapping], {}
@@ -43,9 +46,13 @@ class Digests:
         if self.row:
             cells = [batch.values[name] for name in sorted(self.row, key=plain_name)]
             digests["row"] = md5(_joined([pc.utf8_trim_whitespace(cell).fill_null("") for cell in cells]))
-        if self.optional:
-            names = [pc.if_else(mapped[name].is_null(), name, "") for name in self.optional]
-            digests["unset"] = _joined(names)
+        marker = absence_of("")
+        unset = {n.removeprefix(marker): mapped[n] for n in mapped.column_names if n.startswith(marker)}
+        unset |= {name: mapped[name].is_null() for name in self.optional}
+        if self.key and unset:
+            digests["unset"] = _joined([pc.if_else(mask, name, "") for name, mask in unset.items()])
+        if self.version:
+            digests["version"] = mapped[self.version]
         return Outcomes(output=pa.table(digests))
 
 

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from redrive.definitions.section import Section
 from redrive.model.batch import Batch
 from redrive.model.outcomes import Outcome, Outcomes
-from redrive.model.target import Operation, Shape
+from redrive.model.target import Operation, Shape, absence_of
 from redrive.model.types import Column
+from redrive.steps import versions
 from redrive.steps.matching import Assignment, assign, assign_open, unused_fields
-from redrive.steps.rules import LINKS, check_rule
+from redrive.steps.rules import LINKS, absent, check_rule
 from redrive.steps.wants import Want
 from redrive.values.conversion import Failures, convert
 from redrive.values.converted import blank, mask_of
@@ -40,8 +41,13 @@ class Mapping:
         operation: Operation,
         key: tuple[str, ...],
         keep_on_null: bool,
+        partial: bool = False,
+        version: str | None = None,
     ) -> None:
-        """Raises DefinitionError, or IntegrationError if a rule names a field that the source lacks."""
+        """Raises DefinitionError, or IntegrationError if a rule names a field that the source lacks.
+
+        With `partial`, the output says which records lack a column, as `Write.absent` reads it.
+        """
         self.name = name
         if shape.open:
             everything = assign_open(rules, reader, key)
@@ -57,6 +63,18 @@ class Mapping:
         }
         if operation is not Operation.INSERT:
             self._required |= dict.fromkeys(key, "is part of the key")
+        if version:
+            self._required[version] = "is the version"
+        self._version = version
+        self._may_lack = {
+            a.column.name
+            for a in (self._assignments if partial else ())
+            if (
+                a.column.has_default or a.column.nullable
+                if operation is Operation.INSERT
+                else a.column.name not in (*key, version)
+            )
+        }
         used = {name for want in self._wants for name in want.reads}
         spare = [name for name in unused_fields((a.rule for a in everything), reader) if name not in used]
         self.notes = () if operation is Operation.DELETE else _notes(spare, target)
@@ -85,7 +103,9 @@ class Mapping:
         arrays = {}
         failed = None
         for each in self._assignments:
-            arrays[each.column.name], found = self._convert(each, batch, failed)
+            arrays[each.column.name], lacking, found = self._convert(each, batch, failed)
+            if lacking is not None:
+                arrays[absence_of(each.column.name)] = lacking
             if found:
                 failures = found | failures
                 # Once many have failed, it pays not to find and describe their further faults.
@@ -97,20 +117,27 @@ class Mapping:
 
     def _convert(
         self, assignment: Assignment, batch: Batch, failed: pa.Array | None
-    ) -> tuple[pa.Array, Failures]:
+    ) -> tuple[pa.Array, pa.BooleanArray | None, Failures]:
+        """Gives a column's values, the records that lack it if any do, and those that fail."""
         column, rule = assignment.column, assignment.rule
         values = rule.values(batch)
+        lacking = absent(rule, batch) if values.text.null_count and column.name in self._may_lack else None
+        if lacking is not None and not lacking.true_count:
+            lacking = None
         if failed is not None:
             values = replace(values, text=blank(values.text, failed))
         array, failures = convert(values, column.type, rule.label, column.name)
         if values.text.null_count and (why := self._required.get(column.name)):
             missing = values.text.is_null() if failed is None else pc.and_not(values.text.is_null(), failed)
+            missing = missing if lacking is None else pc.and_not(missing, lacking)
             subject = "it" if rule.label == column.name else column.name
             outcome = Outcome(
                 f"is empty, but {why}", f"{rule.label} is empty, but {subject} {why}.", column.name
             )
             failures = dict.fromkeys(pc.indices_nonzero(missing).to_pylist(), outcome) | failures
-        return array, failures
+        if column.name == self._version:
+            failures = versions.unordered(array, column) | failures
+        return array, lacking, failures
 
 
 def _notes(spare: Sequence[str], target: str) -> tuple[str, ...]:

@@ -100,6 +100,13 @@ class ConstantRule:
         return Values(pa.repeat(pa.scalar(self.text, pa.string()), count), self.type.kind, self.notation)
 
 
+def absent(rule: Rule, batch: Batch) -> pa.BooleanArray | None:
+    """Says which records lack the JSON key that a rule passes on, if it is a plain field or path."""
+    if isinstance(rule, FieldRule):
+        return rule.reader.absent(rule.field, (), batch.values)
+    return rule.expression.absent(batch.values) if isinstance(rule, ExpressionRule) else None
+
+
 def as_batch(piece: pa.Table) -> Batch:
     """A piece of a snapshot in the form that rules take. Its records are not told apart."""
     unknown = pa.nulls(piece.num_rows, pa.int64())

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.model.source import MAX_JSON_DEPTH
-from redrive.model.types import Kind, ValueType
+from redrive.model.types import ABSENT, Kind, ValueType
 from redrive.values.converted import Converted, Fault, blank, each, matches, may_contain, split, whole
 from redrive.values.depth import is_too_deep
 from redrive.values.notation import Notation
@@ -112,8 +112,9 @@ def from_python(value: Any) -> Any:
 
 
 def as_object(members: Iterable[tuple[str, str | None]]) -> str:
-    """The object with these keys, whose values are JSON text already."""
-    return "{" + ", ".join(f"{_key(key)}: {value or 'null'}" for key, value in members) + "}"
+    """The object with these keys, whose values are JSON text already, or `ABSENT`."""
+    present = (f"{_key(key)}: {value or 'null'}" for key, value in members if value != ABSENT)
+    return "{" + ", ".join(present) + "}"
 
 
 def as_list(items: Iterable[str | None]) -> str:
@@ -121,15 +122,22 @@ def as_list(items: Iterable[str | None]) -> str:
 
 
 def as_objects(columns: Mapping[str, pa.Array], length: int) -> pa.Array:
-    """For each row, the object of the columns' JSON texts."""
-    if not columns:
-        return pa.repeat("{}", length)
-    pieces = [
-        piece
-        for at, (key, column) in enumerate(columns.items())
-        for piece in (f"{', ' if at else '{'}{_key(key)}: ", whole(column).fill_null("null"))
-    ]
-    return pc.binary_join_element_wise(*pieces, "}", "")
+    """For each row, the object of the columns' JSON texts, without the keys that are `ABSENT`."""
+    pieces = []
+    for key, column in columns.items():
+        texts, opening = whole(column).fill_null("null"), f", {_key(key)}: "
+        absent = is_absent(texts)
+        pieces += [pc.if_else(absent, "", opening) if absent.true_count else opening, texts]
+    members = pc.binary_join_element_wise(pa.repeat("", length), *pieces, "")
+    return pc.binary_join_element_wise("{", pc.ascii_ltrim(members, ", "), "}", "")
+
+
+def is_absent(saved: pa.Array) -> pa.BooleanArray:
+    return pc.equal(saved, ABSENT).fill_null(False)
+
+
+def absent_as_null(saved: pa.Array) -> pa.Array:
+    return blank(saved, is_absent(saved))
 
 
 @lru_cache(maxsize=4096)
@@ -141,24 +149,36 @@ def parse_all(documents: pa.Array) -> list[Any]:
     return [None if text is None else parse(text) for text in documents.to_pylist()]
 
 
-def extract(parsed: Sequence[Any], path: Path) -> Converted:
-    """The JSON text found at a path in each document, or NULL."""
+def extract(parsed: Sequence[Any], path: Path, missing: str | None = None) -> Converted:
+    """The JSON text found at a path in each document, or NULL. Where an object lacks a key, it is `missing`.
+
+    A path that leads into null, or past the end of a list, gives NULL: that value was sent whole.
+    """
     faults = {index: document for index, document in enumerate(parsed) if isinstance(document, Fault)}
     found = [None if index in faults else each for index, each in enumerate(parsed)] if faults else parsed
     for step in path:
         found = _members(found, step) if isinstance(step, str) else _items(found, step)
-    return Converted(pa.array([None if each is None else dump(each) for each in found], pa.string()), faults)
+    texts = [None if each is None else missing if each is _MISSING else dump(each) for each in found]
+    return Converted(pa.array(texts, pa.string()), faults)
+
+
+_MISSING = object()
 
 
 def _members(documents: Sequence[Any], key: str) -> list[Any]:
-    return [each.get(key) if isinstance(each, dict) else None for each in documents]
+    return [each.get(key, _MISSING) if isinstance(each, dict) else _beyond(each) for each in documents]
 
 
 def _items(documents: Sequence[Any], position: int) -> list[Any]:
     at = position - 1 if position > 0 else position
     return [
-        each[at] if isinstance(each, list) and 0 < abs(position) <= len(each) else None for each in documents
+        each[at] if isinstance(each, list) and 0 < abs(position) <= len(each) else _beyond(each)
+        for each in documents
     ]
+
+
+def _beyond(end: Any) -> Any:
+    return end if end is _MISSING else None
 
 
 _STARTS = {'"': Kind.TEXT, "{": Kind.JSON, "[": Kind.ARRAY, "t": Kind.BOOLEAN, "f": Kind.BOOLEAN}
@@ -170,7 +190,7 @@ def unpack(documents: pa.Array) -> tuple[Converted, Kind | pa.Array]:
 
     What is not JSON at all, as after a person has edited it, is taken for a string.
     """
-    documents = blank(documents, pc.equal(documents, "null"))
+    documents = blank(documents, pc.or_(pc.equal(documents, "null"), pc.equal(documents, ABSENT)))
     is_string = pc.starts_with(documents, '"')
     kinds = _kinds(documents) if is_string.false_count else Kind.TEXT
     return split(documents, is_string, _unquote, Converted), kinds

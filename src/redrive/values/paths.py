@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from redrive.model.types import ABSENT
 from redrive.values.converted import Converted
 from redrive.values.documents import Path, extract, parse_all
 
@@ -23,9 +24,9 @@ class Documents:
         self._found: dict[Path, Converted] = {}
 
     def at(self, path: Path) -> Converted:
-        """The JSON text found there in each document, or NULL."""
+        """The JSON text found there in each document, or NULL, or `ABSENT`."""
         if self.texts.nbytes <= PARSED_AT_ONCE:
-            return extract(self._parsed, path)
+            return extract(self._parsed, path, ABSENT)
         if path not in self._found:
             self._found |= _extract_all(self.texts, {path, *self._expected} - self._found.keys())
         return self._found[path]
@@ -42,7 +43,7 @@ def _extract_all(texts: pa.Array, paths: set[Path]) -> dict[Path, Converted]:
     for start in range(0, len(texts), step):
         parsed = parse_all(texts.slice(start, step))
         for path, own in parts.items():
-            found = extract(parsed, path)
+            found = extract(parsed, path, ABSENT)
             own.append(found.array)
             faults.update({start + at: fault for at, fault in found.faults.items()})
     return {path: Converted(pa.concat_arrays(own), faults) for path, own in parts.items()}

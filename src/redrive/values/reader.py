@@ -123,16 +123,38 @@ class Reader:
 
     def read_path(self, field: Field, path: documents.Path, table: pa.Table) -> Values:
         """The values at a path inside a field that holds JSON. Their notation is left to the caller."""
+        opened = self._documents(field, table)
+        found = opened.at(path)
+        values = self._from_json(found.array, field.name, Notation())
+        return replace(values, failures=values.failures | blame(found.faults, opened.texts, field.name))
+
+    def absent(self, field: Field, path: documents.Path, table: pa.Table) -> pa.BooleanArray | None:
+        """Says which records lack a JSON key, or one on a path inside it. Other fields are never absent."""
+        if field.form is not Form.JSON:
+            return None
+        if field.name not in table.column_names:
+            return pa.repeat(True, table.num_rows)
+        lacks = documents.is_absent(self._saved(field, table))
+        return (
+            pc.or_(lacks, documents.is_absent(self._documents(field, table).at(path).array))
+            if path
+            else lacks
+        )
+
+    def _documents(self, field: Field, table: pa.Table) -> Documents:
         # The rules of a mapping come one after another, and often look into the same field.
         latest, opened = self._opened
         if latest is not table:
             _, opened = self._opened = (table, {})
         if field not in opened:
-            saved = self._saved(field, table) if field.form is Form.JSON else self._untyped(field, table).text
+            is_json = field.form is Form.JSON
+            saved = (
+                documents.absent_as_null(self._saved(field, table))
+                if is_json
+                else self._untyped(field, table).text
+            )
             opened[field] = Documents(saved, self._paths[field])
-        saved, found = opened[field].texts, opened[field].at(path)
-        values = self._from_json(found.array, field.name, Notation())
-        return replace(values, failures=values.failures | blame(found.faults, saved, field.name))
+        return opened[field]
 
     def survey(self, field: Field) -> Survey:
         return self.survey_of(field.name, [field], lambda table: self._untyped(field, table))

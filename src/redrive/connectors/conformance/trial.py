@@ -60,7 +60,11 @@ def records_of(pieces: Sequence[Piece]) -> list[Row]:
 def _meaning(text: str | None, form: Form) -> str | None:
     if text is None or form is Form.TYPED:
         return text
-    return scalar_text(text.encode()) if form is Form.JSON else text.removeprefix(SHEET_NUMBER) or None
+    return (
+        scalar_text(text.encode() or b"null")
+        if form is Form.JSON
+        else text.removeprefix(SHEET_NUMBER) or None
+    )
 
 
 class CutOff(IntegrationError):

@@ -11,6 +11,7 @@ import pyarrow as pa
 from redrive.connectors.http.paths import Unsendable
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import Outcome
+from redrive.model.target import absence_of
 from redrive.model.types import Column, Kind
 
 _ENCODER = msgspec.json.Encoder()
@@ -23,16 +24,18 @@ class Bodies:
     def __init__(self, columns: Sequence[Column], rows: pa.Table) -> None:
         _refuse_overlaps([column.name for column in columns])
         self._fields = []
+        marked = set(rows.column_names)
         for column in columns:
             *parents, name = _steps(column.name)
             careful = column if column.type.kind in _NEEDS_CARE else None
-            self._fields.append((parents, name, rows[column.name].to_pylist(), careful))
+            absent = rows[absence_of(column.name)].to_pylist() if absence_of(column.name) in marked else None
+            self._fields.append((parents, name, rows[column.name].to_pylist(), absent, careful))
 
     def of(self, position: int, *, without_nulls: bool = False) -> bytes:
         body: dict[str, Any] = {}
-        for parents, name, values, careful in self._fields:
+        for parents, name, values, absent, careful in self._fields:
             value = values[position]
-            if value is None and without_nulls:
+            if value is None and (without_nulls or (absent and absent[position])):
                 continue
             place = body
             for parent in parents:

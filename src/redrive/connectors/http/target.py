@@ -26,6 +26,8 @@ _Row = tuple[str | None, ...]
 
 
 class HttpTarget(Target):
+    takes_partial_rows = True
+
     def __init__(
         self, client: Client, section: Section, *, dry_run: bool, model: type[TargetSettings] = TargetSettings
     ) -> None:

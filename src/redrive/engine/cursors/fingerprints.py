@@ -9,15 +9,17 @@ from pyroaring import BitMap
 
 from redrive.model.refs import as_array
 from redrive.model.source import Piece
+from redrive.model.types import Field, Form
 from redrive.steps.digests import SEPARATOR, md5
 from redrive.values.converted import whole
+from redrive.values.documents import absent_as_null
 
 
 def record_digests(piece: Piece, names: Sequence[str] = ()) -> pa.Array:
     """Of these fields, or of all. It is the same in any order of them, and whether one is NULL or absent."""
     count = piece.values.num_rows
     texts = {
-        field.name: whole(column)
+        field.name: texts_of(field, column)
         for field, column in zip(piece.fields, piece.values.columns, strict=True)
         if not names or field.name in names
     }
@@ -27,6 +29,11 @@ def record_digests(piece: Piece, names: Sequence[str] = ()) -> pa.Array:
     for name, column in sorted(texts.items()):
         parts += [pc.if_else(column.is_valid(), name, None) if column.null_count else name, column]
     return md5(pc.binary_join_element_wise(*parts, SEPARATOR, null_handling="skip"))
+
+
+def texts_of(field: Field, saved: pa.ChunkedArray) -> pa.Array:
+    """Give a field's texts, with NULL for an absent key: whether a piece has the field depends on others."""
+    return absent_as_null(whole(saved)) if field.form is Form.JSON else whole(saved)
 
 
 def turns(digests: pa.Array) -> pa.Array:

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redrive.engine.cursors.fingerprints import texts_of
 from redrive.model.source import Piece
 from redrive.model.types import Field
 from redrive.steps.digests import md5
-from redrive.values.converted import whole
 
 _OTHERS = {"digest": pa.binary(16), "number": pa.int64(), "order": pa.int64(), "has_cells": pa.bool_()}
 
@@ -25,7 +25,7 @@ def cell_name(field: Field) -> str:
 def with_cells(table: pa.Table, piece: Piece) -> pa.Table:
     """Add the cells of the piece's records, of which the table has one row each."""
     for field, column in zip(piece.fields, piece.values.columns, strict=True):
-        values = pc.dictionary_encode(whole(column))
+        values = pc.dictionary_encode(texts_of(field, column))
         digests = pc.binary_slice(md5(values.dictionary), 0, 8).view(pa.uint64())
         table = table.append_column(cell_name(field), digests.take(values.indices))
     return table.append_column("has_cells", pa.repeat(True, len(table)))

@@ -65,13 +65,14 @@ class Sender:
         return Write(
             intent.id,
             writer.operation,
-            writer.columns,
+            writer.columns_in(batch),
             batch.outputs[writer.rows],
             writer.key,
             keep_on_null=writer.keep_on_null,
             returning=writer.returning,
             record_id=record_id,
             log=partial(intents.log, lease, intent.id),
+            version=writer.version,
         )
 
     def write(

@@ -20,7 +20,7 @@ from redrive.model.errors import IntegrationError, suggest
 from redrive.model.events import EVENT, EVENTS
 from redrive.model.outcomes import Outcomes
 from redrive.model.source import Piece, tracking_of
-from redrive.model.types import Kind, ValueType
+from redrive.model.types import ABSENT, Kind, ValueType
 from redrive.steps.matching import alike
 from redrive.values import documents
 from redrive.values.conversion import Failures, convert
@@ -69,6 +69,8 @@ class Poll:
             read = replace(self._reader.read(field, values), from_json=True)
             columns[field.name], found = convert(read, _JSON, field.name)
             failures = found | failures
+            if (absent := self._reader.absent(field, (), values)) is not None:
+                columns[field.name] = pc.if_else(absent, ABSENT, columns[field.name])
         if values[FILE_FIELD].null_count == 0:
             columns.setdefault(FILE_FIELD, documents.quote_strings(whole(values[FILE_FIELD])))
         return Outcomes(failures, pa.table({EVENT: documents.as_objects(columns, values.num_rows)}))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from redrive.definitions.section import Section
 from redrive.definitions.writing import WriteSettings
@@ -10,13 +11,15 @@ from redrive.engine.connections import Connections
 from redrive.engine.flows.names import Names
 from redrive.engine.plans.writing import Writing
 from redrive.model.batch import Batch
-from redrive.model.target import Operation, Shape
-from redrive.model.types import Kind
+from redrive.model.target import Operation, Shape, absence_of
+from redrive.model.types import ABSENT, Kind
 from redrive.steps.document import rows_as_json
 from redrive.steps.effect import Effect
 from redrive.steps.lookup import search_rows
 from redrive.steps.rules import links_among
+from redrive.values.conversion import as_json
 from redrive.values.converted import whole
+from redrive.values.documents import as_objects
 from redrive.values.text import canonical_text
 
 
@@ -55,7 +58,11 @@ class WriteStep:
 
         def shown(rows: pa.Table) -> list[str | None]:
             texts = {each.name: canonical_text(whole(rows[each.name]), each.type) for each in writer.columns}
-            return rows_as_json(pa.table(texts), types)
+            members = {name: as_json(text, types[name]) for name, text in texts.items()}
+            for name in members:
+                if absence_of(name) in rows.column_names:
+                    members[name] = pc.if_else(whole(rows[absence_of(name)]), ABSENT, members[name])
+            return list(as_objects(members, rows.num_rows).to_pylist())
 
         def stored(rows: pa.Table) -> list[str | None]:
             if shape.open or not kinds:

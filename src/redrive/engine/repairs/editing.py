@@ -18,7 +18,7 @@ from redrive.ledger.snapshots import Saved, Snapshot
 from redrive.model.errors import UsageError, suggest
 from redrive.model.refs import Ref
 from redrive.model.selection import RunFilter, Selection
-from redrive.model.types import Field, Form
+from redrive.model.types import ABSENT, Field, Form
 from redrive.model.views import Edited
 from redrive.steps.matching import alike
 
@@ -100,7 +100,11 @@ def _differences(
         if path:
             changed[field.name] = _with_member(changed.get(field.name, now[field.name]), path, text, name)
             continue
-        if text != as_cell(field, seen[field.name]) and text != as_cell(field, now[field.name]):
+        # An export cannot tell an absent key from null, but a caller who says None means null.
+        clears = value is None and correction.exported_after is None
+        if clears and field.form is Form.JSON and now[field.name] == ABSENT:
+            changed[field.name] = None
+        elif text != as_cell(field, seen[field.name]) and text != as_cell(field, now[field.name]):
             changed[field.name] = (
                 _as_json(name, text, now[field.name]) if field.form is Form.JSON else text or None
             )

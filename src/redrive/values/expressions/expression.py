@@ -49,6 +49,10 @@ class Expression:
         from_json = self.type.kind is Kind.JSON or any(map(self._scope.is_json, self._root.fields()))
         return replace(values, from_json=from_json)
 
+    def absent(self, table: pa.Table) -> pa.BooleanArray | None:
+        """Says which records lack the JSON key that it names. Anything more than a name has a value."""
+        return self._scope.absent(self._root, table) if self._root.op == "field" else None
+
     def _own_type(self) -> ValueType:
         nodes = self._root.fields()
         if self._root.op == "field":

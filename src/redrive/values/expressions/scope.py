@@ -82,6 +82,9 @@ class Scope:
         """The values of each field in it."""
         return {each: self._read(each, table) for each in node.fields()}
 
+    def absent(self, node: Node, table: pa.Table) -> pa.BooleanArray | None:
+        return self._reader.absent(*self._places[node], table)
+
     def _read(self, node: Node, table: pa.Table) -> Values:
         field, path = self._places[node]
         if not path:
