@@ -43,7 +43,10 @@ AWAITS_PARENT = "its parent has not loaded"
 
 EDITED_TWICE = "differs on the two sides"
 EDITED_AND_DELETED = "was deleted on one side and edited on the other"
-SYNC_CONFLICTS = (EDITED_TWICE, EDITED_AND_DELETED)
+EDITED_OR_REPLACED = "may be another row under an id that was used again"
+DELETED_WITH_DEPENDENTS = "was deleted on one side, and has rows that depend on it on the other"
+MISLINKED = "refers to different rows on the two sides"
+SYNC_CONFLICTS = (EDITED_TWICE, EDITED_AND_DELETED, EDITED_OR_REPLACED, DELETED_WITH_DEPENDENTS, MISLINKED)
 """The reasons of the records that `resolve` settles. Each has a `ConflictMemo`."""
 
 

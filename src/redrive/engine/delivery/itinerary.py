@@ -99,7 +99,7 @@ class Itinerary:
                 numbers = numbers - BitMap(
                     s.number for s in flight.setbacks if s.outcome.reason == AWAITS_PARENT
                 )
-            if numbers:
+            if numbers and (numbers := numbers - route.awaiting_parents(snapshot, Part(piece, numbers))):
                 changes.record(
                     lease, [Change.to(Status.PENDING, Part(piece, numbers), binding=False)], self.acting
                 )

@@ -99,6 +99,10 @@ class Route(ABC):
     def remember(self, lease: Lease, write_id: str) -> None:  # noqa: B027
         """Called in the ledger transaction that records the outcomes of a write which has landed."""
 
+    def awaiting_parents(self, snapshot: Snapshot, part: Part) -> BitMap:
+        """Find the records that still lack a parent, where the steps before the first effect cannot tell."""
+        return BitMap()
+
     def has_changed_for(self, snapshot: Snapshot, part: Part, *, afresh: bool) -> BitMap:
         """Those of the records that cannot go on from where they stopped, or `afresh` cannot start over."""
         return part.numbers if snapshot.source_kind != self.source_kind else BitMap()

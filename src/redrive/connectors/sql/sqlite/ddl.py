@@ -43,6 +43,11 @@ def mentioned(sql: str, columns: Iterable[str]) -> tuple[str, ...]:
     return tuple(column for column in columns if column.lower() in names)
 
 
+def has_keyword(sql: str, keyword: str) -> bool:
+    """Tell whether the word stands in some SQL outside of its comments, texts and quoted names."""
+    return any(token.lower() == keyword for token in _TOKEN.findall(sql))
+
+
 def checks(sql: str, columns: Iterable[str]) -> Iterator[Check]:
     """Each under the name that SQLite's errors give it."""
     for terms in _definitions(sql):
