@@ -1,16 +1,33 @@
 """Queries that find, among the staged rows, those that a constraint may refuse."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.connectors.sql.table import Check, ForeignKey, quoted
+from redrive.connectors.sql.table import Check, ForeignKey, Table, Unique, quoted
 from redrive.connectors.sql.writer import STAGE, Job, Writer
 from redrive.model.types import Kind
 
 _EXACT = (Kind.INTEGER, Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT, Kind.UUID, Kind.BYTES, Kind.TEXT)
 _WITHOUT_EQUALITY = (Kind.JSON, Kind.ARRAY, Kind.OTHER)
+_COMPARISONS = re.compile(
+    r"(?:[-\s(),.<=>!\d]|::(?:integer|bigint|numeric)\b|\b(?:and|or|not|is|null|between|in)\b)*",
+    re.IGNORECASE,
+)
+
+
+class Suspects(NamedTuple):
+    """The staged rows that one constraint may refuse."""
+
+    positions: set[int]
+    columns: Sequence[str]
+    names: tuple[str, ...]
+    """What a fault may call the constraint."""
+    certain: bool
+    """The query means exactly what the constraint does, so the database would refuse each of these rows."""
 
 
 def checks(writer: Writer, job: Job) -> list[Check]:
@@ -22,15 +39,13 @@ def foreign_keys(writer: Writer, job: Job) -> list[ForeignKey]:
     return [key for key in writer.table.foreign_keys if key.readable and _written(job, key.columns)]
 
 
-def violations(writer: Writer, job: Job) -> Iterator[tuple[Sequence[str], list[int]]]:
-    """For each check and foreign key, its columns and the rows that break it."""
+def violations(writer: Writer, job: Job) -> Iterator[Suspects]:
+    """Find the rows that seem to break each check and each foreign key."""
     for check in checks(writer, job):
         named = ", ".join(f"{writer.value(name)} as {quoted(name)}" for name in check.columns)
         row = f"(select s.pos as _redrive_pos, {named} from {STAGE} s) as {quoted(writer.table.name.name)}"
-        yield (
-            check.columns,
-            _positions(writer, f"select _redrive_pos from {row} where not ({check.expression})"),
-        )
+        found = _positions(writer, f"select _redrive_pos from {row} where not ({check.expression})")
+        yield Suspects(set(found), check.columns, (check.name,), _only_compares_numbers(writer.table, check))
     for key in foreign_keys(writer, job):
         pairs = zip(key.parent_columns, key.columns, strict=True)
         match = " and ".join(f"p.{quoted(theirs)} = {writer.value(ours)}" for theirs, ours in pairs)
@@ -38,7 +53,26 @@ def violations(writer: Writer, job: Job) -> Iterator[tuple[Sequence[str], list[i
             f"select s.pos from {STAGE} s left join {key.parent.sql} p on {match} "
             f"where p.{quoted(key.parent_columns[0])} is null and {_present(writer, key.columns)}"
         )
-        yield key.columns, _positions(writer, orphans)
+        yield Suspects(set(_positions(writer, orphans)), key.columns, (key.name,), key.plain)
+
+
+def _only_compares_numbers(table: Table, check: Check) -> bool:
+    """Tell whether a check means the same in a query as in its table.
+
+    Any other check may depend on how its text is spelled in the catalogue, or on a value's padding,
+    collation or precision as it is stored.
+    """
+    rest = check.expression
+    for name in check.columns:
+        if table.columns[name].type.kind not in (Kind.INTEGER, Kind.DECIMAL):
+            return False
+        rest = re.sub(rf"""(?<!\w)(["`]?){re.escape(name)}\1(?![\w(])""", " ", rest, flags=re.IGNORECASE)
+    return _COMPARISONS.fullmatch(rest) is not None
+
+
+def duplicates(unique: Unique, positions: Iterable[int]) -> Suspects:
+    """Describe rows whose values in a plain unique key belong to another row."""
+    return Suspects(set(positions), unique.columns, (unique.name, ", ".join(unique.columns)), certain=True)
 
 
 def unchanged(writer: Writer, job: Job, names: Sequence[str]) -> list[int]:

@@ -3,21 +3,36 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
+from redrive.connectors.sql.table import TableName
 from redrive.model.errors import IntegrationError
 
 T = TypeVar("T")
 
 
-class Refusal(IntegrationError):
-    """The database refused a statement for the values in it. Left uncaught, it ends the run."""
+class Rejected(IntegrationError):
+    """The database answered a statement with an error. Unless that is temporary, the transaction goes on."""
 
-    def __init__(self, words: str, code: int = 0) -> None:
-        super().__init__(f"The database said: {words}")
+    def __init__(self, speaker: str, words: str, code: int = 0, *, temporary: bool = False) -> None:
+        super().__init__(f"{speaker} said: {words}", temporary=temporary)
         self.words = words
         self.code = code
+
+
+class Refusal(Rejected):
+    """An error that fails the row which raises it. Left uncaught, it ends the run."""
+
+    def __init__(self, words: str, code: int = 0, speaker: str = "The database") -> None:
+        super().__init__(speaker, words, code)
+
+
+class Overtime(Rejected):
+    """A statement outlasted the server's time limit. The transaction goes on, so fewer rows may yet fit."""
+
+    def __init__(self, speaker: str, words: str) -> None:
+        super().__init__(speaker, words, temporary=True)
 
 
 class Disconnected(IntegrationError):
@@ -32,7 +47,7 @@ class Unanswered(Disconnected):
 class Session(ABC):
     """Statements run inside `transaction`, which connects when needed and lets in one thread at a time.
 
-    A driver's errors come out as `Refusal`, `Disconnected` or a plain IntegrationError.
+    A driver's errors come out as `Rejected`, `Disconnected` or a plain IntegrationError.
     """
 
     def __init__(self, address: str, dry_run: bool) -> None:
@@ -46,6 +61,8 @@ class Session(ABC):
         """By schema, as far as any target has asked."""
         self.has_receipts: set[str | None] = set()
         """The schemas in which their table is known to be."""
+        self.portions: dict[TableName, int] = {}
+        """For each table on which a statement has run out of time, how many rows to write at once."""
         self._connected = False
 
     @abstractmethod
@@ -77,6 +94,10 @@ class Session(ABC):
 
     def evict(self, write_id: str) -> None:  # noqa: B027
         """Ends the transaction that signed this, where the server would not by its own timeouts."""
+
+    def without_lock_waits(self) -> AbstractContextManager[None]:
+        """Make the statements of a block fail at once where they would wait for a lock."""
+        return nullcontext()
 
     def literal(self, text: str) -> str:
         return "'" + text.replace("'", "''") + "'"
@@ -147,8 +168,8 @@ class Session(ABC):
 
         try:
             yield undo
-        except Refusal:
-            if self.in_transaction():
+        except Rejected as error:
+            if (isinstance(error, Overtime) or not error.temporary) and self.in_transaction():
                 undo()
                 self.defer(f"release savepoint {name}")
             raise

@@ -6,13 +6,14 @@ foresee makes the database refuse the set, and then the whole batch goes through
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import pyarrow as pa
 
 from redrive.connectors.sql import screens
 from redrive.connectors.sql.faults import MISSING, SEVERAL, Fault
-from redrive.connectors.sql.session import Refusal
+from redrive.connectors.sql.screens import Suspects
+from redrive.connectors.sql.session import Rejected
 from redrive.connectors.sql.table import Unique
 from redrive.connectors.sql.writer import Job, Result, Writer, only, without
 from redrive.model.target import Operation
@@ -37,8 +38,8 @@ def write_rows(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Resul
                 if (faults := path(writer, job, rows)) is not None:
                     return Result(faults)
                 undo()
-        except Refusal:
-            if not writer.session.in_transaction():
+        except Rejected as error:  # Even a missing right or column may be one that only a screen needs.
+            if error.temporary or not writer.session.in_transaction():
                 raise
     return writer.loop(job, rows)
 
@@ -93,15 +94,15 @@ def _insert(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
     dependent = {position for u in uniques for position in screens.repeats(writer, rows, u.columns)}
     if dependent and hidden:
         return None
-    found = [each - dependent for each in _refused(writer, job, uniques)]
-    if (faults := _by_sample(writer, job, rows, found)) is None:
+    found = _apart_from(dependent, _refused(writer, job, uniques))
+    if (faults := _confirmed(writer, job, rows, found)) is None:
         return None
     if len(good := without(rows, dependent | faults.keys())):
         writer.load(good)
     if len(dependent) > FEW_ROWS:  # Most likely each repeats a row that is stored by now.
         writer.stage(_screened(writer, job, only(rows, dependent), uniques))
-        if set().union(*(found := _refused(writer, job, uniques))) == dependent:
-            late = _by_sample(writer, job, rows, found)
+        if _all(found := _refused(writer, job, uniques)) == dependent:
+            late = _confirmed(writer, job, rows, found)
             return None if late is None else faults | late
     late = _one_at_a_time(writer, job, rows, dependent)
     if len(late) < len(dependent) and writer.table.generates_ids(job.columns):
@@ -109,10 +110,10 @@ def _insert(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
     return faults | late
 
 
-def _refused(writer: Writer, job: Job, uniques: Sequence[Unique]) -> list[set[int]]:
-    """For each constraint, the staged rows whose insert it would refuse now."""
-    found = [positions for _, positions in screens.violations(writer, job)]
-    return [*map(set, found), *(set(screens.stored(writer, unique.columns)) for unique in uniques)]
+def _refused(writer: Writer, job: Job, uniques: Sequence[Unique]) -> list[Suspects]:
+    """Find, for each constraint, the staged rows whose insert it may refuse now."""
+    stored = (screens.duplicates(unique, screens.stored(writer, unique.columns)) for unique in uniques)
+    return [*screens.violations(writer, job), *stored]
 
 
 def _update(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
@@ -123,8 +124,10 @@ def _update(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
     merges = writer.merges(job)
     writer.stage(_screened(writer, job, rows, uniques) if merges else rows)
     doubtful, broken = _screen_updates(writer, job, rows, uniques)
-    failing = set().union(*broken)
-    left, absent = doubtful | failing, set(screens.absent(writer, job.key))
+    absent = set(screens.absent(writer, job.key))
+    if job.operation is Operation.UPDATE:
+        broken = _apart_from(absent, broken)
+    left = doubtful | _all(broken)
     new = absent - left
     if merges:
         writer.merge(job, without(rows, left))
@@ -133,19 +136,23 @@ def _update(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
             writer.update(job, _leaving(left))
         if new and job.operation is Operation.UPSERT:
             writer.load(only(rows, new))
-    if (faults := _by_sample(writer, job, rows, [*broken, absent & failing])) is None:
+    overtaken: set[int] = set()  # If these are inserted after all, they get their ids too late.
+    if new and doubtful and job.operation is Operation.UPSERT and writer.table.generates_ids(job.columns):
+        overtaken = doubtful.intersection(screens.absent(writer, job.key))
+    if (faults := _confirmed(writer, job, rows, broken)) is None:
         return None
     if job.operation is Operation.UPDATE:
         faults |= dict.fromkeys(new, MISSING)
-    return faults | _one_at_a_time(writer, job, rows, doubtful)
+    faults |= _one_at_a_time(writer, job, rows, doubtful)
+    return faults if overtaken <= faults.keys() else None
 
 
 def _screen_updates(
     writer: Writer, job: Job, rows: pa.Table, uniques: Sequence[Unique]
-) -> tuple[set[int], list[set[int]]]:
-    """The rows that must be tried in turn, and for each constraint those of the rest that it will refuse."""
+) -> tuple[set[int], list[Suspects]]:
+    """The rows that must be tried in turn, and for each constraint those of the rest that it may refuse."""
     doubtful = {*screens.repeats(writer, rows, job.key), *screens.ambiguous(writer, job.key)}
-    broken: list[set[int]] = []
+    broken: list[Suspects] = []
     for unique in uniques:
         doubtful.update(screens.repeats(writer, rows, unique.columns))
         if takers := screens.holders(writer, unique.columns, job.key, unless=job.key):
@@ -153,14 +160,14 @@ def _screen_updates(
             givers = screens.holders(writer, job.key, job.key, unless=unique.columns)
             contested = set(takers.values()) & set(givers.values())
             doubtful.update(at for at, holder in (*takers.items(), *givers.items()) if holder in contested)
-            broken.append(set(takers))
-    for names, positions in screens.violations(writer, job):
+            broken.append(screens.duplicates(unique, takers))
+    for found in screens.violations(writer, job):
         if job.keep_on_null:
-            doubtful.update(positions)
-        elif positions:  # An update may be let off a constraint that the stored row breaks in the same way.
-            broken.append(set(positions))
-            doubtful.update(broken[-1].intersection(screens.unchanged(writer, job, names)))
-    return doubtful, [each - doubtful for each in broken]
+            doubtful.update(found.positions)
+        elif found.positions:  # An update may be let off a constraint that the stored row breaks already.
+            broken.append(found)
+            doubtful.update(found.positions.intersection(screens.unchanged(writer, job, found.columns)))
+    return doubtful, _apart_from(doubtful, broken)
 
 
 def _delete(writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
@@ -195,17 +202,39 @@ def _screened(writer: Writer, job: Job, rows: pa.Table, uniques: Sequence[Unique
     return rows.select(["pos", *(writer.table.slots[name] for name in job.columns if name in names)])
 
 
-def _by_sample(writer: Writer, job: Job, rows: pa.Table, found: Iterable[Collection[int]]) -> Faults | None:
-    """Rows that the same screens have found fail alike, so the database is asked for its words just once."""
-    broken: dict[int, int] = defaultdict(int)  # A bit for each screen.
-    for bit, positions in enumerate(found):
-        for position in positions:
+def _confirmed(writer: Writer, job: Job, rows: pa.Table, found: Sequence[Suspects]) -> Faults | None:
+    """Return the faults of the suspects, or None if the database takes one of them after all.
+
+    The database judges each suspect itself, unless it is certain to fail. Rows that are certain to break
+    the same constraints share the words that one of them gets, if those name one of these constraints.
+    """
+    uncertain = _all([each for each in found if not each.certain])
+    broken: dict[int, int] = defaultdict(int)  # A bit for each constraint.
+    for bit, each in enumerate(found):
+        for position in each.positions - uncertain:
             broken[position] |= 1 << bit
     samples = {bits: position for position, bits in broken.items()}
-    said = _one_at_a_time(writer, job, rows, samples.values())
-    if len(said) < len(samples) or any(fault.revealing for fault in said.values()):
+    asked = uncertain.union(samples.values())
+    faults = _one_at_a_time(writer, job, rows, asked)
+    if len(faults) < len(asked):
         return None
-    return {position: said[samples[bits]] for position, bits in broken.items()}
+    shared = {
+        bits: faults[sample]
+        for bits, sample in samples.items()
+        if any(faults[sample].constraint in each.names for each in found if sample in each.positions)
+    }
+    faults |= {position: shared[bits] for position, bits in broken.items() if bits in shared}
+    rest = broken.keys() - faults.keys()
+    faults |= _one_at_a_time(writer, job, rows, rest)
+    return faults if rest <= faults.keys() else None
+
+
+def _all(found: Sequence[Suspects]) -> set[int]:
+    return set[int]().union(*(each.positions for each in found))
+
+
+def _apart_from(positions: set[int], found: Sequence[Suspects]) -> list[Suspects]:
+    return [each._replace(positions=each.positions - positions) for each in found]
 
 
 def _one_at_a_time(writer: Writer, job: Job, rows: pa.Table, positions: Collection[int]) -> Faults:

@@ -102,6 +102,8 @@ class ForeignKey:
     parent_columns: tuple[str, ...]
     readable: bool = True
     """We may read all of the parent's rows."""
+    plain: bool = True
+    """A row has a parent exactly when `=` holds between these columns."""
 
 
 @dataclass(frozen=True)

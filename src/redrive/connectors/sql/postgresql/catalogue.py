@@ -30,7 +30,10 @@ def _type_facts(modifier: str) -> str:
 _TABLE = """
     select nspname, relname, relkind in ('v', 'm'),
            relhasrules or row_security_active(c.oid) or relkind = 'f' or relkind = 'r' and relhassubclass,
-           has_table_privilege(c.oid, 'select'), c.oid, relhastriggers or relchecks > 0 or relkind = 'p'
+           has_table_privilege(c.oid, 'select'), c.oid,
+           relhastriggers or relchecks > 0 or relkind = 'p' or exists (
+               select from pg_attribute join pg_type t on t.oid = atttypid
+               where attrelid = c.oid and (atthasdef or typtype = 'd'))
     from pg_class c join pg_namespace n on n.oid = relnamespace
     where c.oid = {oid} and relkind in ('r', 'p', 'v', 'm', 'f')
 """
@@ -75,11 +78,36 @@ _CHECKS = f"""
 _FOREIGN_KEYS = f"""
     select conname, {_names("conrelid", "conkey")}, relname, nspname, {_names("confrelid", "confkey")},
            has_table_privilege(confrelid, 'select') and has_schema_privilege(n.oid, 'usage')
-           and not row_security_active(confrelid)
+           and not row_security_active(confrelid),
+           not to_jsonb(k) @> any(array['{{{{"conperiod": true}}}}', '{{{{"conenforced": false}}}}']::jsonb[])
+           and not exists (
+               select from unnest(conkey, confkey) pair(ours, theirs)
+               join pg_attribute a on (a.attrelid, a.attnum) = (conrelid, ours)
+               join pg_attribute b on (b.attrelid, b.attnum) = (confrelid, theirs)
+               where a.attcollation <> b.attcollation or a.atttypid <> b.atttypid and not
+                   array[a.atttypid, b.atttypid]::regtype[] <@ '{{{{int2, int4, int8, text, varchar}}}}')
     from pg_constraint k join pg_class c on c.oid = confrelid join pg_namespace n on n.oid = relnamespace
     where conrelid = {{oid}} and contype = 'f'
     and not exists (select from pg_constraint p where p.oid = k.conparentid and p.conrelid = k.conrelid)
     order by k.oid
+"""
+# A check's function may read the table, whatever it is declared to be. So may a default's, but a volatile
+# one sees each earlier row even in a COPY.
+_CALLS = """
+    with recursive types(oid) as (
+        select atttypid from pg_attribute where attrelid = {oid}
+        union select typbasetype from pg_type join types using (oid) where typtype = 'd'
+    ), callers(classid, objid, is_check) as (
+        select tableoid, oid, true from pg_constraint
+        where contype = 'c' and (conrelid = any({family}) or contypid in (table types))
+        union all select tableoid, oid, false from pg_attrdef where adrelid = {oid}
+    )
+    select from callers join pg_depend using (classid, objid)
+    left join pg_operator o on refclassid = o.tableoid and refobjid = o.oid
+    join pg_proc p
+        on p.oid = coalesce(oprcode::oid, case when refclassid = 'pg_proc'::regclass then refobjid end)
+    join pg_language l on l.oid = prolang
+    where lanname not in ('c', 'internal') and (is_check or provolatile <> 'v')
 """
 
 
@@ -92,10 +120,10 @@ def read_table(session: PostgresqlSession, name: TableName, for_writing: bool = 
         return None
     schema, relation, view, irregular, readable, oid, has_more = found[0]
     # Planning these takes longer than all else in copying a small table. A foreign key counts as a trigger.
-    triggers, checks, foreign_keys = (
-        _ask(session, str(oid), _TRIGGERS, _CHECKS, _FOREIGN_KEYS)
+    triggers, checks, foreign_keys, calls = (
+        _ask(session, str(oid), _TRIGGERS, _CHECKS, _FOREIGN_KEYS, _CALLS)
         if has_more and for_writing
-        else ([], [], [])
+        else ([], [], [], [])
     )
     filling = " ".join(source for before, source in triggers if before)
     columns, storage = _columns(session, described, filling)
@@ -110,11 +138,11 @@ def read_table(session: PostgresqlSession, name: TableName, for_writing: bool = 
             for check, names, expression, numbers in checks
         ),
         foreign_keys=tuple(
-            ForeignKey(key, tuple(ours), TableName(parent, place), tuple(theirs), visible)
-            for key, ours, parent, place, theirs, visible in foreign_keys
+            ForeignKey(key, tuple(ours), TableName(parent, place), tuple(theirs), visible, plain)
+            for key, ours, parent, place, theirs, visible, plain in foreign_keys
         ),
         view=view,
-        reacts=irregular or bool(triggers),
+        reacts=irregular or bool(triggers or calls),
         readable=readable,
     )
     fires = session.dry_run and (table.reacts or table.view)

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from redrive.connectors.sql.session import Refusal, Session
+from redrive.connectors.sql.session import Refusal, Rejected, Session
 from redrive.model.errors import IntegrationError
 
 # The driver gives SQLite's words but not its codes. A trigger can raise any words, so it is the errors that
@@ -137,7 +137,7 @@ class SqliteSession(Session):
                 statement.prepare()
         except Refusal as error:  # No value has been seen yet.
             statement.close()
-            raise IntegrationError(f"{self.address} said: {error.words}") from None
+            raise Rejected(self.address, error.words) from None
         try:
             yield statement
         finally:
@@ -159,5 +159,5 @@ class SqliteSession(Session):
                 ) from None
             temporary = bool(_TEMPORARY.match(words))
             if temporary or _FINAL.match(words):
-                raise IntegrationError(f"{self.address} said: {words}", temporary=temporary) from None
+                raise Rejected(self.address, words, temporary=temporary) from None
             raise Refusal(words) from None
