@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.connectors.sql import finding, screens, selective
+from redrive.connectors.sql import finding, screens, selective, time_limits
 from redrive.connectors.sql.faults import STALE, Fault, explain, with_reasons
 from redrive.connectors.sql.receipts import Receipt
 from redrive.connectors.sql.writer import Job, Result, Writer, only, without
@@ -66,6 +66,12 @@ def move_counters(writer: Writer, job: Job, rows: pa.Table, receipt: Receipt) ->
 
 def _write(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Result:
     rows = without(rows, job.known)
+    return time_limits.write_in_portions(
+        writer, rows, lambda some: _write_portion(writer, job, some, hopeful)
+    )
+
+
+def _write_portion(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Result:
     if not (job.returning and (key := _finding_key(writer, job, rows))):
         result = selective.write_rows(writer, job, rows, hopeful)
         if job.returning and (stale := _stale(result.faults)):

@@ -33,6 +33,10 @@ class Fault(NamedTuple):
 MISSING = Fault("matches no row to update")
 SEVERAL = Fault("matches more than one row")
 DROPPED = Fault("was dropped without an error, by a trigger or a rule of the table")
+UNIDENTIFIED = Fault(
+    "cannot be told from other rows once it is inserted, so what it returns is unknown. "
+    "Write to a table with a generated id, or map a unique key"
+)
 STALE = Fault("has a lower version than the stored row")
 """It is no failure: the record is superseded."""
 _REFUSED = "was refused"

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from redrive.connectors.sql.faults import Fault
-from redrive.connectors.sql.session import Refusal
+from redrive.connectors.sql.session import Overtime, Refusal
 from redrive.connectors.sql.writer import Writer, without
 from redrive.values.converted import whole
 
@@ -45,13 +45,21 @@ def find(writer: Writer, rows: pa.Table, returning: Sequence[str], ending: str =
                 for source in writer.lookups(rows)
                 for row in writer.session.rows(f"select {wanted} from {source} s {join}")
             ]
-    except Refusal:
-        # A text that the column's type cannot read equals no stored value, but spoils the query.
+    except (Refusal, Overtime):
         if len(rows) == 1:
-            writer.session.rows(
-                f"select {', '.join(['1', *map(writer.text, returning)])} "
-                f"from {writer.table.name.sql} t limit 1"
-            )  # Raises if the table is at fault.
-            return []
+            if _is_readable(writer, rows):
+                raise
+            return []  # A text that the column's type cannot read equals no stored value.
     half = len(rows) // 2
     return [row for part in (rows[:half], rows[half:]) for row in find(writer, part, returning, ending)]
+
+
+def _is_readable(writer: Writer, row: pa.Table) -> bool:
+    """Tell whether the database can read a row's values as the types of their columns."""
+    values = ", ".join(f"{writer.value(name)} is null" for name in writer.names(row))
+    try:
+        with writer.session.savepoint("redrive_find"):
+            writer.session.rows(f"select {values} from {next(writer.lookups(row))} s")
+    except Refusal:
+        return False
+    return True

@@ -7,7 +7,8 @@ from itertools import groupby
 
 from redrive.connectors.sql import collations
 from redrive.connectors.sql.mysql import types
-from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
+from redrive.connectors.sql.mysql.session import MysqlSession
+from redrive.connectors.sql.session import Rejected
 from redrive.connectors.sql.table import Check, ForeignKey, Storage, Table, TableName, Unique, quoted
 from redrive.model.types import Column, Kind
 from redrive.values.conversion import NUMBERS
@@ -32,6 +33,7 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
     triggers = _about(session, name, _TRIGGERS)
     filling = " ".join(source or "" for before, source in triggers if before)
     checks = tuple(_checks(session, name, [row[0] for row in described]))
+    uniques = tuple(_uniques(session, name))
 
     columns, storage = {}, {}
     for column, native, collation, nullable, _, default, extra, _, comment in described:
@@ -55,9 +57,10 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
             same_letters=_same_letters(session, collation) if ignores_case else {},
         )
         moves = not drawn or session.may(f"do setval({counter}, 1)")
-        storage[column] = Storage(types.base_name(native), collation, counter, counter_moves=moves)
+        is_key = any(column in unique.columns for unique in uniques)
+        uuid = _uuid(default) if is_key and "DEFAULT_GENERATED" in extra else None
+        storage[column] = Storage(types.base_name(native), collation, counter, uuid, counter_moves=moves)
 
-    uniques = tuple(_uniques(session, name))
     return Table(
         name=name,
         columns=columns,
@@ -88,7 +91,7 @@ _MARIADB_CHECKS = """
     where constraint_schema = {schema} and table_name = {table}
 """
 _MYSQL_CHECKS = """
-    select constraint_name, replace(check_clause, '\\\\''', '''')
+    select constraint_name, check_clause
     from information_schema.table_constraints
     join information_schema.check_constraints using (constraint_schema, constraint_name)
     where table_schema = {schema} and table_name = {table} and enforced = 'YES'
@@ -135,8 +138,21 @@ def _dry_run_notes(session: MysqlSession, name: TableName, reacts: bool) -> Iter
 
 def _checks(session: MysqlSession, name: TableName, columns: list[str]) -> Iterator[Check]:
     for check, expression in _about(session, name, _MARIADB_CHECKS if session.mariadb else _MYSQL_CHECKS):
+        expression = expression if session.mariadb else _unescaped(expression)
         named = expression.replace("`", '"').lower()
         yield Check(check, tuple(column for column in columns if quoted(column).lower() in named), expression)
+
+
+def _unescaped(expression: str) -> str:
+    """Undo what MySQL's catalogue does to an expression: it escapes it, and takes its bytes for Latin-1."""
+    return re.sub(r"\\(.)", r"\1", expression).encode("latin-1", "replace").decode(errors="replace")
+
+
+def _uuid(default: str) -> str | None:
+    """Return a default that draws a UUID, if it names no column and its texts are plain."""
+    expression = _unescaped(default)
+    is_plain = re.fullmatch(r"[-\w\s(),']+", expression, re.ASCII)
+    return expression if is_plain and re.search(r"\buuid(_short)?\(\)", expression) else None
 
 
 def _uniques(session: MysqlSession, name: TableName) -> Iterator[Unique]:

@@ -3,7 +3,8 @@
 import re
 
 from redrive.connectors.sql.mysql.catalogue import ADDED_KEY, AUTO_INCREMENT
-from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
+from redrive.connectors.sql.mysql.session import MysqlSession
+from redrive.connectors.sql.session import Rejected
 from redrive.connectors.sql.table import Table, listed, quoted
 from redrive.model.types import Kind
 

@@ -1,14 +1,18 @@
 """Arrow columns as SQL literals, a whole column at a time. LOAD DATA reads the same, but for bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redrive.connectors.sql.table import TableName, listed, quoted
 from redrive.connectors.sql.texts import as_text, joined
 
 NULL = "NULL"
 STATEMENT_BYTES = 2**19
+
+Row = Mapping[str, str]
+"""Literals, by column."""
 
 
 def literals(values: pa.Array) -> pa.Array:
@@ -46,6 +50,15 @@ def tuples(rows: pa.Table, opening: str = "(", closing: str = ")") -> pa.Array:
 
 def in_tuples(columns: list[pa.Array], opening: str = "(", closing: str = ")") -> pa.Array:
     return joined(opening, pc.binary_join_element_wise(*columns, ","), closing)
+
+
+def insert_statement(table: TableName, row: Row) -> str:
+    return f"insert into {table.sql} ({listed(row)}) values ({', '.join(row.values())})"
+
+
+def equations(names: Sequence[str], row: Row, operator: str = "=") -> str:
+    """Give the condition that these columns have the row's values."""
+    return " and ".join(f"{quoted(name)} {operator} {row[name]}" for name in names)
 
 
 def concatenated(texts: pa.Array, separator: str) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,8 @@ from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.mysql import literals, types
 from redrive.connectors.sql.mysql.catalogue import AUTO_INCREMENT
-from redrive.connectors.sql.mysql.literals import NULL
+from redrive.connectors.sql.mysql.inserted import Inserter
+from redrive.connectors.sql.mysql.literals import NULL, Row, equations
 from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import Table, listed, quoted
 from redrive.connectors.sql.writer import Job, Result
@@ -22,9 +23,6 @@ from redrive.model.target import Operation
 
 if TYPE_CHECKING:
     from redrive.connectors.sql.mysql.writer import MysqlWriter
-
-Row = Mapping[str, str]
-"""Literals, by column."""
 
 _ORPHAN = "Cannot add or update a child row: a foreign key constraint fails"
 
@@ -45,6 +43,7 @@ def run(writer: MysqlWriter, job: Job, rows: pa.Table) -> Result:
     # Without transactions nothing can be undone, so the cut is made on the way.
     careful = not writer.table.transactional
     kept = job.cut_after({}) if careful else None
+    inserter = Inserter(writer, job.returning)
     for index in indexes:
         position = positions[index]
         if kept is not None and position >= kept:
@@ -53,7 +52,7 @@ def run(writer: MysqlWriter, job: Job, rows: pa.Table) -> Result:
         row = {name: text for name, text in row.items() if not (name in absent and absent[name][position])}
         try:
             with nullcontext() if writer.checks_foreign_keys else writer.session.savepoint("redrive_row"):
-                result.returned[position] = _write(writer, job, row)
+                result.returned[position] = _write(writer, job, row, inserter)
         except Refusal as error:
             result.faults[position] = (
                 error.fault if isinstance(error, _Failed) else _explain(writer.table, error)
@@ -95,11 +94,11 @@ def _not_inserted(writer: MysqlWriter, job: Job, rows: pa.Table, result: Result)
         start, size = start + len(run), len(run) * 2
 
 
-def _write(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
+def _write(writer: MysqlWriter, job: Job, row: Row, inserter: Inserter) -> Sequence[str | None]:
     session, table = writer.session, writer.table.name.sql
     if job.operation is Operation.INSERT:
-        return _insert(writer, job, row)
-    match = _match(job.key, row)
+        return _insert(writer, job, row, inserter)
+    match = equations(job.key, row)
     is_stale = writer.outranks(job.version, row[job.version]) if job.version else "false"
     matched = session.rows(f"select {is_stale} from {table} t where {match} limit 2 for update")
     if len(matched) > 1:
@@ -112,7 +111,7 @@ def _write(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
     if not matched and job.operation is Operation.UPDATE:
         raise _Failed(faults.MISSING)
     if not matched:
-        return _insert(writer, job, row)
+        return _insert(writer, job, row, inserter)
     if changing := [n for n in job.changing if n in row and not (job.keep_on_null and row[n] == NULL)]:
         session.run(
             f"update {table} set {', '.join(f'{quoted(n)} = {row[n]}' for n in changing)} where {match}"
@@ -121,20 +120,18 @@ def _write(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
     return _stored(writer, job, match)
 
 
-def _insert(writer: MysqlWriter, job: Job, row: Row) -> Sequence[str | None]:
+def _insert(writer: MysqlWriter, job: Job, row: Row, inserter: Inserter) -> Sequence[str | None]:
     session, table = writer.session, writer.table
-    statement = f"insert into {table.name.sql} ({listed(row)}) values ({', '.join(row.values())})"
-    if job.returning and session.mariadb:
-        returned = session.rows(statement + _returning(table, job))[0]
-        _check_parents(writer, row)
-        return returned
-    session.run(statement)
+    if job.returning and not session.mariadb:
+        returned = inserter.insert(row)
+    else:
+        returned = next(
+            iter(session.rows(literals.insert_statement(table.name, row) + _returning(table, job))), ()
+        )
+    if returned is None:
+        raise _Failed(faults.UNIDENTIFIED)
     _check_parents(writer, row)
-    generated = [name for name, kept in table.storage.items() if kept.counter and row.get(name, NULL) == NULL]
-    match = (
-        f"{quoted(*generated)} = last_insert_id()" if generated else _match(job.key or list(row), row, "<=>")
-    )
-    return _stored(writer, job, match)
+    return returned
 
 
 def _returning(table: Table, job: Job) -> str:
@@ -155,13 +152,9 @@ def _check_parents(writer: MysqlWriter, row: Row) -> None:
         theirs = {
             parent: row.get(name, NULL) for parent, name in zip(key.parent_columns, key.columns, strict=True)
         }
-        query = f"select 1 from {key.parent.sql} where {_match(key.parent_columns, theirs)} limit 1"
+        query = f"select 1 from {key.parent.sql} where {equations(key.parent_columns, theirs)} limit 1"
         if key.readable and NULL not in theirs.values() and not writer.session.rows(query):
             raise _Failed(faults.orphan(writer.table, key, _ORPHAN))
-
-
-def _match(names: Sequence[str], row: Row, operator: str = "=") -> str:
-    return " and ".join(f"{quoted(name)} {operator} {row[name]}" for name in names)
 
 
 def _explain(table: Table, error: Refusal) -> Fault:

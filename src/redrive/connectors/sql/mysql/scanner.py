@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from redrive.connectors.sql.mysql import catalogue, types
-from redrive.connectors.sql.mysql.session import MysqlSession, Rejected
+from redrive.connectors.sql.mysql.session import MysqlSession
 from redrive.connectors.sql.scanner import Columns, Scanner
+from redrive.connectors.sql.session import Rejected
 from redrive.connectors.sql.table import Table, TableName, quoted
 from redrive.model.source import PIECE_BYTES, Horizon, Writers
 from redrive.model.types import Kind, ValueType

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from redrive.connectors.sql.connection import ServerSettings
 from redrive.connectors.sql.mysql import tls
-from redrive.connectors.sql.session import Disconnected, Refusal, Session
+from redrive.connectors.sql.session import Disconnected, Overtime, Refusal, Rejected, Session
 from redrive.connectors.sql.table import TableName
 from redrive.connectors.sql.unreachable import cannot_connect
 from redrive.connectors.sql.url import ServerUrl
@@ -28,29 +28,27 @@ _LONGEST_WAIT = 2_147_483
 _SQL_MODE = (
     "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION,ANSI_QUOTES"
 )
-# Many errors share the SQLSTATE HY000, so they are told apart by number.
 _RECORD_CLASSES = ("01", "22", "23", "44", "45")
-_RECORD_CODES = {
-    *(1267, 1270, 1300, 1364, 1366, 1369, 1416, 1423, 1526, 1643, 1644, 1977, 3819, 3854, 3988),
-    *(1411, 1525, 3643),  # A function cannot read the value, or a geometry is in another system.
-    1118,  # The row is too large for a page.
-    *(1172, 1242, 1339),  # A trigger found several rows, or no case, for these values.
-}
+"""With these classes of SQLSTATE, an error fails a row whatever number a trigger has given it."""
+_BROKEN_CHECK = 3819
+# Many errors share the SQLSTATE HY000, so the rest are told apart by number. Any that is not listed fails
+# the row that raises it.
+_OVERTIME_CODES = {1969, 3024}
 _TEMPORARY_CODES = {
-    *(3, 1021, 1030, 1037, 1038, 1040, 1041, 1114, 1203, 1205, 1213, 1226, 1317, 1969),
+    *(3, 5, 1021, 1026, 1030, 1037, 1038, 1040, 1041, 1114, 1135, 1203, 1226, 1461, 1637),  # A resource.
+    *(1180, 1181, 1197, 1534, 1598, 3100, 3101),  # The transaction cannot be logged or committed.
+    *(1205, 1213, 1317, 1614, 1689, 3058, 3572),  # A lock, a deadlock or a KILL QUERY.
     *(1020, 1206, 1412),  # A row or the table has changed since the snapshot, or locks have run out.
-    3024,  # MySQL's time limit for a query, as 1969 is MariaDB's.
-    *(1047, 1290, 1836),  # A cluster's node is not ready, or the server is read-only, as in a failover.
+    *(1047, 1223, 1290, 1836, 1874),  # A cluster's node is not ready, or the server is read-only.
+    *(1429, 1430),  # A federated table's server is away.
+}
+_LASTING_CODES = {
+    *(1044, 1045, 1142, 1143, 1227, 1370, 1449, 1820),  # A right is missing.
+    *(1049, 1051, 1054, 1109, 1146, 1356, 1812, 1814, 1932),  # So is a database, a table or a column.
+    *(1036, 1288, 1348, 1393, 1395, 1471, 1792, 3989),  # The table, view or transaction is read-only.
+    *(126, 144, 145, 1016, 1034, 1194, 1195, 1712),  # Stored data is damaged.
 }
 _LOST_CODES = {0, 1053, 1152, 1158, 1159, 1160, 1161, 1927, 2006, 2013, 2014, 2055, 4031}
-
-
-class Rejected(IntegrationError):
-    """The server will not run this statement, whatever its values."""
-
-    def __init__(self, message: str, code: int) -> None:
-        super().__init__(message, temporary=code in _TEMPORARY_CODES)
-        self.code = code
 
 
 class MysqlSession(Session):
@@ -108,10 +106,9 @@ class MysqlSession(Session):
         facts = self.rows("select version(), @@max_allowed_packet, @@local_infile")
         version, self.largest_statement, self.loads = facts[0]
         self.mariadb = "MariaDB" in version
-        lock = max(1, math.ceil(self._settings.lock_timeout.total_seconds()))
         settings = [
             f"sql_mode = '{_SQL_MODE}', time_zone = '+00:00', foreign_key_checks = 1, unique_checks = 1",
-            f"innodb_lock_wait_timeout = {lock}, lock_wait_timeout = {lock}, sql_safe_updates = 0",
+            f"{self._lock_waits()}, sql_safe_updates = 0",
             "sql_select_limit = 18446744073709551615, max_sort_length = 4096, sql_big_selects = 1",
         ]
         if self.mariadb:  # These allow hash joins, for keys with no index.
@@ -120,6 +117,19 @@ class MysqlSession(Session):
         # MySQL's only limit ends an idle session too, and a dry run's copies would go with it.
         settings.append(self._idle_limits(_LONGEST_WAIT if self.dry_run and not self.mariadb else idle))
         self.run(f"set session {', '.join(settings)}")
+
+    def _lock_waits(self, patient: bool = True) -> str:
+        """Return the settings that limit a wait for a row or a table. MySQL waits a second at least."""
+        seconds = max(1, math.ceil(self._settings.lock_timeout.total_seconds())) if patient else 0
+        return f"innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}"
+
+    @contextmanager
+    def without_lock_waits(self) -> Iterator[None]:
+        self.run(f"set session {self._lock_waits(patient=False)}")
+        try:
+            yield
+        finally:
+            self.run(f"set session {self._lock_waits()}")
 
     def _idle_limits(self, seconds: int = _LONGEST_WAIT) -> str:
         """Return the settings that end a transaction after standing still this long, and no sooner."""
@@ -148,6 +158,12 @@ class MysqlSession(Session):
         with self._translating(), self._connection.cursor() as cursor:
             cursor.execute(query)  # type: ignore[arg-type]  # It takes bytes too.
             return list(cursor.fetchall())
+
+    @property
+    def insert_id(self) -> int:
+        """The auto-increment of the row just inserted, even where a trigger has set it."""
+        driver: Any = self._connection
+        return int(driver.insert_id())
 
     def load(self, statement: str, data: Iterable[bytes], count: int) -> None:
         """Runs a LOAD DATA LOCAL, and sends this data whatever file the server asks for."""
@@ -185,8 +201,22 @@ class MysqlSession(Session):
         except pymysql.Error as error:
             code = error.args[0] if isinstance(error.args[0], int) else 0
             words, state = str(error.args[-1]), getattr(error, "sqlstate", None) or ""
+            if state[:2] in _RECORD_CLASSES or code == _BROKEN_CHECK:
+                raise Refusal(words, code) from None
             if code in _LOST_CODES:
                 raise Disconnected(f"The connection to {self.address} was lost: {words}") from None
-            if state[:2] in _RECORD_CLASSES or code in _RECORD_CODES:
-                raise Refusal(words, code) from None
-            raise Rejected(f"{self.address} said: {words}", code) from None
+            if code in _TEMPORARY_CODES or code in _LASTING_CODES or self._has_rolled_back():
+                raise Rejected(self.address, words, code, temporary=code not in _LASTING_CODES) from None
+            if code in _OVERTIME_CODES:
+                raise Overtime(self.address, words) from None
+            raise Refusal(words, code, self.address) from None
+
+    def _has_rolled_back(self) -> bool:
+        """Tell whether the last error ended the transaction, so that each statement would commit alone."""
+        from pymysql.constants.SERVER_STATUS import SERVER_STATUS_IN_TRANS
+
+        driver: Any = self._connection
+        if not driver.server_status & SERVER_STATUS_IN_TRANS:
+            return False
+        self.run("do 0")  # An error brings no status.
+        return not driver.server_status & SERVER_STATUS_IN_TRANS

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
-from redrive.connectors.sql.postgresql.session import RUN_CLASSES
+from redrive.connectors.sql.postgresql.session import RUN_STATES
 from redrive.connectors.sql.table import Table, quoted
 from redrive.connectors.sql.writer import STAGE, Job, Result
 from redrive.model.target import Operation
@@ -31,13 +31,18 @@ declare
     s pg_temp.{stage}; matched bigint; stale boolean; returned text[];
     named text; written bigint;
     trying text; constraint_ text; column_ text; table_ text;
+    as_declared text := {as_declared};
 begin
     for s in select * from {stage} order by pos loop
         begin
+            if as_declared is not null then execute as_declared; end if;
             {write}
+            if as_declared is not null then set constraints all immediate; end if;
             {keep}
         exception when others or assert_failure then
-            if left(sqlstate, 2) in {run_classes} and sqlerrm not like 'new row violates row-level%' then
+            if sqlstate ^@ any(array{run_states}) and sqlerrm not like 'new row violates row-level%'
+                and (trying is null or sqlstate not in ('3F000', '42P01')) -- From a regclass value.
+            then
                 raise;
             end if;
             get stacked diagnostics constraint_ = constraint_name, column_ = column_name, table_ = table_name;
@@ -47,6 +52,14 @@ begin
     end loop;
 end
 """
+# There is no statement that puts constraints back as they were declared, so this puts one together.
+_AS_DECLARED = """(
+    select 'set constraints all deferred' || coalesce('; set constraints ' || string_agg(
+        format('%I.%I', nspname, conname), ', ') filter (where not condeferred) || ' immediate', '')
+    from pg_constraint join pg_namespace n on n.oid = connamespace
+    where condeferrable and (condeferred or has_schema_privilege(n.oid, 'usage') and nspname !~ '^pg_temp')
+    having bool_or(condeferred)
+)"""
 
 
 class _Error(NamedTuple):
@@ -63,7 +76,8 @@ def run(writer: PostgresqlWriter, job: Job) -> Result:
     block = _BLOCK.format(
         stage=STAGE,
         log=_LOG,
-        run_classes=RUN_CLASSES,
+        run_states=list(RUN_STATES),
+        as_declared=_AS_DECLARED if has_later_effects(writer.table, job.operation) else "null",
         write=_unless_stale(writer, job) + _trials(writer, job) + _write(writer, job),
         keep=f"insert into {_LOG} values (s.pos, returned);" if job.returning else "",
     )
@@ -75,12 +89,37 @@ def run(writer: PostgresqlWriter, job: Job) -> Result:
     )
     explain = cache(lambda error: _explain(writer.table, job, _Error(*error)))
     result = Result()
-    for position, returned, error in writer.session.rows(f"select * from {_LOG}"):
+    logged = writer.session.rows(f"select * from {_LOG}")
+    if any(error and error[0].startswith(("0A", "42", "55")) for *_, error in logged):
+        _try_without_rows(writer, job)
+    for position, returned, error in logged:
         if error:
             result.faults[position] = explain(tuple(error))
         else:
             result.returned[position] = returned
     return result
+
+
+def has_later_effects(table: Table, operation: Operation) -> bool:
+    """Tell whether a trigger or a cascade may change more rows once a write's own row is written.
+
+    Otherwise a deferred constraint can be checked at once, with the same result.
+    """
+    return table.reacts or table.view or operation is Operation.DELETE
+
+
+def _try_without_rows(writer: PostgresqlWriter, job: Job) -> None:
+    """Raise the error of a statement that the server takes for no row at all, such as one on a plain view."""
+    table, match = f"{writer.table.name.sql} t", writer.matches(job.key)
+    statement = f"select from {table}, {STAGE} s where {match}"
+    if job.operation is Operation.INSERT:
+        statement = f"{writer.insert(job.columns)} from {STAGE} s"
+    elif job.operation is Operation.DELETE:
+        statement = f"delete from {table} using {STAGE} s where {match}"
+    elif job.changing and writer.table.view:
+        changes = writer.assignments(job, job.changing)
+        statement = f"update {table} set {changes} from {STAGE} s where {match}"
+    writer.session.run(f"explain {statement}")
 
 
 def _trials(writer: PostgresqlWriter, job: Job) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from redrive import libpq
 from redrive.connectors.sql.connection import ServerSettings
-from redrive.connectors.sql.session import Disconnected, Refusal, Session
+from redrive.connectors.sql.session import Disconnected, Overtime, Refusal, Rejected, Session
 from redrive.connectors.sql.unreachable import cannot_connect
 from redrive.connectors.sql.url import ServerUrl
 from redrive.model.errors import IntegrationError
@@ -18,10 +18,20 @@ from redrive.model.errors import IntegrationError
 if TYPE_CHECKING:
     import psycopg
 
-TEMPORARY_CLASSES = ("08", "40", "53", "57", "58")
-_LASTING_CLASSES = ("0A", "25", "26", "28", "3B", "3D", "3F", "42", "55", "72", "F0", "HV", "XX")
-RUN_CLASSES = TEMPORARY_CLASSES + _LASTING_CLASSES
-"""The classes of SQLSTATE that are no record's fault. A trigger may refuse a row with any other."""
+_TEMPORARY_STATES = (
+    *("08", "57", "25P03", "25P04", "HV00N"),  # The connection broke, or the server ends it.
+    *("53", "58", "HV001"),  # The server lacks a resource, or its system has failed.
+    *("40000", "40001", "40003", "40P01", "55006", "55P03", "72000"),  # Another transaction is in the way.
+    "25006",  # The server is read-only, as in a failover.
+)
+RUN_STATES = (
+    *_TEMPORARY_STATES,
+    *("28", "42501"),  # A right is missing.
+    *("3D000", "3F000", "42P01", "42703"),  # So is a database, a schema, a table or a column.
+    *("25P02", "3B"),  # The transaction is not as we left it.
+    *("XX001", "XX002"),  # Stored data is damaged.
+)
+"""The SQLSTATEs, and classes of them, that are no record's fault. Any other fails the row that raises it."""
 
 
 class PostgresqlSession(Session):
@@ -34,6 +44,7 @@ class PostgresqlSession(Session):
         super().__init__(replace(url, hosts=hosts, database=database).address("postgresql", 5432), dry_run)
         self._settings = settings
         self._url = url
+        self._lock_timeout = f"{settings.lock_timeout.total_seconds() * 1000:.0f}"
         self._deferred: list[str] = []
 
     def _connect(self) -> None:
@@ -81,7 +92,7 @@ class PostgresqlSession(Session):
     def _start(self, mode: str, own: dict[str, str]) -> None:
         # Settings are local to the transaction, so that they hold behind a pooler and leak to nobody.
         settings = {
-            "lock_timeout": f"{self._settings.lock_timeout.total_seconds() * 1000:.0f}",
+            "lock_timeout": self._lock_timeout,
             "datestyle": "ISO",
             "intervalstyle": "postgres",
             "bytea_output": "hex",
@@ -95,6 +106,12 @@ class PostgresqlSession(Session):
         }
         assignments = "".join(f"set local {name} = '{value}';" for name, value in settings.items())
         self.defer(f"begin isolation level {mode}; {assignments} set constraints all immediate")
+
+    @contextmanager
+    def without_lock_waits(self) -> Iterator[None]:
+        self.defer("set local lock_timeout = 1")  # After an error, the caller's rollback undoes this.
+        yield
+        self.defer(f"set local lock_timeout = {self._lock_timeout}")
 
     def sign(self, write_id: str) -> None:
         self.defer("select pg_advisory_xact_lock_shared({}, {})".format(*_lock_keys(write_id)))
@@ -163,10 +180,13 @@ class PostgresqlSession(Session):
                 raise IntegrationError(f"{self.address} said: {words}. {advice}") from None
             if self._connection.closed or error.sqlstate is None:
                 raise Disconnected(f"The connection to {self.address} was lost: {words}") from None
-            if state[:2] not in RUN_CLASSES and state != "54011":  # Too many columns.
-                raise Refusal(words) from None
-            temporary = state[:2] in TEMPORARY_CLASSES or state in ("55P03", "25P03", "25006")
-            raise IntegrationError(f"{self.address} said: {words}", temporary=temporary) from None
+            # A cancellation by hand has the same state, and a trigger can raise that too.
+            interrupted = state == "57014" and error.diag.source_function == "ProcessInterrupts"
+            if interrupted and "user request" not in words:
+                raise Overtime(self.address, words) from None
+            if state.startswith(RUN_STATES):
+                raise Rejected(self.address, words, temporary=state.startswith(_TEMPORARY_STATES)) from None
+            raise Refusal(words, speaker=self.address) from None
 
 
 def _lock_keys(write_id: str) -> tuple[int, int]:

@@ -17,7 +17,7 @@ import pyarrow as pa
 from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.session import Refusal
-from redrive.connectors.sql.sqlite.program import FOREIGN_KEY, LOG, Program, some_foreign_key
+from redrive.connectors.sql.sqlite.program import FOREIGN_KEY, LOG, SEEN, Program, some_foreign_key
 from redrive.connectors.sql.table import Table
 from redrive.connectors.sql.writer import STAGE, Job, Restart, Result
 from redrive.model.target import Operation
@@ -51,6 +51,9 @@ def _run(writer: SqliteWriter, job: Job, rows: pa.Table) -> Result:
     session.run(f"drop table if exists temp.{LOG}")
     logged = ", ".join(["pos integer primary key", "matched", *program.log_columns])
     session.run(f"create temporary table {LOG} ({logged})")
+    if job.returning and writer.table.view:
+        session.run(f"drop table if exists temp.{SEEN}")
+        session.run(f"create temporary table {SEEN} ({', '.join(program.outputs)}, times)")
     body = "".join(f"{step};\n" for step in program.steps())
     session.run(f"create temporary trigger {STAGE} after insert on {STAGE} begin {body} end")
 

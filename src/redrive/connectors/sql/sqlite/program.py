@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 LOG = "_redrive_log"
 """A row for each staged one: `pos`, how many rows its key `matched`, and `Program.log_columns`."""
 
+SEEN = "_redrive_seen"
+"""What the rows of a view that look like the next one would return, and how many `times`."""
+
 FOREIGN_KEY = "FOREIGN KEY constraint failed"
+_LAST_ROW = "_rowid_ = last_insert_rowid()"
 
 
 def some_foreign_key(table: Table) -> Fault:
@@ -44,7 +48,11 @@ class Program:
         self.referrers = [(child, key) for child, key in writer.referrers if self._may_orphan(key)]
         referred = sorted({name for _, key in self.referrers for name in key.parent_columns})
         self.remembered = {name: f"old{index}" for index, name in enumerate(referred)}
-        self.log_columns = [*self.outputs, *self.remembered.values()]
+        self.has_row_ids = not (self.table.view or re.search(r"(?i)without\s+rowid", self.definition))
+        # With no row id, only the key finds a new row again, so its defaults are worked out beforehand.
+        drawn = self.table.primary_key if job.returning and not self.has_row_ids else ()
+        self.new_key = {name: f"key{index}" for index, name in enumerate(drawn)}
+        self.log_columns = [*self.outputs, *self.remembered.values(), *self.new_key.values()]
 
     def _may_orphan(self, key: ForeignKey) -> bool:
         changing = {name.lower() for name in self.job.changing} if self.job.key else set()
@@ -89,14 +97,37 @@ class Program:
             yield from self._insert(f"{matched} = 0")
 
     def _insert(self, when: str) -> Iterator[str]:
-        names = self.job.columns
-        values = ", ".join(self.writer.inserted(self.job, name, "new") for name in names)
-        yield f"insert {self.mode} into {self.name} ({listed(names)}) select {values} where {when}"
+        job, writer = self.job, self.writer
+        values = {name: writer.inserted(job, name, "new") for name in job.columns}
+        for name, logged in self.new_key.items():
+            value = values.get(name) or writer.defaults.get(name, "null")
+            yield f"update {LOG} set {logged} = {value} where pos = new.pos"
+            values[name] = f"(select {logged} from {LOG} where pos = new.pos)"
+        into = f"{self.name} ({listed(values)})"
+        insert = f"insert {self.mode} into {into} select {', '.join(values.values())} where {when}"
+        if self.table.view and job.returning:
+            yield from self._insert_into_view(insert, when)
+            return
+        yield insert
         yield from self._unless_dropped(when)
-        if self.table.view or re.search(r"without\s+rowid", self.definition, re.IGNORECASE):
-            yield from self._return(f"{when} and {self._match(self.job.key or names, 'is')}")
-        else:
-            yield from self._return(f"{when} and _rowid_ = last_insert_rowid()")
+        key = _equal(self.new_key, map(values.__getitem__, self.new_key))
+        yield from self._return(f"{when} and {key or _LAST_ROW}")
+
+    def _insert_into_view(self, insert: str, when: str) -> Iterator[str]:
+        """Find the new row as the one among its lookalikes that was not there before."""
+        job, outputs = self.job, ", ".join(self.outputs)
+        match = self._match(job.key or [name for name in job.columns if name not in job.absent], "is")
+        texts = ", ".join(
+            f"{self.writer.text(n)} as {o}" for n, o in zip(job.returning, self.outputs, strict=True)
+        )
+        rows = f"{self.name} t where {when} and {match or 'true'}"
+        alike = f"select {texts}, count(*) from {rows} group by {outputs}"
+        new = f"({alike} except select * from {SEEN})"
+        yield f"delete from {SEEN}"
+        yield f"insert into {SEEN} {alike}"
+        yield insert
+        yield self._raise(faults.UNIDENTIFIED, f"{when} and (select count(*) from {new}) <> 1")
+        yield f"update {LOG} set ({outputs}) = (select {outputs} from {new}) where pos = new.pos and {when}"
 
     def _unless_dropped(self, when: str) -> Iterator[str]:
         if self.table.reacts and not self.table.view:  # Writes to a view are never counted.
@@ -116,7 +147,8 @@ class Program:
                 match = _equal(key.parent_columns, map(self._new, key.columns))
                 present = " and ".join(f"{self._new(name)} is not null" for name in key.columns)
                 absent = f"not exists (select 1 from {key.parent.sql} where {match})"
-                yield self._raise(faults.orphan(table, key, FOREIGN_KEY), f"{present} and {absent}")
+                orphaned = f"{present} and {absent} and {self._still_has(key.columns)}"
+                yield self._raise(faults.orphan(table, key, FOREIGN_KEY), orphaned)
         for child, key in self.referrers:
             old = [
                 f"(select {self.remembered[n]} from {LOG} where pos = new.pos)" for n in key.parent_columns
@@ -131,6 +163,13 @@ class Program:
             yield self._raise(
                 some_foreign_key(table), f"({broken}) > {self.writer.session.rows(broken)[0][0]}"
             )
+
+    def _still_has(self, names: Sequence[str]) -> str:
+        """Give the condition that no trigger has changed these values of the row that was just written."""
+        if not self.table.reacts:
+            return "true"
+        row = self._match(self.job.key) or (_LAST_ROW if self.has_row_ids else "true")
+        return f"exists (select 1 from {self.name} where {row} and {self._match(names)})"
 
     def _raise(self, fault: Fault, when: str) -> str:
         words = f"redrive fault {len(self.raised)}"

@@ -61,10 +61,10 @@ class SqliteWriter(Writer):
         value = f"{row}.{self.table.slots[name]}"
         if name not in job.absent:
             return value
-        return self.unless_absent(job, name, value, self._defaults.get(name, "null"), f"{row}.pos")
+        return self.unless_absent(job, name, value, self.defaults.get(name, "null"), f"{row}.pos")
 
     @cached_property
-    def _defaults(self) -> dict[str, str]:
+    def defaults(self) -> dict[str, str]:
         table = self.session.literal(self.table.name.name)
         found = self.session.rows(f"select name, dflt_value from pragma_table_xinfo({table})")
         return {
