@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from redrive.model.outcomes import Outcome, quote
 from redrive.model.types import Kind, ValueType
-from redrive.values import documents, numbers, strings, times
+from redrive.values import documents, numbers, strings, times, verbatim
 from redrive.values.converted import Converted, Fault, each, groups, matches, merge, split
 from redrive.values.notation import Notation
 from redrive.values.text import canonical_text
@@ -41,6 +41,8 @@ class Values:
     """A text is a JSON string, so a JSON column gets it in quotes instead of reading it as a document."""
     among_texts: bool = False
     """They are from a field in which any record may have a text instead, as in a workbook."""
+    origin: verbatim.Origin | None = None
+    """Set where they are copied, and so must not be respelled."""
 
     def by_kind(self) -> Iterator[tuple[Kind, pa.Array, pa.Array]]:
         """Each kind that occurs, with its positions and its text."""
@@ -85,7 +87,10 @@ def attempt(values: Values, type: ValueType) -> Converted:
             text = pc.if_else(pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text))
         notation = values.notation if kind is Kind.TEXT else values.notation.canonical()
         positions.append(places)
-        parts.append(_CONVERTERS[type.kind](text, type, notation))
+        result = _CONVERTERS[type.kind](text, type, notation)
+        if values.origin:
+            result = verbatim.check(result, text, kind, values.origin, type, values.notation)
+        parts.append(result)
     return merge(positions, parts)
 
 

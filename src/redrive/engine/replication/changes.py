@@ -72,6 +72,10 @@ class Changes:
             cursors.has_delivered(ledger, scan.place) and replica.contents.is_empty()
         ):
             scan.restart()
+        lease, feed = self._intake.lease, self._feed
+        retyped = feed.note_types(lease, feed.snapshot(lease, self._intake.run))
+        if retyped and tracking_of(feed.source).is_incremental:  # It may have changed every row's value.
+            scan.restart(f"The type of {', '.join(retyped)} has changed")
         return scan
 
     def _may_repeat(self) -> bool:

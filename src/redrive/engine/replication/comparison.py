@@ -27,6 +27,7 @@ from redrive.values.converted import blank, each, mask_of, whole
 from redrive.values.documents import canonical
 from redrive.values.reader import Reader
 from redrive.values.text import canonical_text
+from redrive.values.verbatim import is_padded
 
 EXAMPLES = 5
 """Of each sort of difference."""
@@ -126,8 +127,7 @@ def _comparable(values: pa.ChunkedArray, column: Column) -> pa.Array:
         return pc.replace_substring_regex(text, r"(\.[0-9]*[1-9])0+$|\.0+$", r"\1")
     if kind in DOCUMENTS:
         return each(canonical, pa.string())(text).array
-    is_padded = column.type.native.startswith(("char(", "character("))
-    return pc.utf8_rtrim(text, " ") if is_padded else text
+    return pc.utf8_rtrim(text, " ") if is_padded(column.type) else text
 
 
 def _compare_share(source: pa.Table, stored: pa.Table, found: Differences) -> None:

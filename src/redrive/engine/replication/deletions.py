@@ -29,7 +29,8 @@ def deleted(
         if not replica.contents.is_empty():
             note("The source came back empty, so nothing was deleted.")
         return
-    mapping, columns = replica.mapping(present, key)
+    # A key that fails for its spelling may still be that of a stored row.
+    mapping, columns = replica.mapping(present, key, verbatim=False)
     by_name = {field.name: field for field in present.fields}
     fields = [by_name[name] for name in mapping.only(columns).reads]
     with PieceSpool(present.folder) as known, Spool(present.folder) as ours, Spool(present.folder) as theirs:

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
+from redrive.engine.cursors.layouts import LayoutChange
+from redrive.engine.replication import retyping
 from redrive.engine.replication.flagging import FLAG
 from redrive.engine.replication.keyless import ROW, with_row_keys
 from redrive.engine.replication.replica import Key, Replica
 from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot
+from redrive.model import batch
 from redrive.model.errors import IntegrationError, suggest
 from redrive.model.selection import LARGEST_NUMBER
 from redrive.model.source import Capture, Keyed, Piece, Source, Tabular
@@ -64,6 +67,15 @@ class Feed:
     def snapshot(self, lease: Lease, run: int) -> Snapshot:
         """Enough of one to ask the ledger about the object."""
         return Snapshot(lease.ledger, lease.integration, run, self.object, self.source.kind, ())
+
+    def note_types(self, lease: Lease, snapshot: batch.Snapshot) -> list[str]:
+        """Tell a new snapshot which columns have had other types. Name those altered since the last read."""
+        if not isinstance(self.source, Tabular):
+            return []
+        earlier = self.snapshot(lease, LARGEST_NUMBER).with_known_fields()
+        change = LayoutChange(earlier.fields, self.source.fields())
+        retyping.note(change, earlier, snapshot)
+        return [new.name for _, new in retyping.altered(change)]
 
     def _replicas_key(self, names: list[str]) -> Key:
         """Empty if the source lacks a column of it, such as a number that the table gives its rows."""

@@ -62,6 +62,7 @@ def survey(turn: Turn, feed: Feed, files: ExitStack) -> Survey:
     horizons, bookmarks = list[Horizon](), list[str]()
     with feed.frozen():
         key, names = feed.key(), feed.names()
+        feed.note_types(turn.lease, rows)
         pieces = feed.records(turn.lease, Capture(horizon=horizons.append, bookmark=bookmarks.append))
         for piece in extremes.noting(feed.source, pieces, rows):
             rows.add(piece)

@@ -13,6 +13,7 @@ from redrive.engine.plans.writing import Writing
 from redrive.engine.replication import extremes
 from redrive.engine.replication.flagging import FLAG, Flagging
 from redrive.engine.replication.keyless import ROW
+from redrive.engine.replication.retyping import VerbatimReader
 from redrive.model.batch import Batch, Snapshot
 from redrive.model.outcomes import FILTERED, Outcomes
 from redrive.model.source import Tabular
@@ -85,12 +86,12 @@ class Replica:
             self._writings[operation, key] = writing
         return self._writings[operation, key]
 
-    def reader(self, snapshot: Snapshot) -> Reader:
-        return Reader(snapshot, self._reading)
+    def reader(self, snapshot: Snapshot, verbatim: bool = True) -> Reader:
+        return (VerbatimReader if verbatim else Reader)(snapshot, self._reading)
 
-    def mapping(self, snapshot: Snapshot, key: Key) -> tuple[Mapping, Key]:
-        """With the key in the table's own names."""
-        writing, reader = self.writing(key, Operation.UPSERT), self.reader(snapshot)
+    def mapping(self, snapshot: Snapshot, key: Key, verbatim: bool = True) -> tuple[Mapping, Key]:
+        """With the key in the table's own names. Unless it is `verbatim`, it takes what an import would."""
+        writing, reader = self.writing(key, Operation.UPSERT), self.reader(snapshot, verbatim)
         rules = self._rules(snapshot)
         return writing.mapping(reader, rules, writing.expected_shape(reader, rules))
 
@@ -102,7 +103,7 @@ class Replica:
         if self.deletes == "ignore" or not self.shape:
             return Plan(object, (_Ignore(),))
         writing = self.writing(key, Operation.DELETE)
-        plan = writing.plan(object, self.reader(snapshot), writing.rules)
+        plan = writing.plan(object, self.reader(snapshot, verbatim=False), writing.rules)
         return _ending_in(plan, replace(plan.writers[-1], target=self.deleting))
 
     def key_plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan | None:
