@@ -15,5 +15,7 @@ class WriteSettings(Settings):
     """The target columns that say which row a record is. Default: the primary key."""
     on_null: Literal["overwrite", "keep"] = "overwrite"
     """`keep` leaves a stored value alone where the record has none."""
+    version: str | None = None
+    """A target column. A record whose value is lower than the stored one is `superseded`."""
     mapping: Delegated | None = None
     """Target columns, and an SQL expression or a rule for each. The others are matched by name."""

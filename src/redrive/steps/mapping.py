@@ -65,7 +65,7 @@ class Mapping:
             self._required |= dict.fromkeys(key, "is part of the key")
         if version:
             self._required[version] = "is the version"
-        self._version = version
+        self.version = version
         self._may_lack = {
             a.column.name
             for a in (self._assignments if partial else ())
@@ -135,7 +135,7 @@ class Mapping:
                 f"is empty, but {why}", f"{rule.label} is empty, but {subject} {why}.", column.name
             )
             failures = dict.fromkeys(pc.indices_nonzero(missing).to_pylist(), outcome) | failures
-        if column.name == self._version:
+        if column.name == self.version:
             failures = versions.unordered(array, column) | failures
         return array, lacking, failures
 

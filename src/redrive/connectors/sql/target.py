@@ -39,6 +39,9 @@ class WriteState:
 
 
 class SqlTarget(Target, Generic[S]):
+    takes_partial_rows = True
+    compares_versions = True
+
     def __init__(self, session: S, dialect: Dialect[S], name: TableName, may_create: bool) -> None:
         self.name = str(name)
         self.may_create = may_create
@@ -67,6 +70,7 @@ class SqlTarget(Target, Generic[S]):
             return None
         self._known_writer = self._dialect.writer(self._session, table)
         self.name = str(table.name) if self._table_name.schema else table.name.name
+        self.compares_versions = table.transactional
         # Another target may name a parent with its schema or without.
         parents = {key.parent for key in table.foreign_keys} - {table.name}
         return Shape(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +20,7 @@ from redrive.ledger.snapshots import Snapshot
 from redrive.model.batch import Batch
 from redrive.model.errors import IntegrationError
 from redrive.model.events import EVENTS
-from redrive.model.outcomes import SUPERSEDED, Outcome
+from redrive.model.outcomes import SKIPPED, SUPERSEDED, Outcome
 from redrive.model.statuses import Status
 from redrive.model.target import Write
 from redrive.steps.effect import Effect
@@ -53,7 +54,7 @@ class Sending:
             {at: _LOST_A_SECRET for at, task in enumerate(tasks) if LOST in str(task.input)}
         )
         tasks = _not_superseded(sender, effect, tasks, self.rivals)
-        return _send(sender, effect, flight, tasks) if tasks else None
+        return _send_alike(sender, effect, flight, tasks) if tasks else None
 
 
 def _not_superseded(sender: Sender, effect: Effect, tasks: Tasks, rivals: Sequence[str]) -> Tasks:
@@ -66,6 +67,21 @@ def _not_superseded(sender: Sender, effect: Effect, tasks: Tasks, rivals: Sequen
         for row, output in zip(overtaken, effect.stored(rows), strict=True):
             tasks.tasks[row].status, tasks.tasks[row].output = Status.SUPERSEDED, output
     return tasks.without({row: verdict for row, verdict in verdicts.items() if verdict != SUPERSEDED})
+
+
+def _send_alike(sender: Sender, effect: Effect, flight: Flight, tasks: Tasks) -> IntegrationError | None:
+    """Sends the tasks in one write, or in as many as their target needs for rows that lack columns."""
+    if not (starts := effect.writer.starts(tasks.batch)):
+        return _send(sender, effect, flight, tasks)
+    for task in tasks:
+        task.is_chunked |= bool(task.item)
+    for start, end in pairwise([0, *starts, len(tasks)]):
+        alike = Tasks(tasks.tasks[start:end], rows_at(tasks.batch, pa.arange(start, end)))
+        if stop := _send(sender, effect, flight, alike):
+            for task in tasks.open():
+                task.stop(SKIPPED)
+            return stop
+    return None
 
 
 def _send(sender: Sender, effect: Effect, flight: Flight, tasks: Tasks) -> IntegrationError | None:
@@ -85,7 +101,10 @@ def _send(sender: Sender, effect: Effect, flight: Flight, tasks: Tasks) -> Integ
         # Later steps may count on the file, and each batch's must stand beside those before it.
         sender.publish(intent.object, writer, replay=True)
     for row, (task, output) in enumerate(zip(tasks, tracing.outputs(rows, outcomes.output), strict=True)):
-        if outcome := outcomes.exceptions.get(row):
+        outcome = outcomes.exceptions.get(row)
+        if outcome == SUPERSEDED:
+            task.status, task.output = Status.SUPERSEDED, output
+        elif outcome:
             task.stop(outcome._replace(early=False))
         else:
             task.succeed(output)

@@ -10,7 +10,7 @@ from redrive.engine.turn import Turn
 from redrive.ledger import traces
 from redrive.ledger.intents import Intent, Tracing
 from redrive.ledger.traces import Ending
-from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
+from redrive.model.outcomes import SKIPPED, SUPERSEDED, Outcome, Outcomes
 from redrive.model.statuses import ErrorKind, Status
 from redrive.steps.document import rows_as_json
 from redrive.steps.step import public_name
@@ -26,7 +26,10 @@ def end(turn: Turn, intent: Intent, outcomes: Outcomes) -> None:
     for row, (position, item, _) in enumerate(intent.tracing.rows):
         piece, number = intent.parts.locate(position)
         key = (piece.run, number, step, item)
-        if outcome := outcomes.exceptions.get(row):
+        outcome = outcomes.exceptions.get(row)
+        if outcome == SUPERSEDED:
+            endings.append(Ending(Status.SUPERSEDED, hider.hide(documents[row]), None, None, *key))
+        elif outcome:
             error = turn.redact(outcome.message) or None
             endings.append(Ending(outcome.status, None, error, outcome.memo, *key))
         else:
@@ -42,13 +45,15 @@ def outputs(tracing: Tracing, returned: pa.Table | None) -> list[str | None]:
 
 
 def by_record(tracing: Tracing, exceptions: Mapping[int, Outcome]) -> dict[int, Outcome]:
-    """By position. Rows that were never tried say nothing about their record.
+    """By position. Rows that were superseded or never tried say nothing about their record.
 
     Nor do those of a chunk, since a later chunk may fail more gravely. But doubt must be recorded at once.
     """
     found: defaultdict[int, list[tuple[int, Outcome]]] = defaultdict(list)
     for row, outcome in exceptions.items():
-        if outcome != SKIPPED and (not tracing.is_chunk or outcome.kind is ErrorKind.IN_DOUBT):
+        if outcome not in (SKIPPED, SUPERSEDED) and (
+            not tracing.is_chunk or outcome.kind is ErrorKind.IN_DOUBT
+        ):
             position, _, place = tracing.rows[row]
             found[position].append((place, outcome))
     return {position: gravest(items) for position, items in found.items()}

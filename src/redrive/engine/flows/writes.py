@@ -27,7 +27,7 @@ class WriteStep:
     def __init__(
         self, name: str, settings: WriteSettings, section: Section, connections: Connections
     ) -> None:
-        self.writing = Writing(name, settings, section, connections)
+        self.writing = Writing(name, settings, section, connections, partial=True)
         if not settings.mapping:
             raise section.error('a write step needs "mapping", such as {email: event.email}.')
         for column in links_among(self.writing.rules, "relation"):

@@ -59,7 +59,7 @@ class TaskRoute(Route):
         self.source_kind = self.source.kind
         self.reads_local_files = self.source_kind == "file" and "connection" not in task.source
         self.cursor_sides = ("",) if tracking_of(self.source).is_incremental else ()
-        self.writing = Writing("", task, section, connections)
+        self.writing = Writing("", task, section, connections, partial=True)
         self.links = Links(self, tasks)
         self._notes: tuple[str, ...] = ()
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from redrive.definitions.section import Section
 from redrive.definitions.writing import WriteSettings
 from redrive.engine.connections import Connections
-from redrive.engine.plans.plan import Plan, smallest_batch
+from redrive.engine.plans.plan import Cut, Plan, smallest_batch
 from redrive.model.batch import Snapshot
 from redrive.model.errors import IntegrationError, suggest
 from redrive.model.target import Operation, Shape
@@ -21,6 +21,8 @@ from redrive.steps.mapping import Mapping, check_rules
 from redrive.steps.matching import alike
 from redrive.steps.proposal import propose_columns
 from redrive.steps.rules import links_among
+from redrive.steps.step import Step
+from redrive.steps.versions import has_order
 from redrive.steps.writer import Writer
 from redrive.values.reader import Reader
 
@@ -35,9 +37,21 @@ class Writing:
     """Where methods take `rules`, they are `self.rules` with each lookup and relation bound."""
 
     def __init__(
-        self, name: str, settings: WriteSettings, section: Section, connections: Connections
+        self,
+        name: str,
+        settings: WriteSettings,
+        section: Section,
+        connections: Connections,
+        *,
+        partial: bool = False,
     ) -> None:
-        """`name` is the user's for this step, if there is one."""
+        """`name` is the user's for this step, if there is one.
+
+        With `partial`, a JSON key that a record lacks is not written. Otherwise it is written as NULL.
+        """
+        if settings.version is not None and settings.operation not in (Operation.UPDATE, Operation.UPSERT):
+            message = f'"version" is for an update or an upsert, but the operation is {settings.operation}.'
+            raise section.error(message, "version")
         self._name = name
         self._settings = settings
         self._section = section
@@ -45,6 +59,7 @@ class Writing:
         self.rules = section.at("mapping") if settings.mapping else section.absent("mapping")
         check_rules(self.rules)
         self.target = connections.target(section.at("target"))
+        self._partial = partial and not self.target.publishes
         self.connection = settings.target.get("connection")
         self.lookups = {
             column: Lookup(self.rules.at(column, "lookup"), connections.target, self.connection)
@@ -67,6 +82,7 @@ class Writing:
         self.__dict__.pop("shape", None)
 
     def check(self) -> list[str]:
+        self._version(self.shape)
         if self.shape:
             self.key(self.shape)
         elif not self.target.publishes:
@@ -105,7 +121,7 @@ class Writing:
 
     def mapping(self, reader: Reader, rules: Section, shape: Shape) -> tuple[Mapping, tuple[str, ...]]:
         """With the key, unless that is a primary key which an insert leaves for the target to generate."""
-        key = self.key(shape)
+        key, version = self.key(shape), self._version(shape)
         mapping = Mapping(
             f"{self._name}:mapping",
             rules,
@@ -115,8 +131,14 @@ class Writing:
             operation=self.operation,
             key=() if self.operation is Operation.INSERT and not self._settings.key else key,
             keep_on_null=self._keeps,
+            partial=self._partial,
+            version=version,
         )
-        return mapping, key if {column.name for column in mapping.columns}.issuperset(key) else ()
+        mapped = {column.name for column in mapping.columns}
+        if version and version not in mapped and reader.fields:
+            message = f'the version column "{version}" has no source. Give it one under mapping.'
+            raise self._section.error(message, "version")
+        return mapping, key if mapped.issuperset(key) else ()
 
     def plan(self, object: str, reader: Reader, rules: Section, returning: Iterable[str] = ()) -> Plan:
         mapping, key = self.mapping(reader, rules, shape := self.expected_shape(reader, rules))
@@ -125,7 +147,10 @@ class Writing:
         can_repeat = self.operation is Operation.INSERT and not (protected or self._name)
         digests = self._digests(mapping, key, [field.name for field in reader.fields] if can_repeat else [])
         writer = self._writer(mapping, key, digests, returning)
-        steps = (mapping, digests, writer) if writer.digests else (mapping, writer)
+        steps: tuple[Step | Cut | Writer, ...] = (mapping, digests) if writer.digests else (mapping,)
+        if self._partial and not self.target.takes_partial_rows:
+            steps += (Cut(writer.starts),)
+        steps += (writer,)
         notes = tuple(f"{object}: {note}" for note in (*mapping.notes, *shape.notes))
         reads = (*mapping.reads, *digests.row)
         return Plan(object, steps, reads, notes, smallest_batch=smallest_batch([self.target]))
@@ -136,7 +161,7 @@ class Writing:
         mapping, key = self.mapping(reader, rules, self.shape)
         if not key:
             return None
-        keys = mapping.only(key)
+        keys = mapping.only([*key, mapping.version] if mapping.version else key)
         digests = self._digests(keys, key, ())
         return Plan(object, (keys, digests, self._writer(mapping, key, digests, ())), keys.reads)
 
@@ -152,22 +177,44 @@ class Writing:
         return self._settings.on_null == "keep" and self.operation is not Operation.INSERT
 
     def _named_key(self, columns: Iterable[Column]) -> tuple[str, ...]:
-        names = [column.name for column in columns]
-        key = []
-        for given in self._settings.key:
-            if len(found := alike(given, names)) != 1:
-                raise self._section.error(
-                    f'{self.target.name} has no column "{given}".{suggest(given, names)}', "key"
-                )
-            key += found
-        return tuple(dict.fromkeys(key))
+        columns = list(columns)
+        return tuple(dict.fromkeys(self._column(given, columns, "key").name for given in self._settings.key))
+
+    def _column(self, given: str, columns: Iterable[Column], setting: str) -> Column:
+        named = {column.name: column for column in columns}
+        if len(found := alike(given, named)) != 1:
+            message = f'{self.target.name} has no column "{given}".{suggest(given, named)}'
+            raise self._section.error(message, setting)
+        return named[found[0]]
+
+    def _version(self, shape: Shape | None) -> str | None:
+        """Gives the target's name for the version column, or raises if it cannot serve as one."""
+        if (given := self._settings.version) is None:
+            return None
+        if not self.target.compares_versions:
+            raise self._section.error(
+                f"{self.target.name} cannot compare a version and write in one step, as a table with "
+                'transactions can. Remove "version".',
+                "version",
+            )
+        if shape is None:
+            return None
+        column = self._column(given, shape.columns, "version")
+        if column.name in self.key(shape):
+            message = f'"{column.name}" is part of the key, so it cannot also be the version.'
+        elif column.computed:
+            message = f'"{column.name}" is computed by {self.target.name}, so no record can bring a version.'
+        elif not has_order(column):
+            message = f'"{column.name}" cannot be the version. Choose a column of numbers, times or text.'
+        else:
+            return column.name
+        raise self._section.error(message, "version")
 
     def _digests(self, mapping: Mapping, key: tuple[str, ...], row: Iterable[str]) -> Digests:
         columns = tuple(column for column in mapping.columns if column.name in key)
         others = tuple(column.name for column in mapping.columns if column.name not in key)
-        return Digests(
-            f"{self._name}:digests", mapping.name, columns, tuple(row), others if self._keeps else ()
-        )
+        optional = others if self._keeps else ()
+        return Digests(f"{self._name}:digests", mapping.name, columns, tuple(row), optional, mapping.version)
 
     def _writer(
         self, mapping: Mapping, key: tuple[str, ...], digests: Digests, returning: Iterable[str]
@@ -182,4 +229,5 @@ class Writing:
             keep_on_null=self._keeps,
             returning=tuple(returning),
             digests=digests.name if digests.key or digests.row else None,
+            version=mapping.version,
         )
