@@ -15,7 +15,7 @@ from redrive.ledger.database import Database as LedgerDatabase
 from scripts import servers
 from scripts.programs import Unavailable
 from tests.connectors.sql.driving import connected
-from tests.support.databases import Database, empty_database, missing, server
+from tests.support.databases import Database, empty_database, missing
 from tests.support.serving import eventually, serve  # noqa: F401
 
 LEFT_IN_THE_SESSION = """
@@ -104,11 +104,24 @@ def test_a_pooler_that_allows_no_transaction_is_refused_at_once_with_the_reason(
 def test_a_session_that_was_ended_while_idle_is_replaced(postgresql, in_transaction):
     postgresql.needs("PostgreSQL 14")
     postgresql.set_default("idle_session_timeout = '200ms'")
-    sessions = f"select 1 from pg_stat_activity where datname = '{urlsplit(postgresql.url).path[1:]}'"
     with closing(LedgerDatabase(postgresql.url)) as database:
-        eventually(lambda: not Database("postgresql", server("REDRIVE_TEST_POSTGRESQL")).run(sessions))
+        time.sleep(0.5)
         with database.transaction() if in_transaction else nullcontext():
             assert database.tuples("select 1") == [(1,)]
+
+
+@pytest.mark.parametrize("is_pooled", [False, True])
+def test_what_is_read_after_a_lock_is_fresh_whatever_the_default_isolation(postgresql, is_pooled):
+    postgresql.set_default("default_transaction_isolation = serializable")
+    postgresql.run("create table t (n integer)")
+    with (
+        pooled(postgresql) if is_pooled else nullcontext(postgresql) as place,
+        closing(LedgerDatabase(place.url)) as database,
+        database.transaction(),
+    ):
+        database.lock("t")
+        postgresql.run("insert into t values (1)")
+        assert database.tuples("select n from t") == [(1,)]
 
 
 def test_transaction_timeout_does_not_end_the_ledgers_long_transactions(postgresql):

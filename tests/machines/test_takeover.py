@@ -152,6 +152,7 @@ def login(database, rights):
 
 @pytest.mark.parametrize("same_user", [True, False])
 def test_a_ledger_transaction_frozen_in_mid_statement_is_ended(machines, tmp_path, same_user):
+    machines.ledger.needs("PostgreSQL 14")
     Ledger.open(tmp_path / "first", machines.ledger.url, system_clock).close()
     data, patience = "pg_read_all_data, pg_write_all_data", timedelta(seconds=0.1)
     with (

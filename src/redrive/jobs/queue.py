@@ -91,7 +91,8 @@ def _launch(folder: Folder, engine: Engine | None, jobs: int, drain: Callable[[s
         drain(integration)
 
     try:
-        DBOS(config=_config(engine, file))
+        config = _config(None if engine else _sqlite_url(file))
+        DBOS(config=config | DBOSConfig(system_database_engine=engine))
         DBOS.listen_queues([name])
         DBOS.launch()
         DBOS.register_queue(
@@ -107,11 +108,10 @@ def _launch(folder: Folder, engine: Engine | None, jobs: int, drain: Callable[[s
     return Queue(name, job)
 
 
-def _config(engine: Engine | None, file: Path) -> DBOSConfig:
+def _config(url: str | None) -> DBOSConfig:
     return DBOSConfig(
         name="redrive",
-        system_database_engine=engine,
-        system_database_url=None if engine else _sqlite_url(file),
+        system_database_url=url,
         dbos_system_schema="redrive_jobs",
         sys_db_pool_size=_CONNECTIONS,
         use_listen_notify=False,

@@ -182,7 +182,7 @@ class Database:
             self._writing.acquire()
             try:
                 self._in_transaction = True
-                self.run("begin immediate" if self.is_sqlite else f"begin; {self._connection.local_settings}")
+                self.run("begin immediate" if self.is_sqlite else self._connection.begin)
                 yield
                 self.run("commit")
             except BaseException:

@@ -26,6 +26,11 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     local_settings: str
     """The statements with which each transaction must start. Without a pooler, the session has them."""
 
+    @property
+    def begin(self) -> str:
+        """The statements that open a transaction."""
+        return f"begin isolation level read committed; {self.local_settings}"
+
     def was_dropped(self) -> bool:
         """Say whether the server has hung up since the last statement ended, so that none was cut off."""
         if self.closed:
@@ -55,6 +60,7 @@ def _configure(connection: Connection, patience: timedelta) -> None:
     settings = {
         # Not at login: PgBouncer would hand it on to a client with no name, which might then be ended.
         "application_name": f"'{APPLICATION}'",
+        "default_transaction_isolation": "'read committed'",  # What is read after a lock must be fresh.
         "jit": "off",  # Compiling a query of the history takes longer than running it.
         "idle_in_transaction_session_timeout": patience // timedelta(milliseconds=1),
         **libpq.no_transaction_timeout(connection),  # A backup or an upgrade is one transaction.

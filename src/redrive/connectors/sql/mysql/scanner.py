@@ -49,6 +49,13 @@ class MysqlScanner(MysqlSession, Scanner):
         self.run(f"select 1 from {relation} limit 0")
 
     def table(self, name: TableName) -> Table | None:
+        # MySQL keeps a weak lock on a table that it has described. Waiting for the real one with that in
+        # hand would deadlock with whoever is about to alter the table.
+        try:
+            self.lock_tables(name.sql)
+        except Rejected as error:
+            if error.temporary:
+                raise
         return catalogue.read_table(self, name)
 
     def tables(self, schema: str | None) -> list[str]:
