@@ -124,6 +124,13 @@ class Pairings:
                 f"insert into pairings (integration, scope, {columns}) {{values}}", rows
             )
 
+    def mark_gone(self, lease: Lease, ids: Iterable[str | None]) -> None:
+        """Take these ids out of their pairs, so that the next row to get one of them counts as new."""
+        with lease.transaction():
+            self._run(f"update pairings set {self.side}_id = null", self.side, ids)
+            sql = "delete from pairings where scope = ? and source_id is null and target_id is null"
+            self.ledger.database.run(sql, self.scope)
+
     def forget(self, lease: Lease) -> None:
         with lease.transaction():
             self.ledger.database.run("delete from pairings where scope = ?", self.scope)

@@ -36,6 +36,31 @@ def test_a_later_edit_supersedes_a_refused_one_even_if_it_only_takes_it_back(syn
     assert sync.agreed()["ann"] == ("Ann", phone)
 
 
+def test_a_record_is_superseded_only_once_a_newer_one_is_written(sync):
+    refused_edit(sync)
+    sync.source.edit("ann", phone="bad too")
+    assert sync.run() == {"failed": 1}
+    assert sync.bench.standing(2) == {"succeeded": 1, "failed": 1}
+
+    sync.target.accept_all()
+    sync.bench.project.replay(3)
+
+    assert sync.bench.standing(2) == {"succeeded": 1, "superseded": 1}
+    assert sync.agreed()["ann"] == ("Ann", "bad too")
+
+
+def test_a_record_outlasts_its_row_and_a_replay_does_not_bring_that_back(sync):
+    sync.define(deletes="remove")
+    sync.start_with("ann")
+    sync.source.add("bob", "B" * 41)
+    sync.run()
+    sync.source.delete("bob")
+
+    assert (sync.run(), sync.bench.standing(2)) == ({}, {"failed": 1})
+    assert tally(sync.bench.project.replay(2).counts) == {"filtered": 1}
+    assert list(sync.agreed()) == ["ann"]
+
+
 def test_a_replay_does_not_overwrite_what_was_edited_meanwhile(sync):
     refused_edit(sync)
     sync.target.accept_all()

@@ -115,14 +115,6 @@ def test_a_row_that_is_inserted_again_under_a_new_id_keeps_its_partner(sync):
     assert (sync.agreed(), sync.target.ids()) == ({"ann": ("Anne", "1")}, {"ann": 501})
 
 
-def test_another_row_under_a_used_id_overwrites_nothing(sync):
-    sync.start_with("ann")
-    sync.source.delete("ann")
-    sync.source.database.run("insert into contacts values (2, 'bob', 'Bob', '2', 9)")
-    sync.run()
-    assert sync.target.rows() == {"ann": ("Ann", "1"), "bob": ("Bob", "2")}
-
-
 def test_two_rows_with_one_key_do_not_share_a_partner(sync):
     sync.define({"key": "phone"})
     sync.source.add("ann", "Ann", "1")

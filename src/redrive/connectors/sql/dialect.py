@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from redrive.connectors.sql import creation
 from redrive.connectors.sql.footprints import Catalogue
+from redrive.connectors.sql.integrity import Integrity
 from redrive.connectors.sql.session import Session
 from redrive.connectors.sql.table import Table, TableName
 from redrive.connectors.sql.writer import Writer
@@ -24,6 +25,7 @@ class Dialect(Generic[S]):
     may_keep: Callable[[S, TableName], bool]
     """Whether we may read and write a table of our own under this name, creating it if need be."""
     writer: Callable[[S, Table], Writer]
+    integrity: Integrity[S]
     catalogue: Callable[[S], Catalogue[S]]
     unique_index: Callable[[TableName, Sequence[str]], str] = creation.unique_index
     long_text: str = "text"

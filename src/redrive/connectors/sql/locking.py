@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from redrive.connectors.sql import batch, faults, finding
 from redrive.connectors.sql.dialect import Dialect, S
+from redrive.connectors.sql.integrity import Referrer
 from redrive.connectors.sql.receipts import Receipt
 from redrive.connectors.sql.session import Refusal
-from redrive.connectors.sql.table import TableName, quoted
+from redrive.connectors.sql.table import Table, TableName, quoted
 from redrive.connectors.sql.target import SqlTarget, WriteState
 from redrive.connectors.sql.texts import as_text
 from redrive.connectors.sql.writer import Job
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Write
+from redrive.model.types import Kind
+
+T = TypeVar("T")
 
 
 class LockingTable(SqlTarget[S]):
@@ -24,14 +29,31 @@ class LockingTable(SqlTarget[S]):
         """What an attempt has learnt about its rows, for the next."""
 
     @property
-    def is_transactional(self) -> bool:
-        return self._writer().table.transactional
+    def definition(self) -> Table:
+        return self._writer().table
 
-    @property
-    def is_predictable(self) -> bool:
-        return self._writer().table.predictable
+    def neighbour(self, name: TableName) -> "LockingTable[S]":
+        """Open another table that can share this one's transactions."""
+        return LockingTable(self._session, self._dialect, name)
 
-    def atomically(self, write_id: str, work: Callable[[], None]) -> None:
+    def referrers(self) -> list[Referrer]:
+        """List the foreign keys that point to this table."""
+        table = self.definition
+        return self._session.attempt(lambda: list(self._dialect.integrity.referrers(self._session, table)))
+
+    def never_reuses(self, id: Sequence[str]) -> bool:
+        """Tell whether the catalogue shows that a deleted row's id is never given to another row."""
+        table, never_repeats = self.definition, self._dialect.integrity.never_repeats
+        is_borrowed = any(id[0] in key.columns for key in table.foreign_keys)
+        if len(id) == 1 and table.columns[id[0]].type.kind is Kind.UUID and not is_borrowed:
+            return True
+        return self._session.attempt(lambda: any(never_repeats(self._session, table, name) for name in id))
+
+    def reading(self, work: Callable[[], T]) -> T:
+        """Do work that only reads, in one transaction."""
+        return self._session.attempt(work)
+
+    def atomically(self, write_id: str | None, work: Callable[[], None]) -> None:
         """Commits the work once, with a receipt where one can be kept. An attempt that is undone is repeated.
 
         Raises InDoubtError if it may have landed, and IntegrationError if it did not.
@@ -40,7 +62,7 @@ class LockingTable(SqlTarget[S]):
         with self._session.lock:
             self._jobs.clear()
             self._writer().prepare(any_job)
-            receipted = not self._session.dry_run and self._receipts.prepare()
+            receipted = bool(write_id) and not self._session.dry_run and self._receipts.prepare()
             state = WriteState(receipted, harmless=True)  # The work compares before it writes.
             self._persist(any_job, state, lambda: self._commit(write_id if receipted else None, work))
 
@@ -52,16 +74,24 @@ class LockingTable(SqlTarget[S]):
             if write_id:
                 self._receipts.store(write_id, Receipt(0, 0, {}))
 
-    # The rest is for the work that `atomically` is given.
+    # The rest is for the work that `atomically` or `reading` is given.
 
     def lock(self, match: pa.Table, names: Sequence[str]) -> pa.Table:
         """Like `find`, and nobody else can change these rows until the transaction ends."""
         writer = self._writer()
         return finding.look_up(writer, match, names, writer.locking)
 
-    def tentatively(self) -> AbstractContextManager[Callable[[], object]]:
-        """Gives a function that undoes the block."""
-        return self._session.savepoint("redrive_tentative")
+    def peek(self, match: pa.Table, names: Sequence[str]) -> pa.Table:
+        """Find rows as they were last committed, with no right but that to read."""
+        return finding.look_up(self._writer(), match, names, self._dialect.integrity.latest)
+
+    def find_in(self, other: "LockingTable[Any]", match: pa.Table, names: Sequence[str]) -> pa.Table:
+        """Find rows of another table, which may be in this transaction's database or in another."""
+        return (other.peek if other._session is self._session else other.find)(match, names)
+
+    def tentatively(self, name: str = "tentative") -> AbstractContextManager[Callable[[], object]]:
+        """Give a function that undoes the block. Nested blocks need names of their own."""
+        return self._session.savepoint(f"redrive_{name}")
 
     def put(self, write: Write) -> Outcomes:
         """Its id need only tell it from the other writes of the work, and be the same in each attempt."""

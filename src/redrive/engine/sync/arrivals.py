@@ -1,13 +1,16 @@
 """A batch of records on its way to the other side, each with the pair that it belongs to."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from redrive.engine.sync import merging, records, wording
+from redrive.engine.sync import merging, records, references, wording
 from redrive.engine.sync.merging import Digests, Version
 from redrive.engine.sync.records import Label, Tables
+from redrive.engine.sync.references import Reference, Translation
 from redrive.engine.sync.sides import RowDigests, normal_text
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pairings import Half, Ids, Pair
@@ -40,19 +43,33 @@ class Arrivals:
     """What the ledger has those pairs under, unless they are new."""
     converted: dict[int, Digests] = field(default_factory=dict)
     """Of the rows that have a pair."""
+    forced: dict[int, frozenset[int]] = field(default_factory=dict)
+    """See `Version.forced`."""
+    unlinked: dict[int, set[int]] = field(default_factory=dict)
+    """The columns that a new row may be inserted without, because their parent can only come after it."""
+    followers: defaultdict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """For a record, those of `unlinked` whose parent it is."""
 
     @property
     def going(self) -> list[int]:
         return [at for at in range(len(self.ids)) if at not in self.stopped]
 
     def version(self, at: int) -> Version:
-        return Version(self.ids[at], self.reading, self.digests[at], self.converted[at])
+        return Version(
+            self.ids[at],
+            self.reading,
+            self.digests[at],
+            self.converted.get(at, {}),
+            self.forced.get(at, frozenset()),
+        )
 
 
 class Reception:
     """It locks nothing. What it finds out about the other side only says which rows to lock."""
 
-    def __init__(self, ledger: Ledger, tables: Tables, label: Label) -> None:
+    def __init__(self, ledger: Ledger, tables: Tables, label: Label, translated: Sequence[Reference]) -> None:
+        self._ledger = ledger
+        self._translated = translated
         self._own, self._other = tables.facing(label.side)
         self._pairings = tables.pairings(ledger, label.side)
         self._label = label
@@ -80,12 +97,12 @@ class Reception:
 
     def _pair_rows(self, arrivals: Arrivals, changes: list[str]) -> None:
         pairs, new = self._pairings.find(arrivals.ids), []
-        self._convert(arrivals)
+        translations = references.translate_all(
+            self._ledger, self._translated, self._own.name, arrivals.texts
+        )
+        self._convert(arrivals, translations)
         for at, id in enumerate(arrivals.ids):
-            pair = pairs.get(id)
-            if pair and not merging.is_stranger(
-                pair.own, arrivals.digests[at], self._own.key, arrivals.reading
-            ):
+            if pair := pairs.get(id):
                 arrivals.pairs[at], arrivals.remembered[at] = pair, pair.ids
             elif changes[at] == Operation.INSERT:
                 new.append(at)
@@ -95,14 +112,48 @@ class Reception:
             self._pair_by_key(arrivals, keyed)
         if arrivals.pairs:
             self._digest_converted(arrivals, list(arrivals.pairs))
+        for reference, translation in translations.items():
+            if translation.missing and reference.may_follow(self._other.name):
+                self._unlink(arrivals, reference, translation)
 
-    def _convert(self, arrivals: Arrivals) -> None:
-        texts = arrivals.texts
+    def _convert(self, arrivals: Arrivals, translations: dict[Reference, Translation]) -> None:
         for tag, ours in self._own.columns.items():
-            if ours.name in texts.column_names:
-                theirs, values = self._other.columns[tag], Values(whole(texts[ours.name]), ours.type.kind)
+            if ours.name in arrivals.texts.column_names:
+                theirs, texts = self._other.columns[tag], whole(arrivals.texts[ours.name])
+                for reference, translation in translations.items():
+                    texts = pc.if_else(translation.is_set, None, texts) if tag in reference.tags else texts
+                values = Values(texts, ours.type.kind)
                 arrivals.rows[theirs.name], arrivals.unfit[tag] = convert(values, theirs.type, ours.name)
+        for reference, translation in translations.items():
+            self._link(arrivals, reference, translation)
         self._stamp(arrivals, self._own.cursor, self._other.cursor)
+
+    def _link(self, arrivals: Arrivals, reference: Reference, translation: Translation) -> None:
+        """Fill a foreign key with the other side's values, and make the rows whose parent it lacks unfit."""
+        own, other = self._own, self._other
+        waiting = {
+            at: wording.awaits_parent(reference, own.name, arrivals.texts, at, missing)
+            for at, missing in translation.missing.items()
+        }
+        for tag, key, texts in zip(
+            reference.tags, reference.keys[other.name], translation.texts, strict=True
+        ):
+            theirs = other.columns[tag]
+            values, unfit = convert(Values(texts, key.type.kind), theirs.type, own.columns[tag].name)
+            arrivals.rows[theirs.name] = pc.coalesce(values, arrivals.rows[theirs.name])
+            arrivals.unfit[tag] = arrivals.unfit[tag] | unfit | waiting
+
+    def _unlink(self, arrivals: Arrivals, reference: Reference, translation: Translation) -> None:
+        """Let new rows go ahead of parents that may in turn be waiting for them."""
+        places = {id: at for at, id in enumerate(arrivals.ids)}
+        for at, missing in translation.missing.items():
+            if missing.why != references.UNPAIRED or at in arrivals.pairs or at in arrivals.stopped:
+                continue
+            if reference.parent is reference.child:
+                if missing.id not in places:
+                    continue
+                arrivals.followers[places[missing.id]].append(at)
+            arrivals.unlinked.setdefault(at, set()).update(reference.tags)
 
     def _digest_converted(self, arrivals: Arrivals, positions: list[int]) -> None:
         columns, taken = {tag: self._other.columns[tag] for tag in arrivals.unfit}, pa.array(positions)
@@ -143,7 +194,7 @@ class Reception:
     def _pair_by_key(self, arrivals: Arrivals, new: list[int]) -> None:
         matches = self._matches(arrivals, new)
         pairs = self._pairings.find_by_other(id for ids in matches.values() for id in ids)
-        living = self._living([pair.own.id for pair in pairs.values()])
+        living = self._own.living(pair.own.id for pair in pairs.values())
         for at, (found, *more) in matches.items():
             if more:
                 arrivals.stopped[at] = wording.several(self._own, arrivals.texts, at, self._other)
@@ -163,10 +214,6 @@ class Reception:
         for index, id in zip(found.column(0).to_pylist(), other.ids(found), strict=True):
             matches[positions[index]].append(id)
         return matches
-
-    def _living(self, ids: list[str | None]) -> set[str | None]:
-        own = self._own
-        return set(own.ids(own.table.find(own.id_values(ids), own.id_names))) if ids else set()
 
     def _key_taken(self, arrivals: Arrivals, at: int) -> Outcome:
         """It is tried again, since a later record may give the other row a new key."""

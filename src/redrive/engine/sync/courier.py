@@ -4,10 +4,8 @@ That is logged in the ledger before the side commits, and remembered together wi
 crash between the two commits loses no pair.
 """
 
-import json
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,22 +13,16 @@ import msgspec
 import pyarrow as pa
 
 from redrive.connectors.sql.locking import LockingTable
-from redrive.engine.delivery.flight import Flight
-from redrive.engine.delivery.sending import Sender
-from redrive.engine.plans.plan import Stage
-from redrive.engine.sync.arrivals import Reception
+from redrive.engine.sync import backlog
+from redrive.engine.sync.backlog import Place
 from redrive.engine.sync.crossing import Crossing
 from redrive.engine.sync.merging import Ruling
-from redrive.engine.sync.records import Label, Tables
-from redrive.ledger import edits, intents, pairings
+from redrive.ledger import intents
 from redrive.ledger.leases import Lease
 from redrive.ledger.pairings import Ids, Packed, Pairings
-from redrive.ledger.snapshots import Snapshot
-from redrive.model.outcomes import SKIPPED, ConflictMemo, Outcome, Outcomes
+from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
 from redrive.model.statuses import Status
 from redrive.model.target import Shape, Target, Write
-
-ROWS = ":rows"
 
 
 class Report(NamedTuple):
@@ -41,6 +33,8 @@ class Report(NamedTuple):
     exceptions: dict[int, Outcome]
     old: list[Ids]
     new: list[Packed]
+    overtaken: Sequence[Place] = ()
+    """The unresolved records that it supersedes."""
 
     def dump(self) -> tuple[int, str]:
         packed = msgspec.msgpack.encode(self)
@@ -56,6 +50,7 @@ class Report(NamedTuple):
 def remember(lease: Lease, write_id: str) -> None:
     report = Report.last_in(intents.read_log(lease, write_id))
     Pairings(lease.ledger, report.scope, report.side).replace(lease, report.old, report.new)
+    backlog.supersede(lease, report.overtaken)
 
 
 class Order(NamedTuple):
@@ -63,8 +58,11 @@ class Order(NamedTuple):
 
     scope: str
     crossing: Crossing
-    ruling: Ruling
-    by_hand: bool
+    rulings: Sequence[Ruling]
+    overtaken: Callable[[], list[Place]]
+    """Asked once the crossing has been carried."""
+    decides: bool
+    """False for a write that only prepares its records, which then keep their statuses."""
 
 
 class Courier(Target):
@@ -97,51 +95,22 @@ class Courier(Target):
     def _attempt(self, order: Order, write: Write) -> None:
         crossing = order.crossing
         positions = crossing.arrivals.going[: len(write.rows)]
-        memos = write.memos.items() if order.by_hand else ()
-        shown = {
-            positions[index]: replace(order.ruling, shown=dict(ConflictMemo(*json.loads(memo)).digests))
-            for index, memo in memos
-        }
-        rulings = {at: shown.get(at, order.ruling) for at in positions}
 
         def exceptions() -> dict[int, Outcome]:
             return {i: crossing.exceptions[at] for i, at in enumerate(positions) if at in crossing.exceptions}
 
         with self._table.tentatively() as undo:
-            crossing.carry(rulings)
+            crossing.carry({at: order.rulings[at] for at in positions})
             failed = [
                 i for i, each in exceptions().items() if each.status is Status.FAILED and not each.early
             ]
             if (kept := write.cut(failed) if failed else None) is not None:
                 undo()
-                crossing.carry({at: rulings[at] for at in positions[:kept]})
-        unsent = range(len(crossing.pairs), len(positions))
-        self._exceptions = exceptions() | dict.fromkeys(unsent, SKIPPED)
+                crossing.carry({at: order.rulings[at] for at in positions[:kept]})
+        untouched = range(len(crossing.pairs) if order.decides else 0, len(positions))
+        self._exceptions = exceptions() | dict.fromkeys(untouched, SKIPPED)
         old = [ids for at in crossing.pairs if (ids := crossing.arrivals.remembered.get(at))]
         new = [pair.packed() for pair in crossing.pairs.values() if pair] + crossing.inserted
-        write.log(Report(order.scope, crossing.own.name, self._exceptions, old, new).dump())
-
-
-@dataclass(frozen=True)
-class Dispatch(Stage):
-    """Pairs a batch's records, and gives the courier its order for those that go on."""
-
-    tables: Tables
-    snapshot: Snapshot
-    label: Label
-    courier: Courier
-    winner: str | None
-    by_hand: bool
-    """Whether a person chose the winner, having seen both versions."""
-
-    def run(self, sender: Sender, flight: Flight) -> None:
-        lease, (own, other) = sender.turn.lease, self.tables.facing(self.label.side)
-        captured = corrected = flight.batch.values
-        if any(edits.of_part(lease.ledger, part) for part in flight.parts):
-            captured = pa.concat_tables(self.snapshot.read(part).captured for part in flight.parts)
-        arrivals = Reception(lease.ledger, self.tables, self.label).receive(captured, corrected)
-        flight.absorb(ROWS, Outcomes(arrivals.stopped, pa.table(arrivals.rows)))
-        now = pairings.latest_reading(lease, self.tables.object)
-        crossing = Crossing(own, other, arrivals, now, self.label.deletes, sender.turn.redact)
-        ruling = Ruling(wins=self.winner == own.name, loses=self.winner == other.name)
-        self.courier.order = Order(self.tables.scope, crossing, ruling, self.by_hand)
+        write.log(
+            Report(order.scope, crossing.own.name, self._exceptions, old, new, order.overtaken()).dump()
+        )

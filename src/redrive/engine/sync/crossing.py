@@ -1,21 +1,22 @@
 """One batch inside the receiving side's transaction: lock its rows, merge, write, and read back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from redrive.engine.sync import merging, wording
+from redrive.engine.sync import dependents, merging, wording
 from redrive.engine.sync.arrivals import Arrivals
-from redrive.engine.sync.merging import Action, Digests, Ruling, Verdict
+from redrive.engine.sync.dependents import Dependent, Dependents
+from redrive.engine.sync.merging import Action, Digests, Rules, Ruling, Verdict
 from redrive.engine.sync.sides import RowDigests, Side
 from redrive.ledger.pairings import Packed, Pair, agreed
 from redrive.model.errors import IntegrationError
-from redrive.model.outcomes import Outcome
-from redrive.model.target import Operation, Write
+from redrive.model.outcomes import AWAITS_PARENT, DELETED_WITH_DEPENDENTS, Outcome
+from redrive.model.target import Operation
 
 _NEW = Verdict(Action.INSERT, None)
 
@@ -41,36 +42,80 @@ class Crossing:
     own: Side
     other: Side
     arrivals: Arrivals
+    rules: Rules
     now: int
-    deletes: bool
+    dependents: Dependents | None
+    """Given if the records are deletions."""
     redact: Callable[[str], str]
     exceptions: dict[int, Outcome] = field(default_factory=dict)
     pairs: dict[int, Pair | None] = field(default_factory=dict)
     """What each record's pair has become. None if it is gone, or a new one takes its place."""
     inserted: list[Packed] = field(default_factory=list)
     """The pairs of the new rows, in which all is agreed. A first run has many, so they are packed at once."""
+    given_up: dict[int, set[Dependent]] = field(default_factory=dict)
+    """The rows that a person has chosen to delete along with a record's."""
 
     def carry(self, rulings: Mapping[int, Ruling]) -> None:
-        """Those of the records that have a ruling."""
-        self.exceptions, self.pairs, self.inserted = {}, {}, []
-        pairs, unfit = self.arrivals.pairs, self.arrivals.unfit
+        """Lock the partner rows of the records that have a ruling, and merge each record into its row."""
+        if not self.arrivals.followers:
+            self._carry(rulings, ())
+            return
+        orphans: set[int] = set()
+        while True:
+            with self.other.table.tentatively("followers") as undo:
+                self._carry(rulings, orphans)
+                if not (more := self._orphans()):
+                    return
+                undo()
+            orphans |= more
+
+    def rehearse(self, rulings: Mapping[int, Ruling]) -> None:
+        """Find out what would become of the records, in a transaction that changes nothing."""
+
+        def work() -> None:
+            with self.other.table.tentatively() as undo:
+                self.carry(rulings)
+                undo()
+
+        self.other.table.atomically(None, work)
+
+    def _orphans(self) -> set[int]:
+        """Find the rows that were inserted ahead of a parent which then did not arrive."""
+        followers, pairs = self.arrivals.followers, self.pairs
+        waiting, orphans = (
+            [at for at in followers if not pairs.get(at) and not self._is_inserted(at)],
+            set[int](),
+        )
+        while waiting:
+            waiting += (more := {at for at in followers.get(waiting.pop(), ()) if pairs.get(at)} - orphans)
+            orphans |= more
+        return orphans
+
+    def _is_inserted(self, at: int) -> bool:
+        return at in self.pairs and at not in self.exceptions
+
+    def _carry(self, rulings: Mapping[int, Ruling], orphans: Container[int]) -> None:
+        self.exceptions, self.pairs, self.inserted, self.given_up = {}, {}, [], {}
+        pairs, unfit, unlinked = self.arrivals.pairs, self.arrivals.unfit, self.arrivals.unlinked
         before = self._lock({at: pairs[at].other.id for at in rulings if at in pairs})
         writes: defaultdict[tuple[Action, frozenset[int]], list[int]] = defaultdict(list)
         any_unfit, every_column = set[int]().union(*unfit.values()), frozenset(unfit)
         for at, ruling in rulings.items():
-            action, self.pairs[at], columns = self._judge(at, before, ruling) if at in pairs else _NEW
+            action, self.pairs[at], columns, reason = self._judge(at, before, ruling) if at in pairs else _NEW
             if action is Action.INSERT:
-                columns = every_column
-            if action is Action.CONFLICT:
-                self.exceptions[at] = self._conflict(at, frozenset(columns), before.get(at))
+                columns = (
+                    every_column - unlinked[at] if at in unlinked and at not in orphans else every_column
+                )
+            fault = self._fault(at, columns) if at in any_unfit else None
+            # Until its parent is paired, nobody can say whether a foreign key differs from the other side's.
+            if action is Action.CONFLICT and not (fault and fault.reason == AWAITS_PARENT and at in before):
+                self.exceptions[at] = self._conflict(at, reason, columns, before.get(at))
             elif action is Action.CONCEDE:
                 self.exceptions[at] = wording.LOST
-            elif at in any_unfit and (
-                faults := [found[at] for tag, found in unfit.items() if at in found and tag in columns]
-            ):
-                self.exceptions[at] = faults[0]
+            elif fault:
+                self.exceptions[at] = fault
             elif action is not Action.NOTHING:
-                writes[action, frozenset(columns)].append(at)
+                writes[action, frozenset(columns if action is Action.UPDATE else ())].append(at)
         # Updates go before inserts, since one may give up a unique value that a new row takes.
         for (action, columns), some in sorted(writes.items(), key=lambda each: each[0][0] is Action.INSERT):
             if action is Action.INSERT:
@@ -78,18 +123,43 @@ class Crossing:
             elif action is Action.UPDATE:
                 self._update(some, columns, before)
             else:
-                self._delete(some)
+                self._delete(self._unheld(some, before, rulings))
 
     def _judge(self, at: int, before: dict[int, Stored], ruling: Ruling) -> Verdict:
-        pair = self.arrivals.pairs[at]
-        if at in before and merging.is_stranger(pair.other, before[at].digests, self.other.key):
-            del before[at]
-        stored = before[at].digests if at in before else None
-        if self.deletes:
-            return merging.merge_deletion(pair, stored, ruling)
-        return merging.merge(pair, self.arrivals.version(at), stored, ruling, self.now)
+        pair, stored = self.arrivals.pairs[at], before[at].digests if at in before else None
+        if self.dependents:
+            return merging.merge_deletion(pair, stored, ruling, self.rules)
+        return merging.merge(pair, self.arrivals.version(at), stored, ruling, self.rules, self.now)
 
-    def _conflict(self, at: int, columns: frozenset[int], stored: Stored | None) -> Outcome:
+    def _fault(self, at: int, columns: Collection[int]) -> Outcome | None:
+        faults = (found[at] for tag, found in self.arrivals.unfit.items() if at in found and tag in columns)
+        return next(faults, None)
+
+    def _unheld(
+        self, positions: list[int], before: Mapping[int, Stored], rulings: Mapping[int, Ruling]
+    ) -> list[int]:
+        """Make a conflict of each deletion that other rows hold up, and give the rest."""
+        assert self.dependents
+        found = self.dependents.of([before[at].id for at in positions])
+        for at in positions:
+            if not (held := found.get(before[at].id)):
+                continue
+            if dependents.are_given_up(held, rulings[at]):
+                self.given_up[at] = held
+            else:
+                self.exceptions[at] = self._conflict(
+                    at, DELETED_WITH_DEPENDENTS, self.other.columns, before[at], held
+                )
+        return [at for at in positions if at not in self.exceptions]
+
+    def _conflict(
+        self,
+        at: int,
+        reason: str,
+        columns: Collection[int],
+        stored: Stored | None,
+        held: Collection[Dependent] = (),
+    ) -> Outcome:
         own, other, texts = self.own, self.other, self.arrivals.texts
         key = (
             wording.values(other, other.key, stored.texts, stored.at)
@@ -98,23 +168,33 @@ class Crossing:
         )
         versions = {
             "key": key,
-            own.name: None if self.deletes else wording.values(own, columns, texts, at),
+            own.name: None if self.dependents else wording.values(own, columns, texts, at),
             other.name: stored and wording.values(other, columns, stored.texts, stored.at),
         }
-        shown = {tag: stored.digests[tag] for tag in columns if stored}
-        return wording.conflict(versions, shown, self.redact)
+        shown = [(tag, stored.digests[tag]) for tag in columns if stored] + dependents.marks(held)
+        explanation = wording.held_by(held, other.name) if held else ""
+        return wording.conflict(reason, versions, shown, self.redact, explanation)
 
     def _insert(self, positions: list[int]) -> None:
-        write = self._write(Operation.INSERT, positions, self._rows(positions, list(self.arrivals.rows)))
+        write = self.other.write(Operation.INSERT, positions, self._rows(positions, list(self.arrivals.rows)))
         given = self.other.ids_given(write.rows)
         outcomes = self.other.table.put(replace(write, returning=() if given else self.other.id_names))
         ids = self._passed(positions, outcomes.exceptions, given or self.other.ids(outcomes.output))
         arrivals, packed = self.arrivals, cache(lambda digests: agreed(digests.columns, self.now))
+        # The table may have refused only the lack of a parent, which the next round supplies.
+        for at in arrivals.unlinked.keys() & set(positions) & self.exceptions.keys():
+            self.exceptions[at] = self.exceptions[at]._replace(early=True)
         ours = agreed(arrivals.digests.columns, arrivals.reading)
         for at, after in self._read_back(ids).items():
-            theirs = (after.id, packed(after.all_digests)[after.at], self.now)
-            self.inserted.append(((arrivals.ids[at], ours[at], arrivals.reading), theirs))
-            self.pairs[at] = None
+            if (left := arrivals.unlinked.get(at)) and (fault := self._fault(at, left)):
+                self.pairs[at] = merging.after_insert_without(
+                    left, arrivals.version(at), after.id, after.digests, self.now
+                )
+                self.exceptions[at] = fault
+            else:
+                theirs = (after.id, packed(after.all_digests)[after.at], self.now)
+                self.inserted.append(((arrivals.ids[at], ours[at], arrivals.reading), theirs))
+                self.pairs[at] = None
 
     def _update(self, positions: list[int], columns: frozenset[int], before: Mapping[int, Stored]) -> None:
         other, ids = self.other, [before[at].id for at in positions]
@@ -125,7 +205,7 @@ class Crossing:
         if moves:
             written = self._move(positions, ids, rows)
         else:
-            exceptions = other.table.put(self._write(Operation.UPDATE, positions, rows)).exceptions
+            exceptions = other.table.put(self.other.write(Operation.UPDATE, positions, rows)).exceptions
             written = self._passed(positions, exceptions, ids)
         for at, after in self._read_back(written).items():
             pair, version = self.pairs[at], self.arrivals.version(at)
@@ -138,26 +218,21 @@ class Crossing:
         """Updates that change a primary key, which are rare enough to go one at a time."""
         other, written = self.other, dict[int, str | None]()
         for index, (at, old) in enumerate(zip(positions, other.id_texts(ids).to_pylist(), strict=True)):
-            write = self._write(Operation.UPDATE, [at], rows.slice(index, 1))
+            write = self.other.write(Operation.UPDATE, [at], rows.slice(index, 1))
             outcomes = other.table.put_with_new_key(old, replace(write, returning=other.id_names))
             new = [None] if outcomes.exceptions else other.ids(outcomes.output)
             written |= self._passed([at], outcomes.exceptions, new)
         return written
 
     def _delete(self, positions: list[int]) -> None:
-        write = self._write(Operation.DELETE, positions, self._rows(positions, self.other.id_names))
+        if not positions:
+            return
+        write = self.other.write(Operation.DELETE, positions, self._rows(positions, self.other.id_names))
         for at in self._passed(positions, self.other.table.put(write).exceptions, [None] * len(positions)):
             self.pairs[at] = None
 
     def _rows(self, positions: list[int], names: Sequence[str]) -> pa.Table:
         return pa.table(self.arrivals.rows).select(names).take(positions)
-
-    def _write(self, operation: Operation, positions: list[int], rows: pa.Table) -> Write:
-        columns = tuple(each for each in self.other.read_columns if each.name in rows.column_names)
-        id = f"{operation} {rows.column_names} {positions}"
-        return Write(
-            id, operation, columns, rows, () if operation is Operation.INSERT else self.other.id_names
-        )
 
     def _passed(
         self, positions: list[int], exceptions: Mapping[int, Outcome], ids: Sequence[str | None]

@@ -46,7 +46,7 @@ class End:
         where = self._section.where("table")
         if (shape := self.table.describe()) is None:
             raise IntegrationError(f"{where}: {self} does not exist. A sync needs both of its tables.")
-        if not self.table.is_transactional:
+        if not self.table.definition.transactional:
             raise IntegrationError(f"{where}: {self} has no transactions, so a sync could overwrite an edit.")
         return shape
 
@@ -76,7 +76,8 @@ class End:
         if not (id := self.shape.primary_key or unique):
             raise self._section.error(f"{self} needs a primary key, or a unique index on the key.", "key")
         id_columns = tuple(self.columns[name] for name in id)
-        return Side(self.name, self.table, self.source, columns, key, id_columns, self.cursor)
+        reuses_ids = not (names.issubset(id) or self.table.never_reuses(id))
+        return Side(self.name, self.table, self.source, columns, key, id_columns, self.cursor, reuses_ids)
 
     def unfilled(self, side: Side) -> list[str]:
         """The columns that no new row can do without, and that none would get."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,13 +16,19 @@ from redrive.definitions.integration import Definition
 from redrive.definitions.section import Section
 from redrive.definitions.sync import Sync, TablePair
 from redrive.engine.connections import Connections
-from redrive.engine.plans.plan import Plan
+from redrive.engine.plans.plan import Plan, Stage
 from redrive.engine.plans.route import Intake, Route, Routes
-from redrive.engine.sync import courier
-from redrive.engine.sync.courier import ROWS, Courier, Dispatch
+from redrive.engine.sync import courier, records, references
+from redrive.engine.sync.backlog import Backlogs
+from redrive.engine.sync.courier import Courier
+from redrive.engine.sync.direction import Direction, step_to
+from redrive.engine.sync.dispatch import Decision, Dispatch
+from redrive.engine.sync.findings import Findings
 from redrive.engine.sync.layout import End, lay_out
 from redrive.engine.sync.reading import Reading
 from redrive.engine.sync.records import Label, Tables
+from redrive.engine.sync.references import References
+from redrive.engine.sync.reversal import Reversal
 from redrive.ledger import intents
 from redrive.ledger.leases import Lease
 from redrive.ledger.pairings import OPPOSITE
@@ -30,7 +37,7 @@ from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part
 from redrive.model.source import Piece, tracking_of
-from redrive.model.target import Operation, Target
+from redrive.model.target import Target
 from redrive.steps.writer import Writer
 
 SMALLEST_BATCH = 2_000
@@ -39,13 +46,24 @@ LARGEST_BATCH = 10_000
 """Each of its rows takes some kilobytes, for the digests of both sides."""
 
 
+@dataclass(frozen=True)
+class Shared:
+    """What the objects of a sync know of each other."""
+
+    references: References
+    backlogs: Backlogs
+    findings: Findings
+
+
 def routes(definition: Definition, connections: Connections) -> Routes:
     settings, section = definition.settings, definition.section
     assert isinstance(settings, Sync)
     databases = {side: _database(connections, section.at(side)) for side in OPPOSITE}
     found: dict[str, PairRoute] = {}
+    tables = References(lambda: [route.tables for route in found.values()])
+    shared = Shared(tables, Backlogs(definition.name), Findings())
     for at, pair in enumerate(settings.objects):
-        route = PairRoute(definition.name, settings, pair, section.at("objects", at), databases)
+        route = PairRoute(definition.name, settings, pair, section.at("objects", at), databases, shared)
         if found.setdefault(route.object, route) is not route:
             raise section.error(f'two objects are called "{route.object}". Give one a "name".', "objects", at)
     return Routes(found.values())
@@ -69,17 +87,19 @@ class PairRoute(Route):
         settings: TablePair,
         section: Section,
         databases: dict[str, SqlConnection[Any]],
+        shared: Shared,
     ) -> None:
         self.object = settings.name or settings.table
-        self.keep: str | None = None
-        """The side that a person has chosen, while conflicts are being resolved."""
+        self.shared = shared
+        self.decision: Decision | None = None
+        """What a person has chosen, while conflicts are being resolved."""
         self._integration = name
         self._settings = settings
         self._section = section
         self._winner = sync.conflict if sync.conflict in OPPOSITE else None
         self._removes = sync.deletes == "remove"
         self._ends = {side: End(side, each, settings, section) for side, each in databases.items()}
-        self._couriers = {_step(side): Courier(end.table) for side, end in self._ends.items()}
+        self._couriers = {step_to(side): Courier(end.table) for side, end in self._ends.items()}
         if len(set(self._identities)) == 1:
             raise section.error("a table cannot be kept in step with itself.", "table")
         if settings.overlap is not None and not (settings.cursor or settings.target_cursor):
@@ -91,6 +111,10 @@ class PairRoute(Route):
         facts = [self._integration, self.object, self._identities, [each.id_names for each in sides.values()]]
         return Tables(self.object, sides, hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16])
 
+    @cached_property
+    def parents(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset(each.parent.object for each in self.shared.references.translated(self.tables))
+
     @property
     def _identities(self) -> list[str]:
         return [tracking_of(end.source).identity for end in self._ends.values()]
@@ -98,7 +122,11 @@ class PairRoute(Route):
     def read(self, intake: Intake) -> Iterator[Piece]:
         self._require_settled(intake.lease)
         intake.notes += self.check_targets()
-        return Reading(intake, self.tables, self._winner, self._removes).pieces()
+        shared = self.shared
+        backlog = shared.backlogs.load(intake.lease.ledger, self.tables)
+        return Reading(
+            intake, self.tables, shared.references, backlog, shared.findings, self._winner, self._removes
+        ).pieces()
 
     def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
         self._require_settled(Lease.for_new_runs(snapshot.ledger, snapshot.integration))
@@ -116,17 +144,27 @@ class PairRoute(Route):
                 f"The key of {self.object} has changed since run {snapshot.run}. "
                 f"Read its rows anew with: redrive run {snapshot.integration}"
             )
-        target = self._couriers[step := _step(other.name)]
-        dispatch = Dispatch(self.tables, snapshot, parsed, target, self.keep or self._winner, bool(self.keep))
-        if parsed.deletes:
-            writer = Writer(step, target, Operation.DELETE, other.id, ROWS)
-        else:
-            writer = Writer(
-                step, target, Operation.UPSERT, tuple(other.columns[tag] for tag in present), ROWS
-            )
-        return Plan(
-            self.object, (dispatch, writer), smallest_batch=SMALLEST_BATCH, largest_batch=LARGEST_BATCH
+        forth = self._direction(own.name)
+        dispatch = Dispatch(forth, snapshot, parsed, self._winner, self._removes, self.decision)
+        stages: list[Stage] = [dispatch]
+        if self.decision and self.decision.keep != own.name:
+            stages.insert(0, Reversal(dispatch, self._direction(other.name), self.decision.unopposed))
+        steps: tuple[Stage | Writer, ...] = (*stages, forth.writer(parsed.deletes, present))
+        return Plan(self.object, steps, smallest_batch=SMALLEST_BATCH, largest_batch=LARGEST_BATCH)
+
+    def _direction(self, side: str) -> Direction:
+        target = self._couriers[step_to(OPPOSITE[side])]
+        return Direction(self.tables, side, target, self.shared.references, self.shared.backlogs)
+
+    def awaiting_parents(self, snapshot: Snapshot, part: Part) -> BitMap:
+        label = Label.parse(snapshot.labels[part.piece])
+        if label.deletes:
+            return part.numbers
+        texts = records.texts_of(self.tables.sides[label.side], snapshot.read(part).values)
+        found = references.translate_all(
+            snapshot.ledger, self.shared.references.translated(self.tables), label.side, texts
         )
+        return BitMap(part.numbers[at] for each in found.values() for at in each.missing)
 
     def target_of(self, step: str) -> Target | None:
         return self._couriers.get(step)
@@ -147,6 +185,11 @@ class PairRoute(Route):
             if unfilled := end.unfilled(self.tables.sides[name]):
                 notes.append(f"{end} can take no new row, because nothing fills {', '.join(unfilled)}.")
             notes += end.shape.notes
+        for side, key in self.shared.references.untranslatable(self.tables):
+            notes.append(
+                f"{', '.join(key.columns)} is copied as it is, though it refers to ids that the {side.name} "
+                f"generates for {key.parent.name}. Add that table to the sync to have them translated."
+            )
         return [f"{self.object}: {note}" for note in notes]
 
     def has_changed_for(self, snapshot: Snapshot, part: Part, *, afresh: bool) -> BitMap:
@@ -164,9 +207,13 @@ class PairRoute(Route):
         return snapshot.run
 
     def follows(self, other: Route) -> bool:
-        return isinstance(other, PairRoute) and any(
-            other._ends[side].table.name in end.shape.parents for side, end in self._ends.items()
-        )
+        if not isinstance(other, PairRoute) or other is self:
+            return False
+        # Of tables that refer to each other, the one that can do without its parents for a while goes first.
+        known = [each for each in self.shared.references.of(self.tables) if each.parent is other.tables]
+        if known and all(each.may_follow(side) for each in known for side in OPPOSITE):
+            return False
+        return any(other._ends[side].table.name in end.shape.parents for side, end in self._ends.items())
 
     def _require_settled(self, lease: Lease) -> None:
         """Until a write is settled its rows have no pairs, and would be taken for the side's own edits."""
@@ -175,7 +222,3 @@ class PairRoute(Route):
             if target and target.identity() == intent.target:
                 message = f"{self.object} cannot go on until {intent.target} says whether a write landed."
                 raise IntegrationError(message, temporary=True)
-
-
-def _step(side: str) -> str:
-    return f":write to {side}"

@@ -1,28 +1,29 @@
 """One run's read of both sides: the rows that differ from what was last agreed, and those that are gone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from redrive.engine.cursors.scan import Scan
-from redrive.engine.cursors.spool import Spool, shares
 from redrive.engine.plans.route import Intake
-from redrive.engine.sync import merging, records
-from redrive.engine.sync.records import Label, Row, Tables, Waiting
+from redrive.engine.sync import backlog, census, merging, parents, records
+from redrive.engine.sync.backlog import Backlog, Place, Subject, Waiting
+from redrive.engine.sync.dependents import Dependents
+from redrive.engine.sync.findings import Findings
+from redrive.engine.sync.merging import Digests
+from redrive.engine.sync.records import Label, Row, Tables
+from redrive.engine.sync.references import References
 from redrive.engine.sync.sides import Side
-from redrive.ledger import changes, pairings
-from redrive.ledger.changes import Change
+from redrive.ledger import pairings
 from redrive.ledger.pairings import OPPOSITE, Ids
+from redrive.model.outcomes import DELETED_WITH_DEPENDENTS, EDITED_AND_DELETED, EDITED_TWICE
 from redrive.model.source import Capture, Piece, tracking_of
 from redrive.model.statuses import Status
 from redrive.model.target import Operation
 from redrive.model.types import Field, Form
-from redrive.steps.digests import md5
-from redrive.values.converted import whole
 
 ROWS_AT_ONCE = 5_000
 """The most in a piece, which bounds how many pairs are in memory while reading."""
@@ -33,47 +34,72 @@ T = TypeVar("T")
 
 
 class Reading:
-    """A row's newest record holds all of its edits that have yet to travel, and so supersedes the older."""
+    """A row's newest record holds all of its edits that have yet to travel.
 
-    def __init__(self, intake: Intake, tables: Tables, winner: str | None, removes: bool) -> None:
+    The older ones are superseded when it is written. Only an exact copy takes a record's place at once.
+    """
+
+    def __init__(
+        self,
+        intake: Intake,
+        tables: Tables,
+        references: References,
+        waiting: Backlog,
+        findings: Findings,
+        winner: str | None,
+        removes: bool,
+    ) -> None:
         self._intake = intake
         self._lease = lease = intake.lease
         self._tables = tables
+        self._references = references
+        self._findings = findings
         self._winner = winner
         self._removes = removes
         self._number = pairings.start_reading(lease, tables.object)
         self._pairings = {name: tables.pairings(lease.ledger, name) for name in tables.sides}
-        self._waiting = list(records.waiting(lease.ledger, lease.integration, tables))
-        self._watched = {row for each in self._waiting for row in (each.row, each.partner) if row}
+        self._parents = parents.Parents(lease.ledger, references, tables, findings)
+        self._backlog = waiting
+        self._newest = {subject: some[-1] for subject, some in waiting.items()}
+        self._watched = {row for each in self._newest.values() for row in (each.row, each.partner) if row}
         self._met: set[Row] = set()
-        """Of the watched rows, those that have been read anew or found gone."""
+        """Of the watched rows, those that have changed or are gone."""
+        self._unedited: set[Row] = set()
+        """Of the watched rows, those that were read, and are as they were last agreed."""
         self._gone: dict[str, set[Ids]] = {name: set() for name in tables.sides}
-        self._doomed: dict[str, set[Row]] = {}
-        """For each side whose ids were all read: the other side's rows that its deletions would remove."""
+        self._obsolete: list[Place] = []
+        for name in tables.sides:
+            findings.forget(tables.object, name)
 
     def pieces(self) -> Iterator[Piece]:
-        """The side that loses conflicts comes first, so that it has conceded when the winner arrives."""
+        """Read the side that loses conflicts first, so that it has conceded when the winner arrives."""
         sides = self._tables.facing(OPPOSITE[self._winner or "target"])
-        if self._intake.again and any(map(_is_empty, sides)):
+        if self._intake.again and any(map(census.is_empty, sides)):
             self._pairings["source"].forget(self._lease)
         for side in sides:
             with side.source.frozen():
                 yield from self._scan(side)
-                if self._removes:
-                    self._find_gone(side)
-            yield from self._read_again(side)
-        yield from self._read_again(sides[0])
-        for side in sides:
+                unpaired = self._find_gone(side) if self._removes or side.reuses_ids else []
+            yield from self._read_rows(side, [*unpaired, *self._parents.orphaned(side), *self._due(side)])
+            yield from self._read_followers(side)
+        yield from self._read_rows(sides[0], self._due(sides[0]))
+        for side in sides if self._removes else ():
             yield from self._deletions(side)
-        overtaken = [each for each in self._waiting if self._is_overtaken(each)]
-        news = [Change.to(Status.SUPERSEDED, part) for part in records.as_parts(overtaken)]
-        self._intake.on_capture.append(partial(changes.record, self._lease, news, {}))
+        for side in sides:
+            self._forget_gone(side)
+        self._intake.on_capture.append(partial(backlog.supersede, self._lease, self._obsolete))
 
     def _scan(self, side: Side) -> Iterator[Piece]:
-        basis = [self._tables.scope, *map(str, sorted(side.columns))]
+        # Once a foreign key is translated, every row is read again to see where its old value leads.
+        translated = sorted(tag for each in self._references.translated(self._tables) for tag in each.tags)
+        basis = [
+            self._tables.scope,
+            *map(str, sorted(side.columns)),
+            *(f"translated {tag}" for tag in translated),
+        ]
         scan = Scan(self._intake, self._tables.object, side.name, basis=basis)
         for piece in scan.sift(partial(self._read, side), tracking_of(side.source)):
-            yield from self._changed(side, piece)
+            yield from self._changed(side, piece, retry=self._intake.again)
 
     def _read(self, side: Side, capture: Capture) -> Iterator[Piece]:
         """A row that Redrive has written since is not the row that was seen, even if it has changed back."""
@@ -85,73 +111,135 @@ class Reading:
                 values = piece.values.append_column(_SETTLED.name, settled)
                 yield replace(piece, fields=(*piece.fields, _SETTLED), values=values)
 
-    def _changed(self, side: Side, piece: Piece) -> Iterator[Piece]:
-        known, ids = self._pairings[side.name], side.ids(piece.values)
-        if self._watched:
-            self._met |= self._watched & {(side.name, id) for id in ids}
-        changed, strangers = dict.fromkeys(range(len(ids)), Operation.INSERT), []
-        halves = known.halves(ids)
+    def _changed(self, side: Side, piece: Piece, retry: bool) -> Iterator[Piece]:
+        """Capture the rows that are new or edited, or that have a record which a newer one must supersede."""
+        ids = side.ids(piece.values)
+        changed = dict.fromkeys(range(len(ids)), Operation.INSERT)
+        halves = self._pairings[side.name].halves(ids)
         paired = [at for at, id in enumerate(ids) if id in halves]
-        found = side.digests(piece.values.take(pa.array(paired, pa.int64())))
+        texts = piece.values.take(pa.array(paired, pa.int64()))
+        found, mislinked, passed = side.digests(texts), self._parents.mislinked(side, texts), set()
         for index, at in enumerate(paired):
-            half, digests = halves[ids[at]], found[index]
-            if not merging.edits(half, digests):
-                del changed[at]
-            elif merging.is_stranger(half, digests, side.key):
-                strangers.append(half.id)
+            changed[at] = Operation.UPDATE
+            if not (merging.edits(halves[ids[at]], found[index]) or index in mislinked):
+                passed.add(at)
+        watched = (
+            [at for at, id in enumerate(ids) if (side.name, id) in self._watched] if self._watched else []
+        )
+        found = side.digests(piece.values.take(pa.array(watched, pa.int64())))
+        for index, at in enumerate(watched):
+            if self._is_news((side.name, ids[at]), found[index], at not in passed, retry):
+                passed.discard(at)
             else:
-                changed[at] = Operation.UPDATE
-        if self._removes:
-            self._gone[side.name].update(known.with_partners(strangers))
-        if changed:
-            piece = piece.take(pa.array(list(changed)))
-            saved = records.as_piece(
-                Label(side.name, self._number), [*changed.values()], (side, piece.values)
-            )
+                passed.add(at)
+        if kept := [at for at in changed if at not in passed]:
+            piece = piece.take(pa.array(kept))
+            self._findings.capture(self._tables.object, side.name, [ids[at] for at in kept])
+            label = Label(side.name, self._number)
+            saved = records.as_piece(label, [changed[at] for at in kept], (side, piece.values))
             yield replace(saved, unreadable=piece.unreadable)
 
-    def _read_again(self, side: Side) -> Iterator[Piece]:
-        """Rows that the cursor has passed, but whose records may get through now."""
-        due = {each.row for each in self._waiting if not each.label.deletes and self._is_due(each)}
-        ids = sorted(id for name, id in due - self._met if name == side.name and id is not None)
-        for some in _in_pieces(ids):
-            yield from self._changed(side, Piece((), side.table.find(side.id_values(some), side.read_names)))
+    def _is_news(self, row: Row, digests: Digests, is_edited: bool, retry: bool) -> bool:
+        """Tell whether a watched row needs a record, and note what follows for the records that it has."""
+        record = self._newest.get(Subject(row))
+        if record and record.digests == digests:
+            if is_edited and not retry and (record.is_conflict or record.awaits_parent):
+                return False
+            if not record.is_corrected:
+                self._obsolete.append(record.place)
+        is_news = is_edited or record is not None
+        (self._met if is_news else self._unedited).add(row)
+        return is_news
+
+    def _read_rows(self, side: Side, ids: Iterable[str | None]) -> Iterator[Piece]:
+        """Read rows that the cursor has passed, unless the run has a record of them already."""
+        for some in _in_pieces(self._not_captured(side, set(ids))):
+            yield from self._changed(side, Piece((), side.find(some, side.read_names)), retry=True)
+
+    def _read_followers(self, side: Side) -> Iterator[Piece]:
+        """Read the rows that have been waiting for a parent, if that has arrived or is on its way."""
+        waiting = {
+            each.row[1]: each.group.column
+            for each in self._newest.values()
+            if each.awaits_parent
+            and each.group.status is Status.SKIPPED
+            and each.label.side == side.name
+            and not each.label.deletes
+        }
+        ready = set()
+        for some in _in_pieces(self._not_captured(side, set(waiting))):
+            ready |= self._parents.ready(side, side.find(some, side.read_names), waiting)
+        # Rows of one table may wait for each other, to any depth.
+        is_chain = self._parents.are_own and (
+            ready or self._findings.captured(self._tables.object, side.name, list(waiting))
+        )
+        yield from self._read_rows(side, waiting if is_chain else ready)
+
+    def _not_captured(self, side: Side, ids: set[str | None]) -> list[str | None]:
+        return sorted(
+            ids - {None} - self._findings.captured(self._tables.object, side.name, list(ids)), key=str
+        )
+
+    def _due(self, side: Side) -> list[str | None]:
+        """Find the rows whose records may get through now."""
+        return [
+            each.row[1]
+            for each in self._newest.values()
+            if each.label.side == side.name
+            and not (each.label.deletes or each.awaits_parent)
+            and self._is_due(each)
+        ]
 
     def _is_due(self, record: Waiting) -> bool:
-        if record.is_conflict and record.group.status is not Status.DISMISSED:
-            return self._winner is not None or not self._met.isdisjoint((record.row, record.partner))
-        return record.group.status is Status.SKIPPED
+        if not record.is_conflict or record.group.status is Status.DISMISSED:
+            return record.group.status is Status.SKIPPED
+        rows = (record.row, record.partner)
+        if not self._met.isdisjoint(rows):
+            return True
+        # A conflict with an edit also ends when that is taken back, or when the definition names a winner.
+        is_with_edit = record.group.reason in (EDITED_TWICE, EDITED_AND_DELETED)
+        return is_with_edit and (self._winner is not None or not self._unedited.isdisjoint(rows))
 
-    def _find_gone(self, side: Side) -> None:
-        known, folder = self._pairings[side.name], self._lease.ledger.folder
+    def _find_gone(self, side: Side) -> list[str | None]:
+        """Note the pairs that have lost their row on a side. Give its rows that may be one of those again."""
+        known = self._pairings[side.name]
+        bereft = set(known.bereft()) if self._removes else set()
         watched = {id for name, id in self._watched if name == side.name}
-        with Spool(folder) as present, Spool(folder) as remembered:
-            for piece in side.source.read(Capture(), side.id_names):
-                present.add(_spoolable(ids := side.ids(piece.values)))
-                watched.difference_update(ids)
-            for some in known.ids():
-                remembered.add(_spoolable(some))
-            absent = [
-                id
-                for ours, theirs in (shares(remembered, present) if remembered.rows else ())
-                for id in ours["id"].filter(pc.invert(pc.is_in(ours["id"], whole(theirs["id"])))).to_pylist()
-            ]
-        gone = {*known.with_partners(absent), *known.bereft()}
-        if present.rows:
-            self._gone[side.name] |= gone
-            self._doomed[side.name] = {(OPPOSITE[side.name], id) for _, id in self._gone[side.name]}
-            self._met |= {(side.name, id) for id in watched}
-        elif gone:
-            self._intake.notes.append(
-                f"{self._tables.object}: {side.table.name} in the {side.name} is empty, so nothing is "
-                f"deleted. To fill it from the other side: redrive run {self._lease.integration} --again"
-            )
+        count = census.take(side, known, watched, with_unpaired=bool(bereft) and side.reuses_ids)
+        gone = {*known.with_partners(count.absent), *bereft}
+        if count.is_empty and self._removes:
+            if gone:
+                self._intake.notes.append(
+                    f"{self._tables.object}: {side.table.name} in the {side.name} is empty, so nothing is "
+                    f"deleted. To fill it from the other side: redrive run {self._lease.integration} --again"
+                )
+        elif self._removes:
+            self._findings.doomed[self._tables.object, side.name] = {partner for _, partner in gone}
+            self._met |= {(side.name, id) for id in count.missed}
+        self._gone[side.name] = gone
+        return [id for id in count.unpaired if Subject((side.name, id)) not in self._newest]
 
     def _deletions(self, side: Side) -> Iterator[Piece]:
-        """One that has failed is not captured again for nothing."""
-        other, gone = self._tables.facing(side.name)[1], self._gone[side.name]
-        held = {each.row for each in self._waiting if each.label.deletes and not self._is_due(each)}
-        fresh = [ids for ids in gone if ids[1] is not None and (other.name, ids[1]) not in held]
+        """Capture a side's deletions. One that has failed is not captured again for nothing."""
+        other = self._tables.facing(side.name)[1]
+        if (doomed := self._findings.doomed.get((self._tables.object, side.name))) is None:
+            return
+        waiting = {
+            each.row[1]: each
+            for each in self._newest.values()
+            if each.label.deletes and each.label.side == side.name
+        }
+        due = {id for id, each in waiting.items() if self._is_due(each)} | self._released(
+            other, waiting.values()
+        )
+        # A deletion is obsolete once it is captured again, or its row is back, or both rows are gone.
+        for id in due | (waiting.keys() - doomed):
+            self._obsolete += [each.place for each in self._backlog[waiting[id].subject]]
+        fresh = [
+            ids
+            for ids in self._gone[side.name]
+            if ids[1] is not None and (ids[1] in due or ids[1] not in waiting)
+        ]
         for some in _in_pieces(sorted(fresh, key=str)):
             ours, theirs = zip(*some, strict=True)
             yield records.as_piece(
@@ -160,22 +248,30 @@ class Reading:
                 (side, side.id_texts(ours)),
                 (other, other.id_texts(theirs)),
             )
-        self._pairings[side.name].replace(self._lease, [ids for ids in gone if ids[1] is None], ())
 
-    def _is_overtaken(self, record: Waiting) -> bool:
-        if not record.label.deletes:
-            return record.row in self._met
-        side = record.label.side
-        return side in self._doomed and (self._is_due(record) or record.row not in self._doomed[side])
+    def _released(self, side: Side, deletions: Collection[Waiting]) -> set[str | None]:
+        """Find the rows whose deletion was held up by others, and no longer is."""
+        ids = [
+            each.row[1]
+            for each in deletions
+            if each.group.reason == DELETED_WITH_DEPENDENTS and each.group.status is not Status.DISMISSED
+        ]
+        if not ids:
+            return set()
+        dependents = Dependents(self._lease.ledger, self._references, self._tables, side.name)
+        return {id for some in _in_pieces(ids) for id in set(some) - dependents.look_for(some).keys()}
 
-
-def _spoolable(ids: Sequence[str | None]) -> pa.Table:
-    texts = pa.array(ids, pa.string())
-    return pa.table({"id": texts, "digest": md5(texts.fill_null(""))})
-
-
-def _is_empty(side: Side) -> bool:
-    return not sum(len(piece.values) for piece in side.source.read(Capture(), side.id_names))
+    def _forget_gone(self, side: Side) -> None:
+        """Drop the pairs that have no row left, and free the ids that a new row could get."""
+        ids = [
+            own
+            for own, partner in self._gone[side.name]
+            # Under `ignore`, an unresolved edit of a deleted row can still be replayed, which takes its pair.
+            if partner is None
+            or (side.reuses_ids and (self._removes or Subject((side.name, own)) not in self._newest))
+        ]
+        if ids:
+            self._pairings[side.name].mark_gone(self._lease, ids)
 
 
 def _in_pieces(items: Sequence[T]) -> Iterator[Sequence[T]]:

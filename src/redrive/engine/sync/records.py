@@ -1,21 +1,14 @@
 """How a changed row is saved in a snapshot, and found there again."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
-from pyroaring import BitMap
 
 from redrive.engine.sync.sides import Side
-from redrive.ledger import groups, pairings
-from redrive.ledger.groups import Group
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pairings import OPPOSITE, Pairings
-from redrive.ledger.snapshots import Snapshot
-from redrive.model.refs import Part
 from redrive.model.source import DELETIONS, Piece
-from redrive.model.statuses import REPLAYABLE, ErrorKind, Status
 from redrive.model.target import Operation
 from redrive.model.types import Field, Form
 
@@ -40,7 +33,7 @@ class Label(NamedTuple):
         return f"{DELETIONS if self.deletes else 'rows'} {self.side} {self.reading}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tables:
     """An object's two sides."""
 
@@ -72,48 +65,3 @@ def texts_of(side: Side, saved: pa.Table) -> pa.Table:
     names = {f"{side.name}.{name}": name for name in side.read_names}
     present = [name for name in names if name in saved.column_names]
     return saved.select(present).rename_columns([names[name] for name in present])
-
-
-@dataclass(frozen=True)
-class Waiting:
-    """A record that a replay could still send."""
-
-    group: Group
-    number: int
-    label: Label
-    row: Row
-    """The row that was changed, or the one that a deletion would remove."""
-    partner: Row | None = None
-    """Of a row in conflict."""
-
-    @property
-    def is_conflict(self) -> bool:
-        return self.group.kind is ErrorKind.CONFLICT
-
-
-def waiting(ledger: Ledger, integration: str, tables: Tables) -> Iterator[Waiting]:
-    statuses = sorted(REPLAYABLE | {Status.SCHEDULED})
-    for run in pairings.runs_with(ledger, integration, tables.object, statuses):
-        snapshot = Snapshot.of_run(ledger, run)[tables.object]
-        for group in groups.live(ledger, run, statuses, tables.object):
-            yield from _waiting_in(group, snapshot, tables)
-
-
-def as_parts(records: Iterable[Waiting]) -> list[Part]:
-    return groups.merge((each.group, BitMap([each.number])) for each in records)
-
-
-def _waiting_in(group: Group, snapshot: Snapshot, tables: Tables) -> Iterator[Waiting]:
-    label = Label.parse(snapshot.labels[group.piece])
-    side = tables.facing(label.side)[label.deletes]
-    names = [f"{side.name}.{name}" for name in side.id_names]
-    texts = texts_of(side, snapshot.read(Part(group.piece, group.live), names).captured)
-    if texts.num_columns < len(names):  # The table had another primary key then.
-        return
-    ids = side.ids(texts)
-    in_conflict = ids if group.kind is ErrorKind.CONFLICT else ()
-    pairs = tables.pairings(snapshot.ledger, side.name).find(in_conflict)
-    for number, id in zip(group.live, ids, strict=True):
-        partner = pairs[id].other.id if id in pairs else None
-        found = None if partner is None else (OPPOSITE[side.name], partner)
-        yield Waiting(group, number, label, (side.name, id), found)

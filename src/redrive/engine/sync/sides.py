@@ -1,6 +1,6 @@
 """One of the two tables, and its rows as ids and digests."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from redrive.connectors.sql.locking import LockingTable
 from redrive.engine.sync.merging import NULL, Digests
 from redrive.model.source import Tabular
+from redrive.model.target import Operation, Write
 from redrive.model.types import Column, Kind, ValueType
 from redrive.steps.digests import SEPARATOR, comparable, md5
 from redrive.values.conversion import Values, attempt
@@ -48,6 +49,8 @@ class Side:
     id: tuple[Column, ...]
     """What tells its rows apart even when their key changes."""
     cursor: Column | None
+    reuses_ids: bool
+    """Whether a row with another key could come to have a deleted row's id."""
 
     @property
     def id_names(self) -> tuple[str, ...]:
@@ -61,6 +64,21 @@ class Side:
     def read_names(self) -> list[str]:
         return [column.name for column in self.read_columns]
 
+    @property
+    def identifying_names(self) -> list[str]:
+        """The columns that tell whether a row is the one that was paired."""
+        return self.read_names if self.reuses_ids else list(self.id_names)
+
+    def find(self, ids: Iterable[str | None], names: Sequence[str]) -> pa.Table:
+        """Read those of the rows that exist, outside any transaction. The first column is their position."""
+        wanted = [id for id in ids if id is not None]
+        if not wanted:
+            return pa.table({name: pa.array([], pa.string()) for name in ("_position", *names)})
+        return self.table.find(self.id_values(wanted), names)
+
+    def living(self, ids: Iterable[str | None]) -> set[str | None]:
+        return set(self.ids(self.find(ids, self.id_names)))
+
     def ids(self, texts: pa.Table) -> list[str | None]:
         """None where a part is NULL."""
         parts = (_normal(whole(texts[column.name]), column.type) for column in self.id)
@@ -69,7 +87,7 @@ class Side:
 
     def ids_given(self, rows: pa.Table) -> list[str | None] | None:
         """Those that the rows will have once they are inserted, where they alone decide that."""
-        if not (self.table.is_predictable and set(self.id_names) <= set(rows.column_names)):
+        if not (self.table.definition.predictable and set(self.id_names) <= set(rows.column_names)):
             return None
         parts = (normal_text(whole(rows[column.name]), column.type) for column in self.id)
         ids = pc.binary_join_element_wise(*parts, SEPARATOR)
@@ -81,13 +99,23 @@ class Side:
 
     def id_values(self, ids: Iterable[str | None]) -> pa.Table:
         """As the table takes them."""
-        texts = self.id_texts(ids)
-        return pa.table({each.name: _typed(whole(texts[each.name]), each.type) for each in self.id})
+        return typed_rows(self.id, self.id_texts(ids).columns)
+
+    def write(self, operation: Operation, positions: Sequence[int], rows: pa.Table) -> Write:
+        """Make the write of the rows that some records of a batch lead to."""
+        columns = tuple(each for each in self.read_columns if each.name in rows.column_names)
+        key = () if operation is Operation.INSERT else self.id_names
+        return Write(f"{operation} {rows.column_names} {positions}", operation, columns, rows, key)
 
     def digests(self, texts: pa.Table) -> RowDigests:
         """Of the columns that the rows have."""
         present = {tag: column for tag, column in self.columns.items() if column.name in texts.column_names}
         return RowDigests({tag: _normal(whole(texts[each.name]), each.type) for tag, each in present.items()})
+
+
+def typed_rows(columns: Sequence[Column], texts: Iterable[pa.Array | pa.ChunkedArray]) -> pa.Table:
+    """Convert texts to values to look rows up by. A text that its column cannot hold finds none."""
+    return pa.table({c.name: _typed(whole(values), c.type) for c, values in zip(columns, texts, strict=True)})
 
 
 def normal_text(values: pa.Array, type: ValueType) -> pa.Array:

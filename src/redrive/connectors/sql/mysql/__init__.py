@@ -7,6 +7,7 @@ from redrive.connectors.sql.connection import ServerSettings, SqlConnection
 from redrive.connectors.sql.dialect import Dialect
 from redrive.connectors.sql.mysql import catalogue, tls, types
 from redrive.connectors.sql.mysql.footprints import MysqlCatalogue
+from redrive.connectors.sql.mysql.integrity import INTEGRITY
 from redrive.connectors.sql.mysql.scanner import MysqlScanner
 from redrive.connectors.sql.mysql.session import OPTIONS, MysqlSession
 from redrive.connectors.sql.mysql.writer import MysqlWriter
@@ -20,6 +21,7 @@ DIALECT = Dialect[MysqlSession](
     types.add_column,
     catalogue.may_keep,
     MysqlWriter,
+    INTEGRITY,
     MysqlCatalogue,
     long_text="longtext",
     table_options="engine = InnoDB character set ascii collate ascii_bin",

@@ -7,6 +7,7 @@ from redrive.connectors.sql.connection import ServerSettings, SqlConnection
 from redrive.connectors.sql.dialect import Dialect
 from redrive.connectors.sql.postgresql import catalogue, types
 from redrive.connectors.sql.postgresql.footprints import PostgresqlCatalogue
+from redrive.connectors.sql.postgresql.integrity import INTEGRITY
 from redrive.connectors.sql.postgresql.scanner import PostgresqlScanner
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
 from redrive.connectors.sql.postgresql.writer import PostgresqlWriter
@@ -19,6 +20,7 @@ DIALECT = Dialect[PostgresqlSession](
     types.add_column,
     catalogue.may_keep,
     PostgresqlWriter,
+    INTEGRITY,
     PostgresqlCatalogue,
     lacks_schema=catalogue.lacks_schema,
 )

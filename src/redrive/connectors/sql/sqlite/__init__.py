@@ -8,6 +8,7 @@ from redrive.connectors.sql.connection import DatabaseSettings, SqlConnection
 from redrive.connectors.sql.dialect import Dialect
 from redrive.connectors.sql.sqlite import catalogue, types
 from redrive.connectors.sql.sqlite.footprints import SqliteCatalogue
+from redrive.connectors.sql.sqlite.integrity import INTEGRITY
 from redrive.connectors.sql.sqlite.scanner import SqliteScanner
 from redrive.connectors.sql.sqlite.session import SqliteSession
 from redrive.connectors.sql.sqlite.writer import SqliteWriter
@@ -19,6 +20,7 @@ DIALECT = Dialect[SqliteSession](
     types.add_column,
     lambda *_: True,
     SqliteWriter,
+    INTEGRITY,
     SqliteCatalogue,
     types.unique_index,
 )
