@@ -1,7 +1,9 @@
+import io
 import uuid
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -84,3 +86,55 @@ def test_a_mask_refuses_a_column_that_changes_type(read, tmp_path):
 def test_a_damaged_file_says_so(read):
     with pytest.raises(IntegrationError, match=r"a\.parquet: it cannot be read as Parquet"):
         read(b"PAR1 cut short", "a.parquet")
+
+
+def written_by_duckdb(read, tmp_path, expression):
+    duckdb.execute(f"copy (select {expression} as v) to '{tmp_path / 'a.parquet'}'")
+    return read(name="a.parquet")
+
+
+def test_an_enum_is_its_text_at_any_depth(read):
+    file = io.BytesIO()
+    table = pa.table({"v": ["PAID"], "s": [{"b": b"PAID", "v": "PAID"}]})
+    pq.write_table(table, file, store_schema=False)
+    # pyarrow cannot write the annotation, so the footer's UTF8 and STRING are turned into ENUM.
+    result = read(file.getvalue().replace(b"v%\x00L\x1c", b"v%\x08LL"), "a.parquet")
+    assert result.pieces[0].fields[0].type.kind is Kind.TEXT
+    assert result.rows == [["PAID", r'{"b":"\\x50414944","v":"PAID"}']]
+
+
+@pytest.mark.parametrize(
+    ("expression", "text"),
+    [
+        ("interval '14 months 3 days 4.5 seconds'", "P14M3DT4.500S"),
+        ("map {'a': [interval 1 day, null]}", '{"a":["P0M1DT0.000S",null]}'),
+        ("'infinity'::date", "infinity"),
+        ("'-infinity'::timestamptz", "-infinity"),
+        ("['infinity'::timestamp]", '["infinity"]'),
+        ("'24:00:00'::time", "24:00:00"),
+    ],
+)
+def test_intervals_and_the_ends_of_time_keep_their_meaning(read, tmp_path, expression, text):
+    assert written_by_duckdb(read, tmp_path, expression).rows == [[text]]
+
+
+def test_a_time_that_has_no_text_fails_its_record(read, tmp_path):
+    pq.write_table(pa.table({"v": pa.array([0, 2**62], pa.timestamp("us"))}), tmp_path / "a.parquet")
+    assert list(read(name="a.parquet").pieces[0].unreadable) == [1]
+
+
+def test_a_variant_is_refused_and_not_taken_for_its_encoding(read, tmp_path):
+    with pytest.raises(IntegrationError, match='"v" is a VARIANT'):
+        written_by_duckdb(read, tmp_path, "{a: 1}::variant")
+
+
+def test_old_timestamps_keep_their_nanoseconds(read, tmp_path):
+    table = pa.table({"v": pa.array([1, None, -1, 10**9, 10**8 + 10], pa.timestamp("ns"))})
+    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert [text and text[11:] for (text,) in read(name="a.parquet").rows] == [
+        "00:00:00.000000001",
+        None,
+        "23:59:59.999999999",
+        "00:00:01",
+        "00:00:00.10000001",
+    ]

@@ -1,7 +1,7 @@
 """Parquet files. Their values are saved as the canonical text of their types."""
 
+import re
 from collections.abc import Iterator
-from decimal import Decimal
 from itertools import islice
 from typing import IO
 
@@ -10,28 +10,23 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from redrive.connectors.files.columns import distinct_names
+from redrive.connectors.files.formats.parquet_values import (
+    OUT_OF_RANGE,
+    annotations,
+    text_of,
+    type_of,
+    with_nanoseconds,
+)
 from redrive.connectors.files.formats.reading import Reading
-from redrive.model.source import MAX_RECORD_BYTES, PIECE_BYTES, Piece
-from redrive.model.types import TEXT, Field, Form, Kind, ValueType
-from redrive.values.conversion import as_json
-from redrive.values.documents import dump
-from redrive.values.text import canonical_text
+from redrive.model.source import MAX_RECORD_BYTES, PIECE_BYTES, Piece, Unreadable
+from redrive.model.types import Field, Form, Kind
+from redrive.values.converted import may_contain
 
 _BATCH_ROWS = 2_048
 """Few, because a file's metadata does not tell how large its rows are once decoded."""
 
-_PLAIN_KINDS = [
-    (pa.types.is_boolean, Kind.BOOLEAN),
-    (pa.types.is_date, Kind.DATE),
-    (pa.types.is_time, Kind.TIME),
-    (pa.types.is_binary, Kind.BYTES),
-    (pa.types.is_large_binary, Kind.BYTES),
-    (pa.types.is_binary_view, Kind.BYTES),
-    (pa.types.is_fixed_size_binary, Kind.BYTES),
-    (pa.types.is_nested, Kind.JSON),
-]
-_EXTENSION_KINDS = {"arrow.uuid": Kind.UUID, "arrow.json": Kind.JSON}
-_SECONDS = {"s": Decimal(1), "ms": Decimal("1e-3"), "us": Decimal("1e-6"), "ns": Decimal("1e-9")}
+_VARIANT = re.compile(r"group field_id=\S+ (.+) \(Variant")
+"""In a schema's text, which alone shows the annotations of groups."""
 
 
 def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
@@ -48,16 +43,61 @@ def read(stream: IO[bytes], reading: Reading) -> Iterator[Piece]:
         schema = file.schema_arrow
         reading.limit_columns(len(schema))
         names = distinct_names(schema.names)
-        fields = tuple(Field(n, Form.TYPED, _type_of(t)) for n, t in zip(names, schema.types, strict=True))
+        if variant := _VARIANT.search(str(file.schema)):
+            raise reading.error(f'"{variant[1]}" is a VARIANT, which cannot be read. Export it as JSON.')
+        notes = annotations(file.schema, schema)
+        fields = tuple(
+            Field(name, Form.TYPED, type_of(type, own[0]))
+            for name, type, own in zip(names, schema.types, notes, strict=True)
+        )
+        old = [
+            at for at, own in enumerate(notes) if own == ["INT96"] and fields[at].type.kind is not Kind.JSON
+        ]
+        nanoseconds = _Nanoseconds(stream, file, [sum(map(len, notes[:at])) for at in old])
         for table in _tables(file, _batch_rows(stream, file, reading)):
-            texts = [_text(column.combine_chunks()) for column in table.columns]
+            columns = [column.combine_chunks() for column in table.columns]
+            texts = [text_of(column, iter(own)) for column, own in zip(columns, notes, strict=True)]
+            for at, wrapped in zip(old, nanoseconds.take(len(table)), strict=False):
+                texts[at] = with_nanoseconds(texts[at], columns[at], wrapped)
             if table.nbytes > MAX_RECORD_BYTES:
                 reading.limit_record(_longest(texts))
             values = pa.table(texts, names)
             values.validate(full=True)
-            yield Piece(fields, values)
+            yield Piece(fields, values, unreadable=_out_of_range(fields, texts) or None)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise reading.error(f"it cannot be read as Parquet: {error}") from error
+
+
+class _Nanoseconds:
+    """Reads INT96 columns a second time, for the digits that microseconds leave out."""
+
+    def __init__(self, stream: IO[bytes], file: pq.ParquetFile, leaves: list[int]) -> None:
+        self._batches: Iterator[pa.RecordBatch] = iter(())
+        self._waiting: list[pa.RecordBatch] = []
+        if leaves:
+            self._file = pq.ParquetFile(stream, metadata=file.metadata, buffer_size=2**16, pre_buffer=False)
+            groups = range(file.num_row_groups)
+            self._batches = self._file.reader.iter_batches(_BATCH_ROWS, groups, leaves, use_threads=False)
+
+    def take(self, count: int) -> list[pa.Array]:
+        """Return each column's next values."""
+        while sum(map(len, self._waiting)) < count and (batch := next(self._batches, None)) is not None:
+            self._waiting.append(batch)
+        if not self._waiting:
+            return []
+        table = pa.Table.from_batches(self._waiting)
+        self._waiting = table.slice(count).to_batches()
+        return [column.combine_chunks() for column in table.slice(0, count).columns]
+
+
+def _out_of_range(fields: tuple[Field, ...], texts: list[pa.Array]) -> dict[int, Unreadable]:
+    found: dict[int, Unreadable] = {}
+    for field, text in zip(fields, texts, strict=True):
+        if field.type.kind is not Kind.TEXT and may_contain(text, "<"):
+            fault = Unreadable("has a time that is out of range", f"{field.name} is out of range.", "")
+            hits = pc.indices_nonzero(pc.match_substring_regex(text, OUT_OF_RANGE))
+            found |= dict.fromkeys(hits.to_pylist(), fault)
+    return found
 
 
 def _batch_rows(stream: IO[bytes], file: pq.ParquetFile, reading: Reading) -> int:
@@ -94,60 +134,3 @@ def _tables(file: pq.ParquetFile, batch_rows: int) -> Iterator[pa.Table]:
 def _longest(texts: list[pa.Array]) -> int:
     lengths = [pc.binary_length(text).fill_null(0).to_pylist() for text in texts]
     return int(max(map(sum, zip(*lengths, strict=True))))
-
-
-def _type_of(type: pa.DataType) -> ValueType:
-    if isinstance(type, pa.BaseExtensionType):
-        kind = _EXTENSION_KINDS.get(type.extension_name)
-        return ValueType(kind) if kind else _type_of(type.storage_type)
-    if pa.types.is_dictionary(type):
-        return _type_of(type.value_type)
-    if pa.types.is_integer(type):
-        return ValueType(Kind.INTEGER, type.bit_width, pa.types.is_unsigned_integer(type))
-    if pa.types.is_floating(type):
-        return ValueType(Kind.FLOAT, max(type.bit_width, 32))
-    if pa.types.is_decimal(type):
-        return ValueType(Kind.DECIMAL, precision=type.precision, scale=type.scale)
-    if pa.types.is_timestamp(type):
-        return ValueType(Kind.INSTANT if type.tz else Kind.TIMESTAMP)
-    return next((ValueType(kind) for fits, kind in _PLAIN_KINDS if fits(type)), TEXT)
-
-
-def _text(array: pa.Array) -> pa.Array:
-    type = _type_of(array.type)
-    if type.kind is Kind.UUID:
-        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
-    if isinstance(array, pa.ExtensionArray):
-        return _text(array.storage)
-    if pa.types.is_dictionary(array.type):
-        return _text(array.dictionary_decode())
-    if pa.types.is_nested(array.type):
-        return pc.if_else(array.is_valid(), pa.array(_documents(array), pa.string()), None)
-    if pa.types.is_duration(array.type):
-        seconds = pc.multiply(array.cast(pa.int64()).cast(pa.decimal128(19)), _SECONDS[array.type.unit])
-        return pc.binary_join_element_wise("PT", canonical_text(seconds, ValueType(Kind.DECIMAL)), "S", "")
-    return canonical_text(array, type)
-
-
-def _documents(array: pa.Array) -> list[str]:
-    """Each value as JSON. Going by way of canonical text keeps every digit."""
-    if pa.types.is_struct(array.type):
-        keys = [dump(field.name) for field in array.type]
-        rows = zip(*map(_documents, array.flatten()), strict=True)
-        texts = ["{" + ",".join(map("{}:{}".format, keys, row)) + "}" for row in rows]
-    elif pa.types.is_map(array.type):
-        entries = array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
-        names, values = entries.flatten().flatten()
-        members = map("{}:{}".format, _documents(_text(names)), _documents(values))
-        texts = ["{" + items + "}" for items in _grouped(members, entries)]
-    elif pa.types.is_nested(array.type):
-        texts = [f"[{items}]" for items in _grouped(iter(_documents(array.flatten())), array)]
-    else:
-        texts = as_json(_text(array), _type_of(array.type).kind).to_pylist()
-    return [
-        text if valid else "null" for text, valid in zip(texts, array.is_valid().to_pylist(), strict=True)
-    ]
-
-
-def _grouped(items: Iterator[str], lists: pa.Array) -> Iterator[str]:
-    return (",".join(islice(items, length or 0)) for length in pc.list_value_length(lists).to_pylist())
