@@ -22,11 +22,15 @@ _ABOUT_COLUMNS = {"mapping", "set", "json", "form", "match", "columns", "types",
 """Below these, a key such as `token` is a column's name."""
 
 _ARGUMENT = re.compile(
-    rf"""(?<![\w-])(?P<dashes>-)?(?P<option>[\w-]{{0,60}}(?:{_NAME})[\w-]{{0,60}})(?<!file)(?<!path)(?<!url)
-    (?:=|(?(dashes)["']?[\s,]+(?:-[ ]+)?|(?!)))["']?(?!\$\{{|-)(?P<given>[^\s"',;&{{}}\]]+)""",
+    rf"""(?<![\w-])(?P<dashes>-)?
+    (?P<option>[\w-]{{0,60}}(?:{_NAME})[\w-]{{0,60}}
+      | (?<=-)(?P<terse>(?-i:[pPkts])|-(?:pass|pw|auth|key)))
+    (?<!file)(?<!path)(?<!url)
+    (?:=|(?<=(?<![\w-])-p)(?=[^\s"',])|(?(dashes)["']?[\s,]+(?:-[ ]+)?|(?!)))
+    ["']?(?!\$\{{|-)(?P<given>[^\s"',;&{{}}\]]+)""",
     re.IGNORECASE | re.VERBOSE,
 )
-"""`--token VALUE`, also as two items of a list, or `password=VALUE`."""
+"""`--token VALUE` or `-p VALUE`, also as two items of a list; `-pVALUE`; or `password=VALUE`."""
 
 _VALUE = r"""(?P<value>"[^"\n]*"?|'[^'\n]*'?|(?:[^\s,{}\[\]#]|[ ](?=[^\s#])|(?<=\S)\#)+)"""
 _LOOSE = re.compile(
@@ -38,7 +42,7 @@ _LOOSE = re.compile(
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
 _MARK = re.compile(rf"""(["']?)\$\{{({HIDDEN}\w+)\}}\1""")
-_MAY_HOLD_ONE = re.compile(rf"{_NAME}|key|://|notify", re.IGNORECASE)
+_MAY_HOLD_ONE = re.compile(rf"{_NAME}|key|://|notify|singer", re.IGNORECASE)
 
 
 class _Secret(NamedTuple):
@@ -133,6 +137,8 @@ def _is_written_out(value: str) -> bool:
 def _by_looks(text: str, start: int, end: int) -> Iterator[_Secret]:
     """For comments and broken files, where no structure tells. Hiding too much does no harm."""
     for match in _LOOSE.finditer(text, start, end):
+        if match["terse"] and "singer" not in text[start:end]:
+            continue  # As in a comment that says `mkdir -p inbox`.
         group = next(name for name in ("value", "lines", "url", "argument", "given") if match[name])
         value = match[group].strip("\"'")
         if _is_written_out(value) and not value.endswith("$"):

@@ -1,11 +1,10 @@
 """One stream of a Singer tap as a source."""
 
 import os
-import re
 import shlex
 import shutil
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +17,7 @@ from redrive.connectors.connection import Connection, Site
 from redrive.connectors.json_records import pieces_of
 from redrive.connectors.json_text import JsonError, members_of, scalar_text
 from redrive.connectors.singer.catalog import Selected, select
+from redrive.connectors.singer.config import TapConfig, encode
 from redrive.connectors.singer.process import TapProcess
 from redrive.definitions.section import Section, Settings
 from redrive.model.errors import IntegrationError
@@ -25,7 +25,6 @@ from redrive.model.outcomes import quote
 from redrive.model.source import Capture, Piece, Source, Tracking
 
 _TAIL_LINES = 8
-_SECRET_NAME = re.compile(r"key|token|secret|passw|credential", re.IGNORECASE)
 
 
 class _Message(msgspec.Struct):
@@ -33,6 +32,7 @@ class _Message(msgspec.Struct):
     stream: str | None = None
     record: msgspec.Raw = msgspec.Raw(b"null")
     value: msgspec.Raw = msgspec.Raw(b"null")
+    version: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class _NotAMessage(Exception):
@@ -40,7 +40,6 @@ class _NotAMessage(Exception):
 
 
 _MESSAGE = msgspec.json.Decoder(_Message)
-_ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 
 def _words(command: object) -> object:
@@ -71,8 +70,7 @@ class SingerSource:
         self._name = f"The tap {Path(settings.singer[0]).name}"
         self._selected: Selected | None = None
         self.tracking = Tracking(f"{self._name} {settings.stream}", keeps_state=settings.cursor is not False)
-        for secret in _secrets_in(settings.config):
-            site.conceal(secret)
+        self._config = TapConfig(Path(settings.singer[0]).name, settings.config, site)
 
     def check(self) -> None:
         self._command()
@@ -82,12 +80,13 @@ class SingerSource:
 
     def read(self, capture: Capture) -> Iterator[Piece]:
         selected = self._selection()
-        with self._configured() as (folder, command):
-            command += [self._settings.catalog_option, _save(folder, "catalog.json", selected.catalog)]
+        # The folder is private to this user, and so are the files in it.
+        with TemporaryDirectory(prefix="redrive-tap-") as folder:
+            options = [self._settings.catalog_option, _save(folder, "catalog.json", selected.catalog)]
             if capture.since is not None:
-                command += ["--state", _save(folder, "state.json", msgspec.Raw(capture.since))]
+                options += ["--state", _save(folder, "state.json", msgspec.Raw(capture.since))]
             try:
-                with TapProcess(command, self._root) as tap:
+                with self._running(options) as tap:
                     records = self._records(tap, selected.names, capture)
                     yield from pieces_of(records, f"stream {self._settings.stream}")
             except _NotAMessage as line:  # Caught out here, where the tap's stderr is complete.
@@ -105,10 +104,13 @@ class SingerSource:
         raise IntegrationError(f"{self._name} was not found. Install it, or give its path as `singer:`.")
 
     @contextmanager
-    def _configured(self) -> Iterator[tuple[str, list[str]]]:
-        # Private to this user, and so are the files in it.
-        with TemporaryDirectory(prefix="redrive-tap-") as folder:
-            yield folder, [*self._command(), "--config", _save(folder, "config.json", self._settings.config)]
+    def _running(self, options: list[str]) -> Iterator[TapProcess]:
+        command = self._command()
+        with (
+            self._config.file() as config,
+            TapProcess([*command, "--config", str(config), *options], self._root) as tap,
+        ):
+            yield tap
 
     def _selection(self) -> Selected:
         self._selected = self._selected or self._discover()
@@ -116,7 +118,7 @@ class SingerSource:
 
     def _discover(self) -> Selected:
         cursor = self._settings.cursor if isinstance(self._settings.cursor, str) else None
-        with self._configured() as (_, command), TapProcess([*command, "--discover"], self._root) as tap:
+        with self._running(["--discover"]) as tap:
             discovered = b"".join(tap.lines())
         self._require_success(tap)
         try:
@@ -137,7 +139,7 @@ class SingerSource:
             if kind == "BATCH":
                 raise IntegrationError(f"{self._name} sent a file of records. Remove its batch_config.")
             if kind == "STATE" and bytes(message.value) != b"null":
-                capture.bookmark(bytes(message.value).decode(errors="replace"))
+                capture.bookmark(self._state(message))
             elif kind == "RECORD" and is_ours:
                 yield bytes(message.record)
             elif kind == "RECORD" and message.stream not in others:
@@ -151,6 +153,12 @@ class SingerSource:
                 f"{self._name} sent nothing of the stream {quote(self._settings.stream)}, not even its "
                 "schema. If it is an older tap, set `catalog_option: --properties`."
             )
+
+    def _state(self, message: _Message) -> str:
+        try:
+            return bytes(message.value).decode()
+        except UnicodeError:
+            raise IntegrationError(f"{self._name} sent a state that is not UTF-8 text.") from None
 
     def _require_success(self, tap: TapProcess) -> None:
         if code := tap.exit_code:
@@ -190,22 +198,14 @@ def _parse(line: bytes) -> _Message | None:
         kind, stream = scalar_text(members.get("type")), scalar_text(members.get("stream"))
     except JsonError:
         return None
-    return _Message(kind, stream, msgspec.Raw(members.get("record", b"null"))) if kind else None
+    record, value, version = (
+        msgspec.Raw(members.get(key, b"null")) for key in ("record", "value", "version")
+    )
+    return _Message(kind, stream, record, value, version) if kind else None
 
 
 def _save(folder: str, name: str, content: object) -> str:
     path = Path(folder, name)
     path.touch(0o600)
-    path.write_bytes(_ENCODER.encode(content))
+    path.write_bytes(encode(content))
     return str(path)
-
-
-def _secrets_in(value: Any, name: str = "") -> Iterator[str]:
-    if isinstance(value, Mapping):
-        for key, each in value.items():
-            yield from _secrets_in(each, str(key))
-    elif isinstance(value, list):
-        for each in value:
-            yield from _secrets_in(each, name)
-    elif isinstance(value, str) and len(value) >= 6 and _SECRET_NAME.search(name):
-        yield value
