@@ -26,7 +26,8 @@ def crm(redrive, api):  # noqa: F811
 
 
 def refuse_deals(crm, status):
-    crm.misbehave(Reply(status, {"error": "no deals today"}), when=lambda call: call.path == "/deals")
+    refusal = Reply(status, {"error": "no deals today"}, {"Retry-After": "0"})
+    crm.misbehave(refusal, when=lambda call: call.path == "/deals")
 
 
 def test_show_gives_each_step_of_an_event(redrive, crm):

@@ -97,9 +97,11 @@ def scalar_text(value: Json | None) -> str | None:
     """A string without its quotes, and any other value as it is written."""
     if value is None:
         return None
-    text = bytes(value).decode(errors="replace").strip()
     try:
+        text = bytes(value).decode().strip()
         return msgspec.json.decode(text, type=str) if text.startswith('"') else text
+    except UnicodeError:
+        raise JsonError("is not UTF-8 text.") from None
     except msgspec.DecodeError:
         raise JsonError("holds half of a surrogate pair.") from None
 

@@ -37,8 +37,8 @@ def keys(api):
 @pytest.mark.parametrize(
     ("status", "to", "kind"),
     [
-        *((status, POST, "temporary") for status in (408, 425, 429, 503)),
-        *((status, POST, "data") for status in (400, 401, 403, 404, 409, 301)),
+        *((status, POST, "temporary") for status in (403, 408, 425, 429, 503)),
+        *((status, POST, "data") for status in (400, 401, 404, 409, 301)),
         *((status, POST, "in_doubt") for status in (500, 502, 504, 303)),
         (500, POST | {"idempotent": True}, "temporary"),
         (502, POST | {"retry_on": [502]}, "temporary"),

@@ -10,6 +10,7 @@ from collections.abc import Coroutine
 from concurrent.futures import Future
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -22,6 +23,7 @@ from redrive.connectors.http.exchange import (
     NoAnswer,
     Request,
     Response,
+    backoff,
     may_pass_later,
     pause_asked,
     redirected,
@@ -41,6 +43,8 @@ T = TypeVar("T")
 
 _MAX_REDIRECTS = 10
 _READ_TRIES = 3
+_READ_TRIES_WHEN_THROTTLED = 8
+"""Their waits add up to over a minute, which is the window of most rate limits."""
 
 
 class Watch(Protocol):
@@ -132,13 +136,19 @@ class Client:
 
     async def read(self, url: URL, what: str, *, may_be_absent: bool = False) -> Response:
         """A successful GET, or else IntegrationError with a message that starts with `what`."""
-        for _ in range(_READ_TRIES):
+        for tries in count(1):
             answer = await self.send(Request("GET", url))
             if isinstance(answer, Response) and (answer.ok or (may_be_absent and answer.status == 404)):
                 return answer
-            if not may_pass_later(answer):
+            if isinstance(answer, Response) and answer.throttled and tries < _READ_TRIES_WHEN_THROTTLED:
+                self.back_off(answer, tries)
+            elif tries >= _READ_TRIES or not may_pass_later(answer):
                 break
         raise IntegrationError(f"{what} {self.wording.of(answer)}", temporary=may_pass_later(answer))
+
+    def back_off(self, throttle: Response, tries: int) -> None:
+        """Pause the connection for a request that has been throttled so many times."""
+        self._pace.pause(backoff(throttle, tries))
 
     async def _send_once(self, request: Request, watch: Watch | None) -> tuple[Answer, str | None]:
         token = None

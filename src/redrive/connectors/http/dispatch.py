@@ -5,8 +5,10 @@ from bisect import insort
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from time import monotonic
 
+from redrive.connectors.http.exchange import Response, pause_asked
 from redrive.connectors.http.journal import UNSENT, InFlight, Journal, State
 from redrive.connectors.http.paths import Unsendable
 from redrive.connectors.http.sender import Sender
@@ -21,7 +23,6 @@ GRACE_SECONDS = 3.0
 
 _TRIES = 2
 _TRIES_WHEN_THROTTLED = 6
-"""While other records get through, a 429 only means that this one lost the race for a place."""
 
 
 class _Halted(Exception):
@@ -148,10 +149,20 @@ class Dispatch:
                 verdict = verdict._replace(outcome=outcome._replace(memo=memo))
                 self._tickets[position] = ticket
             self._journal.note(position, verdict)
-            again = tries < _TRIES or (verdict.throttled and self._passed > passed_before)
-            if not (outcome and outcome.kind is ErrorKind.TEMPORARY and again):
+            if not (outcome and outcome.kind is ErrorKind.TEMPORARY):
+                break
+            # While other records get through, this one has only lost the race for a place.
+            if verdict.throttle and self._passed > passed_before:
+                continue
+            if verdict.throttle and tries < _TRIES_WHEN_THROTTLED and self._is_worth_a_wait(verdict.throttle):
+                self._sender.back_off(verdict.throttle, tries)
+            elif tries >= _TRIES:
                 break
         return verdict
+
+    def _is_worth_a_wait(self, throttle: Response) -> bool:
+        """Tell whether the API wants a pause, and the record before this one has not waited in vain."""
+        return pause_asked(throttle, datetime.now(UTC)) > 0 and not self._streak.has_begun
 
     def _watch(self, position: int, *, safe: bool, memo: str) -> _Watch:
         return _Watch(

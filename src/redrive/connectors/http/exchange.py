@@ -3,14 +3,20 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from email.message import Message
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 import msgspec
 from yarl import URL
 
+from redrive.connectors.json_text import JsonError
+
 BUSY = frozenset({408, 425, 429, 503})
 """The server says that it did nothing, and that a later try may pass."""
+
+MULTI_STATUS = 207
+"""The body says which parts of the request worked, so the status alone is no success."""
 
 UNSTATED_WAIT = 1.0
 """Seconds to wait for a server that wants a pause and does not say how long."""
@@ -45,6 +51,31 @@ class Response(NamedTuple):
         return 200 <= self.status < 300
 
     @property
+    def throttled(self) -> bool:
+        """Tell whether a rate limit turned the request away. Some APIs say so with a 403."""
+        return self.status == 429 or (self.status == 403 and "Retry-After" in self.headers)
+
+    @property
+    def busy(self) -> bool:
+        return self.status in BUSY or self.throttled
+
+    def text(self, errors: str = "strict") -> str:
+        """Decode the body by its declared charset, or as UTF-8. Raise JsonError if its bytes do not fit."""
+        header = Message()
+        header["Content-Type"] = self.headers.get("Content-Type", "")
+        charset = header.get_content_charset() or "utf-8"
+        try:
+            return self.body.decode(charset, errors).removeprefix("\ufeff")
+        except UnicodeError:
+            raise JsonError(f"is not {charset.upper()} text.") from None
+        except (LookupError, ValueError):
+            raise JsonError("declares a charset that is not known.") from None
+
+    def document(self) -> bytes:
+        """Return the body's text in UTF-8, in which JSON is taken apart."""
+        return self.text().encode(errors="surrogatepass")
+
+    @property
     def date(self) -> datetime | None:
         """By the server's own clock, which may not agree with ours."""
         return _http_date(self.headers.get("Date", ""))
@@ -62,16 +93,18 @@ Answer = Response | NoAnswer
 
 
 def may_pass_later(answer: Answer) -> bool:
-    return isinstance(answer, NoAnswer) or answer.status in BUSY or answer.status >= 500
+    return isinstance(answer, NoAnswer) or answer.busy or answer.status >= 500
 
 
-def body_as_json(body: bytes) -> str | None:
-    """A body that is not JSON is a text."""
-    text = body.decode("utf-8-sig", errors="replace").strip()
+def body_as_json(response: Response) -> str | None:
+    """Return the body as JSON, in which any other text is a string. Raise JsonError if it is no text."""
+    text = response.text().strip()
     if text in ("", "null"):
         return None
     try:
         msgspec.json.decode(text, type=msgspec.Raw)
+    except UnicodeError:
+        raise JsonError("holds half of a surrogate pair.") from None
     except (msgspec.DecodeError, RecursionError):
         return msgspec.json.encode(text).decode()
     return text
@@ -130,6 +163,11 @@ def pause_asked(response: Response, now: datetime) -> float:
     else:
         seconds = UNSTATED_WAIT
     return min(max(0, seconds), _LONGEST_ASKED)
+
+
+def backoff(response: Response, tries: int) -> float:
+    """Return the seconds to wait after so many throttled tries, doubling where the server names none."""
+    return 0 if "Retry-After" in response.headers else UNSTATED_WAIT * 2.0 ** max(0, tries - 2)
 
 
 def _http_date(text: str) -> datetime | None:

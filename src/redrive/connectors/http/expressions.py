@@ -26,7 +26,7 @@ class BodyPath:
     reads_status = False
 
     async def value(self, response: Response) -> str | None:
-        return scalar_text(value_at(response.body, ".".join(self.steps)))
+        return scalar_text(value_at(response.document(), ".".join(self.steps)))
 
 
 class Formula:

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -17,6 +16,8 @@ from redrive.connectors.http.exchange import Answer, NoAnswer, Request, Response
 from redrive.connectors.http.settings import OAuth2
 from redrive.connectors.http.sharing import AccessToken, Shared
 from redrive.connectors.http.wording import Wording
+from redrive.connectors.json_text import JsonError
+from redrive.connectors.private_files import save_privately
 from redrive.model.errors import IntegrationError
 
 _LOCK_SECONDS = 120
@@ -97,7 +98,7 @@ class Tokens:
                 self._wording.hide(token)
                 grant = await self._ask({"grant_type": "refresh_token", "refresh_token": token})
                 if grant.refresh_token and grant.refresh_token != token:
-                    _save_privately(self._rotated, grant.refresh_token)
+                    save_privately(self._rotated, grant.refresh_token.encode())
                 return grant
         except OSError as error:
             raise IntegrationError(f"The OAuth2 refresh token cannot be kept: {error}") from None
@@ -117,8 +118,8 @@ class Tokens:
             advice = "" if temporary else f" {_ADVICE}"
             raise IntegrationError(f"{asking} {self._wording.of(answer)}{advice}", temporary=temporary)
         try:
-            grant = msgspec.json.decode(answer.body, type=_Grant, strict=False)
-        except (msgspec.DecodeError, UnicodeError):
+            grant = msgspec.json.decode(answer.document(), type=_Grant, strict=False)
+        except (msgspec.DecodeError, UnicodeError, JsonError):
             grant = _Grant()
         if grant.error and not grant.access_token:
             refusal = self._wording.excerpt(grant.error)
@@ -150,12 +151,3 @@ def _refuses_the_client(answer: Answer) -> bool:
 
 def _asks_for_a_pause(answer: Answer) -> bool:
     return isinstance(answer, Response) and (answer.status == 429 or "Retry-After" in answer.headers)
-
-
-def _save_privately(path: Path, text: str) -> None:
-    draft = path.with_suffix(".new")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -1,12 +1,9 @@
-"""How an API says where its next page is."""
+"""The settings that say where an API's next page is."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
-from yarl import URL
 
-from redrive.connectors.http.exchange import Response, resolve
-from redrive.connectors.json_text import JsonError, scalar_text, value_at
 from redrive.definitions.section import Settings
 
 KINDS = ("next_url", "link_header", "token", "page", "offset")
@@ -49,6 +46,8 @@ class Paging(Settings):
     """Counts records until a page is empty. A word is the parameter's name."""
     has_more: str | None = None
     """The dotted path to a field that is false on the last page."""
+    id: str = "id"
+    """The dotted path to the field by which a record is known again when its other values have changed."""
 
     @model_validator(mode="before")
     @classmethod
@@ -67,50 +66,3 @@ class Paging(Settings):
     def fields(self) -> list[str]:
         """The paths in a page's body that it depends on."""
         return [path for path in (self.next_url, self.token and self.token.field, self.has_more) if path]
-
-
-def first_page(paging: Paging, url: URL) -> URL:
-    counter = paging.page or paging.offset
-    if counter and counter.size:
-        url = url.update_query({counter.size_param: counter.size})
-    return _counted(paging, url, pages=0, records=0) if counter else url
-
-
-def next_page(paging: Paging, first: URL, last: Response, pages: int, records: int) -> URL | None:
-    """The page after `last`, given how many pages and records have been read. Counters never run out."""
-    more = _text_at(last, paging.has_more) if paging.has_more else None
-    if paging.has_more and more in (None, "false", "0"):
-        return None
-    if paging.page or paging.offset:
-        return _counted(paging, first, pages, records)
-    if paging.token:
-        token = _text_at(last, paging.token.field)
-        url = first.update_query({paging.token.param: token}) if token and token != "false" else None
-    else:
-        link = _text_at(last, paging.next_url) if paging.next_url else last.next_link
-        url = _followed(link, last) if link and link != "false" else None
-    if more and url is None:
-        raise JsonError("says that there are more pages, but not where. Check `paginate:`.")
-    return url
-
-
-def promises_more(paging: Paging | None, last: Response) -> bool:
-    return bool(paging and paging.has_more and _text_at(last, paging.has_more) == "true")
-
-
-def _counted(paging: Paging, url: URL, pages: int, records: int) -> URL:
-    if page := paging.page:
-        return url.update_query({page.param or "page": (1 if page.start is None else page.start) + pages})
-    offset = paging.offset or Counter()
-    # By the records that came, not by `size`: a server may send fewer than it was asked for.
-    return url.update_query({offset.param or "offset": (offset.start or 0) + records})
-
-
-def _followed(link: str, response: Response) -> URL:
-    if url := resolve(link, response.url):
-        return url
-    raise JsonError("links to a next page that is not an http or https address.")
-
-
-def _text_at(response: Response, path: str) -> str | None:
-    return scalar_text(value_at(response.body, path))

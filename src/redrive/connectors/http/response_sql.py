@@ -41,13 +41,20 @@ class Query:
         self.reads = self._expression.reads
 
     def run(self, responses: Sequence[Response]) -> list[str | Exception | None]:
+        bodies: list[str | None] = [None] * len(responses)
+        unreadable = {}
+        for position, response in enumerate(responses if "body" in self.reads else ()):
+            try:
+                bodies[position] = body_as_json(response)
+            except JsonError as error:
+                unreadable[position] = error
         columns = {
             "status": pa.array([str(response.status) for response in responses], pa.string()),
-            "body": pa.array([body_as_json(response.body) for response in responses], pa.string()),
+            "body": pa.array(bodies, pa.string()),
         }
         values = self._expression.evaluate(pa.table(columns), len(responses))
         results: list[str | Exception | None] = values.text.to_pylist()
         for position, failure in values.failures.items():
             # Without the failure's own message, which may quote other people's records.
             results[position] = JsonError(f"has a value that {failure.reason}.")
-        return results
+        return [unreadable.get(position, result) for position, result in enumerate(results)]

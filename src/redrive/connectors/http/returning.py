@@ -19,7 +19,11 @@ async def returned(
         with suppress(JsonError):
             return await id.value(response)
         return None
-    for document in (response.body if response else None, request.body, match.item if match else None):
+    try:
+        answered = response.document() if response else None
+    except JsonError:
+        return None  # The answer may hold another value than the one that was sent.
+    for document in (answered, request.body, match.item if match else None):
         with suppress(JsonError):
             if document and (text := scalar_text(value_at(document, name))) is not None:
                 return text

@@ -8,7 +8,7 @@ from typing import Protocol
 from redrive.connectors.http.bodies import Bodies
 from redrive.connectors.http.client import Client, Watch
 from redrive.connectors.http.endpoints import FOUND_ID, Endpoint, Find, TargetSettings
-from redrive.connectors.http.exchange import Answer, NoAnswer, Request, Response
+from redrive.connectors.http.exchange import MULTI_STATUS, Answer, NoAnswer, Request, Response
 from redrive.connectors.http.expressions import holds
 from redrive.connectors.http.finding import Match, matches_in
 from redrive.connectors.http.paths import Unsendable
@@ -20,6 +20,7 @@ from redrive.connectors.http.verdicts import (
     fault_of,
     may_still_apply,
     still_creating,
+    unclear,
 )
 from redrive.connectors.json_text import JsonError
 from redrive.model.outcomes import Outcome, quote
@@ -58,6 +59,9 @@ class Sender:
         values = [column[position] for column in self._keys]
         return tuple(str(value).casefold() for value in values) if values and None not in values else None
 
+    def back_off(self, throttle: Response, tries: int) -> None:
+        self._client.back_off(throttle, tries)
+
     async def attempt(self, position: int, watch_for: WatchFor) -> Verdict:
         """Raises Unsendable if the record is refused without a request that has effects."""
         settings, operation = self._settings, self._write.operation
@@ -84,7 +88,13 @@ class Sender:
         answer = await self._client.send(request, watch_for(position, safe=safe, memo=memo))
         if found and not (match or repeatable) and may_still_apply(answer, settings.retry_on):
             self._creating.add(found.path)
-        return await self._refusal(answer, endpoint, safe, memo) or await self._passed(match, request, answer)
+        if refusal := await self._refusal(answer, endpoint, safe, memo):
+            return refusal
+        try:
+            return await self._passed(match, request, answer)
+        except JsonError as error:
+            message = f"The answer to {endpoint.label} {error}"
+            return unclear("has an answer that is not text", message, safe=safe, memo=memo)
 
     async def _look(self, find: Find, position: int, values: Mapping[str, str | None]) -> _Found | Verdict:
         path = find.path.fill(values)
@@ -132,6 +142,12 @@ class Sender:
         if isinstance(answer, Response):
             if answer.status in (404, 410) and self._write.operation is Operation.DELETE:
                 return None
+            if answer.status == MULTI_STATUS and success is None:
+                message = (
+                    f"{endpoint.label} {self._client.wording.of(answer)} Only its body says whether it "
+                    "worked, so set `success:`, such as `body.errors is null`."
+                )
+                return unclear("was answered 207, and there is no `success:`", message, safe=safe, memo=memo)
             if answer.ok and success is None:
                 return None
             # A 404 has no `body.errors` either, so only a condition on the status can accept one.

@@ -95,7 +95,7 @@ class _SpelledSender(Sender):
 
     async def _passed(self, match: Match | None, request: Request, answer: Answer | None) -> Verdict:
         if isinstance(answer, Response):
-            return Verdict(output=(str(answer.status), body_as_json(answer.body)))
+            return Verdict(output=(str(answer.status), body_as_json(answer)))
         return Verdict()
 
 
@@ -105,7 +105,11 @@ def _encoded(row: Mapping[str, str | None], name: str) -> str:
     if not isinstance(fields, dict):
         message = f"{name} is {quote(row[name])}, but must be an object."
         raise Unsendable(Outcome("is not an object", message, name))
-    return urlencode([pair for key, value in fields.items() for pair in _pairs(key, value)], errors="replace")
+    try:
+        return urlencode([pair for key, value in fields.items() for pair in _pairs(key, value)])
+    except UnicodeError:
+        reason = "holds half of a surrogate pair"
+        raise Unsendable(Outcome(reason, f"{name} {reason}, which a request cannot carry.", name)) from None
 
 
 def _pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from redrive.connectors.http.exchange import BUSY, Answer, NoAnswer
+from redrive.connectors.http.exchange import BUSY, Answer, NoAnswer, Response
 from redrive.model.outcomes import Outcome
 from redrive.model.statuses import ErrorKind
 
@@ -27,7 +27,8 @@ class Verdict(NamedTuple):
     """None for a record that passed."""
     output: tuple[str | None, ...] = ()
     fault: Fault | None = None
-    throttled: bool = False
+    throttle: Response | None = None
+    """The answer, if a rate limit turned the request away."""
 
     @property
     def turned_away(self) -> bool:
@@ -50,7 +51,7 @@ def may_still_apply(answer: Answer, retry_on: frozenset[int]) -> bool:
 def fault_of(answer: Answer) -> Fault | None:
     if isinstance(answer, NoAnswer):
         return Fault.SERVER if answer.sent else Fault.UNREACHABLE
-    if answer.status in BUSY or answer.status >= 500:
+    if answer.busy or answer.status >= 500:
         return Fault.SERVER
     return {401: Fault.UNAUTHORIZED, 403: Fault.FORBIDDEN, 407: Fault.UNAUTHORIZED}.get(answer.status)
 
@@ -69,7 +70,16 @@ def failure(
     else:
         kind = ErrorKind.DATA
     outcome = Outcome(reason, message, kind=kind, memo=memo if unknown else None)
-    return Verdict(outcome, fault=fault, throttled=status == 429)
+    throttle = answer if isinstance(answer, Response) and answer.throttled else None
+    return Verdict(outcome, fault=fault, throttle=throttle)
+
+
+def unclear(reason: str, message: str, *, safe: bool, memo: str | None) -> Verdict:
+    """Fail a record whose request was accepted, but whose answer cannot be used as it is."""
+    if safe:
+        return Verdict(Outcome(reason, message))
+    advice = "It may have been applied. Look in the target, then dismiss it or replay it with --in-doubt."
+    return Verdict(Outcome(reason, f"{message} {advice}", kind=ErrorKind.IN_DOUBT, memo=memo))
 
 
 def cut_off(*, safe: bool, memo: str) -> Outcome:
@@ -119,6 +129,10 @@ class Streak:
         """A ticket for a record that is about to be sent. Later records get higher ones."""
         self._started += 1
         return self._started
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._faults)
 
     def includes(self, ticket: int) -> bool:
         return ticket > self._last_sound

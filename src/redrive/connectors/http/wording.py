@@ -3,7 +3,8 @@
 import re
 
 from redrive.connectors.connection import Site
-from redrive.connectors.http.exchange import Answer, NoAnswer
+from redrive.connectors.http.exchange import Answer, NoAnswer, Response
+from redrive.connectors.json_text import JsonError
 
 _QUOTED_CHARACTERS = 300
 
@@ -30,7 +31,14 @@ class Wording:
         """The rest of a sentence that starts with a request: `was answered 422: {"error": "no email"}.`"""
         if isinstance(answer, NoAnswer):
             return f"{answer.problem}."
-        words = self.excerpt(answer.body[: 2**16].decode(errors="replace"))
+        words = self.excerpt(_start_of(answer))
         if 300 <= answer.status < 400 and (location := answer.headers.get("Location")):
             words = f"a redirect to {self.excerpt(location.partition('?')[0])}, which was not followed"
         return f"was answered {answer.status}{': ' if words else ''}{words.removesuffix('.')}."
+
+
+def _start_of(response: Response) -> str:
+    try:
+        return response._replace(body=response.body[: 2**16]).text(errors="replace")
+    except JsonError:
+        return ""

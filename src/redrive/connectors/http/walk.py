@@ -1,0 +1,225 @@
+"""Read all pages of a list that may change meanwhile, so that no record is passed over or given twice.
+
+A row that leaves the pages behind the reader pulls the next row onto a page that has been read. A link or
+a token may be no more than an offset, so every kind of paging needs evidence that two pages adjoin: either
+the second starts with the last record of the first, or the first is unchanged when it is read again.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+from redrive.connectors.http.pages import Page, Pages, Place
+from redrive.connectors.http.paging import Paging
+from redrive.connectors.http.seen import Seen
+from redrive.model.errors import IntegrationError
+from redrive.model.source import PIECE_BYTES, Capture
+from redrive.model.words import plural
+
+RESTARTS = 3
+HELD_BYTES = PIECE_BYTES
+"""A read hands nothing on until it has this much, and so can start again."""
+
+_MOST_SETBACKS = 8
+"""In a row, without getting further than before."""
+_USUAL_PAGE = 100
+
+
+def read_all(pages: Pages, paging: Paging, capture: Capture) -> Iterator[bytes]:
+    """Yield the list's records. A short list that changes is read anew, and a long one is mended."""
+    earlier = None
+    for restarts_left in reversed(range(RESTARTS + 1)):
+        walk, held, size = _Walk(pages, paging), list[bytes](), 0
+        batches = walk.batches()
+        for batch in batches:
+            held += batch
+            size += sum(map(len, batch))
+            if size > HELD_BYTES or (walk.shifted and restarts_left):
+                break
+        # An id comes twice if its row has moved ahead of the reader. If a second read agrees, it has not.
+        moved = size <= HELD_BYTES and bool(walk.repeated_ids()) and held != earlier
+        if size > HELD_BYTES or not (walk.shifted or moved):
+            break
+        earlier = held
+    yield from held
+    yield from chain.from_iterable(batches)
+    repeats = walk.repeated_ids()
+    if walk.shifted or moved:
+        capture.note(f"{pages.name} changed while it was read, so some of its pages were read again.")
+    if repeats:
+        capture.note(f'{pages.name} gave {plural(repeats, "record")} with an earlier one\'s "{paging.id}".')
+
+
+class _Walk:
+    """One pass from the first page to the last, which goes back where the pages have shifted."""
+
+    def __init__(self, pages: Pages, paging: Paging) -> None:
+        self.shifted = False
+        self.seen = Seen()
+        self._pages = pages
+        self._paging = paging
+        self._trail: list[Place] = []
+        self._visited: dict[int, Place] = {}
+        """By the hash of a page's link, or of its records where pages are counted."""
+        self._furthest = self._setbacks = self._longest = 0
+        self._overlaps = bool(paging.offset)
+        self._values_drift = False
+        """Whether records change in place, as those with signed links do at every request."""
+        last_record = f"{pages.records_path}.-1." if pages.records_path else "-1."
+        # A token that is a value of the last record names a row, and not a position that could shift.
+        self._rereads = not (paging.token and paging.token.field.startswith(last_record))
+
+    def batches(self) -> Iterator[list[bytes]]:
+        page = head = self._get(Place())
+        yield self._enter(page)
+        while True:
+            following = self._after(page)
+            if following is not None and (start := self._join(page, following)) is not None:
+                page = following
+                yield self._enter(page, start)
+            # Two opposite shifts could cancel out before a page is read again, but not for its successor.
+            elif following is None and (len(self._trail) <= 2 or self._is_unchanged(page)):
+                break
+            else:
+                self.shifted = True
+                yield []  # The caller may prefer to start again.
+                page = self._go_back()
+                yield self._enter(page)
+        if self._furthest > 1:
+            yield from self._arrivals(head)
+
+    def repeated_ids(self) -> int:
+        return self.seen.repeated_ids() if self._furthest > 1 else 0
+
+    def _get(self, place: Place) -> Page:
+        page = self._pages.get(self._paging, place)
+        self._longest = max(self._longest, len(page.records))
+        return page
+
+    def _try(self, place: Place) -> Page | None:
+        """Get a page that the API has not offered, or return None if it refuses."""
+        try:
+            return self._get(place)
+        except IntegrationError as error:
+            if error.temporary:
+                raise
+            return None
+
+    def _enter(self, page: Page, start: int = 0) -> list[bytes]:
+        self._require_progress(page)
+        self._trail.append(page.place)
+        if len(self._trail) > self._furthest:
+            self._furthest, self._setbacks = len(self._trail), 0
+        return self.seen.take(page, start)
+
+    def _require_progress(self, page: Page) -> None:
+        if page.is_last or not (page.link or page.records):
+            return
+        first = self._visited.setdefault(hash(page.link or tuple(page.records)), page.place)
+        # Hidden rows make several offsets give the same records, but only within the length of a page.
+        offset = self._paging.offset
+        leeway = max(offset.size or _USUAL_PAGE, self._longest) if offset else 0
+        if first != page.place and page.place.offset - first.offset >= leeway:
+            raise IntegrationError(
+                f"Page {page.place.number:,} of {self._pages.name} repeats an earlier page, so it would "
+                "never end. Check the names under `paginate:` against the API's documentation."
+            )
+
+    def _next_place(self, page: Page, overlap: int = 0) -> Place:
+        # By the records that came, and not by `size`: a server may send fewer than it was asked for.
+        step = len(page.records) - overlap or self._longest or 1
+        return Place(page.place.number + 1, page.place.offset + step, page.link)
+
+    def _after(self, page: Page) -> Page | None:
+        """Get the next page, or return None at the end of the list."""
+        if page.is_last:
+            return None
+        if not (page.records or page.link or page.promises_more):
+            # All rows of a page may be hidden, so it takes a second empty page to end the list.
+            with suppress(IntegrationError):
+                beyond = self._get(self._next_place(page))
+                if beyond.records and not self.seen.has_any(beyond, self._values_drift):
+                    return beyond
+            return None
+        if self._overlaps and len(page.records) > 1:
+            following = self._try(self._next_place(page, overlap=1))
+            if following and (following.records != page.records or page.records[0] == page.records[-1]):
+                return following
+            self._overlaps = False  # Some APIs refuse an offset within a page, and some round it down.
+        return self._get(self._next_place(page))
+
+    def _join(self, page: Page, following: Page) -> int | None:
+        """Return how many of the next page's first records are repeats, or None if the list has shifted."""
+        overlaps = following.place.offset < page.place.offset + len(page.records)
+        if overlaps and following.records[:1] == page.records[-1:]:
+            return 1
+        if not self._is_unchanged(page):
+            return None
+        repeated = self._overlap(page, following, overlaps)
+        # With the first page unchanged, the record that both must hold is missing only if the order varies.
+        return None if overlaps and not repeated else repeated
+
+    def _overlap(self, page: Page, following: Page, overlaps: bool) -> int:
+        """Count the records that end one page and start the next."""
+        ours, theirs = page.records, following.records
+        has_ids = _has_ids(page) and _has_ids(following)
+        if overlaps and has_ids:
+            ours, theirs = page.ids, following.ids  # type: ignore[assignment]
+        # Rows that are hidden after the API has counted them make an offset lag behind.
+        if not (has_ids or overlaps or (self._paging.offset and len(ours) < self._longest)):
+            return 0
+        counts = range(1, min(len(ours), len(theirs)) + 1)
+        return next((n for n in counts if ours[-n] == theirs[0] and ours[-n:] == theirs[:n]), 0)
+
+    def _is_unchanged(self, page: Page) -> bool:
+        if not self._rereads:
+            return True
+        again = self._try(page.place) if page.place.link else self._get(page.place)
+        if again is None:
+            self._rereads = False  # A token that works only once stands for a place that the server keeps.
+        return again is None or self._has_same_rows(page, again)
+
+    def _has_same_rows(self, page: Page, again: Page) -> bool:
+        if page.records == again.records:
+            return True
+        is_same = _has_ids(page) and page.ids == again.ids
+        self._values_drift |= is_same
+        return is_same
+
+    def _go_back(self) -> Page:
+        """Return the latest page before the shift that holds a known record, or else the first page."""
+        self._setbacks += 1
+        if self._setbacks > _MOST_SETBACKS:
+            raise IntegrationError(
+                f"The pages of {self._pages.name} keep shifting at page {self._furthest:,}, so records would "
+                "be missed. Have the API sort by a unique field that never changes. If a record's values "
+                "differ at every request, name the field that identifies it as `id` under `paginate:`.",
+                temporary=True,
+            )
+        self.seen.go_back()
+        self._visited.clear()
+        self._trail.pop()
+        while len(self._trail) > 1:
+            page = self._get(self._trail.pop())
+            if self.seen.has_any(page, self._values_drift):
+                return page
+        self._trail.clear()
+        return self._get(Place())
+
+    def _arrivals(self, head: Page) -> Iterator[list[bytes]]:
+        """Yield what has come to the front meanwhile, as an edited row does where the newest is first."""
+        page = self._get(Place())
+        if self._has_same_rows(head, page):
+            return
+        self.shifted = True
+        self.seen.go_back()
+        for _ in range(self._furthest):
+            has_rejoined = self.seen.has_any(page, self._values_drift)
+            yield self.seen.take(page)
+            if has_rejoined or page.is_last:
+                return
+            page = self._get(self._next_place(page))
+
+
+def _has_ids(page: Page) -> bool:
+    return None not in page.ids and len(set(page.ids)) == len(page.ids)
