@@ -129,11 +129,19 @@ class _Builder:
         return DefinitionError(f"{self.name} line {node.start_mark.line + 1}: {message}")
 
 
+class _Numeral(Decimal):
+    """A number such as 0.0000001 or -0, whose text Python would otherwise respell."""
+
+    def __str__(self) -> str:
+        return format(self, "f")
+
+
 def _scalar(tag: str, text: str) -> Any:
     if tag == "null":
         return None
     if tag == "bool":
         return text.lower() in ("true", "yes", "on", "y")
     if tag in ("int", "float") and _NUMBER.fullmatch(text):
-        return Decimal(text) if "." in text else int(text)
+        number = Decimal(text) if "." in text else int(text)
+        return number if str(number) == text else _Numeral(text)
     return text

@@ -15,7 +15,7 @@ from redrive.definitions.section import Section
 from redrive.model.errors import DefinitionError, NotFoundError
 
 _SHARED_SETTINGS = ("notify", "public_url")
-_JSON = msgspec.json.Encoder(decimal_format="number")
+_JSON = msgspec.json.Encoder(decimal_format="number", enc_hook=lambda numeral: msgspec.Raw(str(numeral)))
 
 log = logging.getLogger("redrive.definitions")
 

@@ -23,6 +23,8 @@ Tree = dict[str, Any]
 
 _QUOTING = "Text goes in single quotes, and a name with spaces or one that SQL reserves in double quotes."
 CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+_BARE_TEXT = re.compile(r"0[0-9]+|[0-9]{4}-[0-9]{2}-[0-9]{2}")
+"""A code or a date that stands alone. SQL would make 7 of 007, and 2018 of 2031-08-05."""
 _HOLE = "\ufdd1"
 _lock = threading.Lock()
 
@@ -60,7 +62,7 @@ class Node:
 def parse(source: str) -> Node:
     """Raises ExpressionError."""
     with _lock:
-        parsed = _serialize(source)
+        parsed = _serialize(literal(source) if _BARE_TEXT.fullmatch(source) else source)
         if parsed["error"]:
             raise ExpressionError(f"{parsed['error_message']}. {_QUOTING}")
         query = parsed["statements"][0]["node"]
