@@ -1,5 +1,6 @@
 """An integration's turn: the time for which one process holds its lease."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,6 +26,8 @@ class Turn:
     """Those that their targets could not be asked about for now, and that may therefore still commit."""
     unanswered: str | None = None
     """Why it is not known yet what was written after a restored backup. Nothing is delivered until it is."""
+    searches: Counter[str] = field(default_factory=Counter)
+    """By write, how often its key file has been searched for newer records."""
 
     @cached_property
     def definition(self) -> Definition:

@@ -113,12 +113,12 @@ def _of_origins(table: str, columns: set[str], origins: Sequence[int]) -> str:
     """The rows that a replay of those runs can depend on."""
     if table == "runs":
         return f"coalesce(replay_of, id) in ({listed(origins)})"
-    if table == "key_files":
+    if table in ("key_files", "written_keys"):
         oldest = f"select capture, id from runs where id in ({listed(origins)}) order by capture, id limit 1"
-        return f"(newest_capture, newest_run) >= ({oldest})"
+        return f"({'newest_capture, newest_run' if table == 'key_files' else 'capture, run'}) >= ({oldest})"
     if "origin" in columns and table != "decisions":
         return f"origin in ({listed(origins)})"
-    return "false" if table in ("seen", "polled", "notices", "told") else "true"
+    return "false" if table in ("seen", "waiting_keys", "polled", "notices", "told") else "true"
 
 
 def shelving(folder: Folder) -> Callable[[str], Shelf] | None:

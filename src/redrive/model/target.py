@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from redrive.model.errors import IntegrationError
+from redrive.model.location import Location
 from redrive.model.outcomes import Outcomes
 from redrive.model.types import Column
 
@@ -122,6 +123,10 @@ class Target(ABC):
 
         Raises IntegrationError if that cannot be known.
         """
+
+    def location(self) -> Location:
+        """Says where its rows are, so that the records of steps which share them can supersede each other."""
+        return Location(frozenset([self.identity()]), (self.name,))
 
     def create(self, columns: Sequence[Column], key: Sequence[str]) -> None:
         """Makes it exist, with columns that hold every value of the given types unchanged."""

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Kind(StrEnum):
@@ -82,6 +86,16 @@ class Field:
 
 
 @dataclass(frozen=True)
+class Collation:
+    """A target's own rule for which values of a column are the same key."""
+
+    name: str
+    """Keys can be compared only with those that were made under the same name."""
+    keys: Callable[[pa.Array], pa.Array] = field(compare=False, repr=False)
+    """Turns canonical texts into texts that are equal exactly where the values are. NULL stays NULL."""
+
+
+@dataclass(frozen=True)
 class Column:
     """A column of a target."""
 
@@ -98,8 +112,8 @@ class Column:
     """`a` and `a ` are the same key."""
     only_ascii_case: bool = False
     """Though case is ignored, `é` and `É` are two keys."""
-    same_letters: Mapping[int, str] = field(default_factory=dict, hash=False, repr=False)
-    """Where case is ignored, what else is: `é` may be `e`, and `ß` may be `ss`. For `str.translate`."""
+    collation: Collation | None = None
+    """If it is set, it alone says which keys are the same, whatever the three flags above suggest."""
 
 
 def plain_name(name: str) -> str:

@@ -13,12 +13,14 @@ from redrive.model.outcomes import Outcomes
 from redrive.model.target import absence_of
 from redrive.model.types import Column, Kind, plain_name
 from redrive.values import expressions
+from redrive.values.converted import whole
 from redrive.values.text import canonical_text
 
 DIGEST = pa.binary(16)
 SEPARATOR = "\ufdd1"
 """A Unicode noncharacter, so that ("a", "bc") and ("ab", "c") differ."""
 
+_INTEGER = "integer"
 _WORTH_LOADING_DUCKDB = 20_000
 _duckdb = cache(expressions.connect)
 """Starting one takes longer than digesting a batch. Each caller takes a cursor of its own."""
@@ -42,7 +44,7 @@ class Digests:
     def apply(self, batch: Batch) -> Outcomes:
         mapped, digests = batch.outputs[self.mapping], {}
         if self.key:
-            digests["key"] = _key_digests(mapped, self.key)
+            digests["key"] = key_digests(mapped, self.key)
         if self.row:
             cells = [batch.values[name] for name in sorted(self.row, key=plain_name)]
             digests["row"] = md5(_joined([pc.utf8_trim_whitespace(cell).fill_null("") for cell in cells]))
@@ -56,25 +58,58 @@ class Digests:
         return Outcomes(output=pa.table(digests))
 
 
-def _key_digests(rows: pa.Table, key: Sequence[Column]) -> pa.Array:
-    """NULL where any part of the key is."""
-    if len(key) == 1 and key[0].type.kind is Kind.INTEGER:
-        # A hash would not hide a number from anyone who can count.
-        return rows[key[0].name].combine_chunks().cast(pa.decimal128(38)).view(DIGEST)
+def key_digests(rows: pa.Table, key: Sequence[Column]) -> pa.Array:
+    """Digests each row's key. A digest is NULL where any part of the key is."""
+    if comparison_of(key) == _INTEGER:
+        return _integer_digests(whole(rows[key[0].name]))
     ordered = sorted(key, key=lambda column: column.name)
-    return md5(_joined([comparable(rows[column.name].combine_chunks(), column) for column in ordered]))
+    return md5(_joined([comparable(whole(rows[column.name]), column) for column in ordered]))
+
+
+def comparison_of(key: Sequence[Column]) -> str:
+    """Names the way in which `key_digests` treats a key. Digests can be compared only within one way."""
+    if len(key) == 1 and key[0].type.kind is Kind.INTEGER:
+        return _INTEGER
+    return "|".join(_comparison(column) for column in sorted(key, key=lambda column: column.name))
+
+
+def _comparison(column: Column) -> str:
+    if column.collation:
+        return f"as {column.collation.name}"
+    flags = {"case": column.ignores_case, "ascii": column.only_ascii_case, "padding": column.ignores_padding}
+    return " ".join(name for name, is_set in flags.items() if is_set)
+
+
+def digests_as(comparison: str, rows: pa.Table, key: Sequence[Column]) -> pa.Array | None:
+    """Digests keys in a way that `comparison_of` has named. Returns None if that way is no longer known."""
+    if comparison == (own := comparison_of(key)):
+        return key_digests(rows, key)
+    if len(key) > 1:
+        return None
+    text = canonical_text(whole(rows[key[0].name]), key[0].type)
+    if comparison == _INTEGER:
+        return _integer_digests(
+            pc.if_else(pc.match_substring_regex(text, r"^(0|-?[1-9]\d{0,19})$"), text, None)
+        )
+    return md5(text) if own == _INTEGER and not comparison else None
+
+
+def _integer_digests(values: pa.Array) -> pa.Array:
+    """A hash would not hide a number from anyone who can count."""
+    return values.cast(pa.decimal128(38)).view(DIGEST)
 
 
 def comparable(values: pa.Array, column: Column) -> pa.Array:
-    """Text that is equal wherever the target takes two values for the same key."""
+    """Returns texts that are equal wherever the target takes two values for the same key. It may ask it."""
     text = canonical_text(values, column.type)
+    if column.collation:
+        return column.collation.keys(text)
     if column.type.kind is Kind.DECIMAL:
         text = pc.replace_substring_regex(text, r"(\.[0-9]*[1-9])0+$|\.0+$", r"\1")
+    if column.type.kind in (Kind.DECIMAL, Kind.FLOAT):
+        text = pc.replace_substring_regex(text, r"^-(0(\.0)?)$", r"\1")
     if column.ignores_case:
         text = pc.ascii_lower(text) if column.only_ascii_case else pc.utf8_lower(text)
-        if column.same_letters and pc.any(accented := pc.invert(pc.string_is_ascii(text))).as_py():
-            plain = [each.translate(column.same_letters) for each in text.filter(accented).to_pylist()]
-            text = pc.replace_with_mask(text, accented, pa.array(plain, text.type))
     return pc.utf8_rtrim(text, " ") if column.ignores_padding else text
 
 

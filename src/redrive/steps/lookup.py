@@ -143,7 +143,8 @@ def search(
 
 def search_rows(target: Target, columns: Mapping[Column, pa.Array], returning: Sequence[str]) -> Found:
     """Each distinct value is asked for once. A record with a NULL among its values seeks nothing."""
-    keys = joined(columns)
+    # The target compares them anyway, so it need not be asked first which of them are alike.
+    keys = joined({Column(column.name, column.type): values for column, values in columns.items()})
     distinct = keys.drop_null().unique()
     if not len(distinct):
         return Found([pa.nulls(len(keys), pa.string())] * len(returning), [], [])

@@ -14,6 +14,7 @@ from redrive.connectors.http.settings import HeaderName
 from redrive.connectors.http.spelled import SpelledTarget
 from redrive.definitions.section import Delegated, Names, Section, Settings
 from redrive.model.batch import Batch
+from redrive.model.location import disguised
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation
 from redrive.model.types import TEXT, Column, Kind
@@ -22,12 +23,15 @@ from redrive.steps.document import Document, rows_as_json
 from redrive.steps.effect import Effect
 from redrive.steps.rules import Rule, build_rule
 from redrive.steps.template import Template
-from redrive.steps.writer import Writer
+from redrive.steps.writer import KEY_PREFIX, Writer
 from redrive.values import documents
 from redrive.values.conversion import Failures, convert
 from redrive.values.reader import Reader
 
+_WHOLE_BODY = "the rest of its body"
+"""Stands for the columns of a request whose fields the definition does not list."""
 _BARE_PATH = re.compile(r"(event|item)(\.\w+)+")
+_ABOUT_THE_REQUEST = ("Accept", "Content-", "Idempotency-", "If-", "Prefer", "User-Agent")
 _KINDS = dict.fromkeys((spelled.QUERY, spelled.HEADERS, spelled.JSON, spelled.FORM), Kind.JSON)
 
 
@@ -62,11 +66,12 @@ def request_effect(name: str, section: Section, target: SpelledTarget, reader: R
     content, _ = Content.split(section)
     rows = _Rows(f"{name}:mapping", section, content, target, reader)
     key = tuple(map(Column, rows.key))
-    operation, columns = Operation.INSERT, key
+    fields = _fields_of(section, spelled.BODIES)
+    operation, columns = Operation.INSERT, tuple(map(Column, fields or [_WHOLE_BODY]))
     if target.method == "DELETE":
-        operation = Operation.DELETE
-    elif target.method == "PATCH" and (sets := _fields_of(section, spelled.BODIES)):
-        operation, columns = Operation.UPDATE, tuple(map(Column, sets))
+        operation, columns = Operation.DELETE, key
+    elif target.method == "PATCH" and fields:
+        operation = Operation.UPDATE
     digests = Digests(f"{name}:digests", rows.name, key)
     writer = Writer(
         f"{name}:write",
@@ -77,6 +82,8 @@ def request_effect(name: str, section: Section, target: SpelledTarget, reader: R
         tuple(rows.key),
         returning=tuple(spelled.ANSWER),
         digests=digests.name if key else None,
+        replaces=target.method == "PUT" or not fields,
+        scope=_scope(content),
     )
 
     def shown(table: pa.Table) -> list[str | None]:
@@ -85,6 +92,19 @@ def request_effect(name: str, section: Section, target: SpelledTarget, reader: R
         return rows_as_json(carried.add_column(0, "request", paths), _KINDS)
 
     return Effect((rows, digests) if key else (rows,), writer, spelled.ANSWER, shown)
+
+
+def _scope(content: Content) -> frozenset[str]:
+    """Lists the parameters and headers by which two steps with one path may mean different records."""
+    params = (
+        content.params if isinstance(content.params, dict) else {"": content.params} if content.params else {}
+    )
+    given = [
+        (name, rule) for name, rule in params.items() if name not in content.key and rule not in content.key
+    ]
+    headers = [(name.title(), text) for name, text in (content.headers or {}).items()]
+    given += [each for each in headers if not each[0].startswith(_ABOUT_THE_REQUEST)]
+    return frozenset(disguised(repr(each)) for each in given)
 
 
 class _Rows:
@@ -101,13 +121,13 @@ class _Rows:
             if key in given
         }
         self._headers = {each: _header(section.at("headers"), each, reader) for each in content.headers or ()}
-        self.key = {f"key {each}": _key_rule(section, each, reader) for each in content.key}
+        self.key = {KEY_PREFIX + each: _key_rule(section, each, reader) for each in content.key}
         parts = {f"{{{each}}}": _rule(section, "path", each, reader) for each in target.describe().wants}
         self._texts = parts | self.key
 
     def apply(self, batch: Batch) -> Outcomes:
         made = {
-            name: convert(rule.values(batch), TEXT, name.removeprefix("key "))
+            name: convert(rule.values(batch), TEXT, name.removeprefix(KEY_PREFIX))
             for name, rule in self._texts.items()
         }
         made |= {name: maker.evaluate(batch) for name, maker in self._makers.items()}

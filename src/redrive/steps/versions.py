@@ -1,5 +1,7 @@
 """What may serve as a version: a value by which the later of two records is the higher."""
 
+from decimal import Decimal, InvalidOperation
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,6 +19,17 @@ _TIME_ELSEWHERE = r"\d{4}-.*:\d\d(\.\d+)? ?[-+](0[1-9]|1\d|00:?[1-9]).*"
 
 def has_order(column: Column) -> bool:
     return column.type.kind in (*NUMBERS, *MOMENTS, Kind.TEXT) and not column.type.labels
+
+
+def is_at_least(one: str, other: str, column: Column) -> bool:
+    """Tells whether a version is known to be no lower than another. Both are as Python prints them."""
+    if column.type.kind in NUMBERS:
+        try:
+            return Decimal(one) >= Decimal(other)
+        except InvalidOperation:  # One is not a number, or the column has had another type.
+            return False
+    # Only the target knows the order of two texts.
+    return one >= other if column.type.kind in MOMENTS else one == other
 
 
 def unordered(values: pa.Array, column: Column) -> Failures:

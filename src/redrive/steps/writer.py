@@ -1,13 +1,17 @@
 """The step with effects: it hands mapped rows to a target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.model.batch import Batch
+from redrive.model.location import Location
 from redrive.model.target import Operation, Target, absence_of
 from redrive.model.types import Column
+
+KEY_PREFIX = "key "
+"""Starts the name of a key that is not among the columns written, as a request's is not."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,32 @@ class Writer:
     digests: str | None = None
     """The `Digests` step, if records have a key or must be told from repeats."""
     version: str | None = None
+    replaces: bool = False
+    """It decides the whole row, and not only its columns."""
+    scope: frozenset[str] = frozenset()
+    """What the step adds to the scope of its target's location."""
+
+    @property
+    def location(self) -> Location:
+        location = self.target.location()
+        return replace(location, scope=location.scope | self.scope)
+
+    @property
+    def key_columns(self) -> list[Column]:
+        named = {column.name: column for column in self.columns}
+        return [named.get(name) or Column(name) for name in self.key]
+
+    @property
+    def changes(self) -> frozenset[str]:
+        """The columns, apart from the key, for which a record brings a value."""
+        return frozenset(each.name for each in self.columns) - {
+            each.removeprefix(KEY_PREFIX) for each in self.key
+        }
 
     @property
     def sets(self) -> frozenset[str] | None:
         """The columns that it changes, or None if it decides the whole row."""
-        if self.operation in (Operation.INSERT, Operation.DELETE):
+        if self.replaces or self.operation is Operation.DELETE:
             return None
         return frozenset(column.name for column in self.columns)
 

@@ -29,6 +29,7 @@ from redrive.connectors.http.exchange import (
     redirected,
     same_origin,
 )
+from redrive.connectors.http.locations import of_account
 from redrive.connectors.http.oauth2 import Tokens, basic_credentials
 from redrive.connectors.http.pace import Pace
 from redrive.connectors.http.settings import Auth, Basic, HttpSettings
@@ -63,6 +64,7 @@ class Client:
         url = URL(settings.url)
         self.base = url.with_user(None).with_fragment(None)
         self.host = str(self.base.host_port_subcomponent)
+        self.location = of_account(settings, site)
         self.concurrency = settings.concurrency
         self.wording = Wording(site)
         self._timeout = settings.timeout.total_seconds()

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from redrive.connectors.http import locations
 from redrive.connectors.http.client import Client
 from redrive.connectors.http.dispatch import Dispatch
 from redrive.connectors.http.endpoints import FOUND_ID, Find, TargetSettings
@@ -18,6 +19,7 @@ from redrive.connectors.http.verdicts import Streak
 from redrive.connectors.json_text import JsonError, scalar_text, value_at
 from redrive.definitions.section import Section
 from redrive.model.errors import IntegrationError
+from redrive.model.location import Location
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Shape, Target, Write
 from redrive.model.waiting import wait_for_all
@@ -39,10 +41,14 @@ class HttpTarget(Target):
         self._written: dict[str, Outcomes] = {}
         main = settings.create or settings.update or settings.delete or settings.find or settings
         self.name = f"{client.host} {main.path.label}"
+        self._location = locations.of_path(client.location, main.path)
         self.smallest_batch = 4 * client.concurrency
 
     def identity(self) -> str:
         return f"{self._client.base.scheme}://{self._client.host}"
+
+    def location(self) -> Location:
+        return self._location
 
     def describe(self) -> Shape:
         note = f"Nothing was written to {self.name}, so what the API would refuse or answer is not known."

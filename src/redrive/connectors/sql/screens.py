@@ -90,7 +90,9 @@ def may_repeat(writer: Writer, rows: pa.Table, names: Sequence[str]) -> bool:
     """False if one of the columns plainly holds no value twice, which spares the database a sort."""
     for name in names:
         column, values = writer.table.columns[name], rows[writer.table.slots[name]]
-        exact = column.type.kind in _EXACT and not (column.ignores_case or column.ignores_padding)
+        exact = column.type.kind in _EXACT and not (
+            column.collation or column.ignores_case or column.ignores_padding
+        )
         if exact and _are_distinct(values.drop_null()):
             return False
     return True

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from redrive.connectors.sql.table import TableName
 from redrive.model.errors import IntegrationError
+from redrive.model.location import Location
 
 T = TypeVar("T")
 
@@ -64,6 +65,7 @@ class Session(ABC):
         self.portions: dict[TableName, int] = {}
         """For each table on which a statement has run out of time, how many rows to write at once."""
         self._connected = False
+        self._is_open = False
 
     @abstractmethod
     def _connect(self) -> None: ...
@@ -106,6 +108,10 @@ class Session(ABC):
         """False once an error has ended the whole transaction, where it might have ended one statement."""
         return True
 
+    def location(self, name: TableName) -> Location:
+        """Says where a table is, given its name as the catalogue spells it."""
+        return Location(frozenset([self.address]), (name.schema or "", name.name))
+
     def exists(self) -> bool:
         """False for a database that has yet to be made."""
         return True
@@ -138,7 +144,11 @@ class Session(ABC):
                 if opening:
                     self._begin(writing=False)
                 with self.savepoint() if self.never_commits else self._committing(writing):
-                    yield
+                    self._is_open = True
+                    try:
+                        yield
+                    finally:
+                        self._is_open = False
             except BaseException as error:
                 # An interrupted driver may be in the middle of a message. A new session is always sound.
                 if not (self.never_commits and isinstance(error, Refusal)):
@@ -174,6 +184,11 @@ class Session(ABC):
                 self.defer(f"release savepoint {name}")
             raise
         self.defer(f"release savepoint {name}")
+
+    def read(self, work: Callable[[], T]) -> T:
+        """Does work that only reads: in this thread's open transaction, or else in one of its own."""
+        with self.lock:
+            return work() if self._is_open else self.attempt(work)
 
     def attempt(self, work: Callable[[], T], writing: bool = False) -> T:
         """Does repeatable work in a transaction, and once more after a temporary error."""

@@ -16,6 +16,7 @@ from redrive.connectors.sql.texts import as_text
 from redrive.connectors.sql.writer import Job, Restart, Writer
 from redrive.model.errors import InDoubtError, IntegrationError
 from redrive.model.footprint import Footprint
+from redrive.model.location import Location
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Shape, Target, Write
 from redrive.model.types import Column
@@ -55,6 +56,10 @@ class SqlTarget(Target, Generic[S]):
     def identity(self) -> str:
         schema = self._table_name.schema
         return f"{self._session.address}#{schema}" if schema else self._session.address
+
+    def location(self) -> Location:
+        exists = self._known_writer or self.describe()
+        return self._session.location(self._writer().table.name if exists else self._table_name)
 
     def describe(self) -> Shape | None:
         return self._session.attempt(self._describe) if self._session.exists() else None

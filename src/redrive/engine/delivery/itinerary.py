@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from pyroaring import BitMap
 
-from redrive.engine.delivery import superseding
 from redrive.engine.delivery.batching import flights
 from redrive.engine.delivery.loop import Delivery
 from redrive.engine.delivery.max_failures import Allowance
@@ -44,8 +43,7 @@ class Itinerary:
         for origin, parts in chosen.items():
             self._deliver_run(snapshots[origin], parts)
         self._flush()
-        for route in self.routes:
-            superseding.sweep(self.turn, route)
+        self._delivery.supersede_older()
 
     def _deliver_run(self, snapshots: Mapping[str, Snapshot], parts: Sequence[Part]) -> None:
         delivered: set[str] = set()

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from pyroaring import BitMap
 
+from redrive.engine.delivery import sweeping
 from redrive.engine.delivery.batching import Work, flights
 from redrive.engine.delivery.flight import Flight, Setback, as_changes
 from redrive.engine.delivery.max_failures import Allowance
@@ -31,6 +32,10 @@ class Delivery:
         self._allowance = allowance
         self._sender = Sender(turn, acting, allowance, in_doubt)
         self._done = 0
+
+    def supersede_older(self) -> None:
+        """Marks the unresolved records that this delivery has superseded."""
+        sweeping.sweep(self._turn, self._sender.keyed_writes)
 
     def deliver(self, plan: Plan, work: Work) -> None:
         """Gives each record an outcome, or raises IntegrationError and leaves the rest pending."""

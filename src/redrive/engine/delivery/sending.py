@@ -13,6 +13,7 @@ from redrive.engine.turn import Turn
 from redrive.ledger import groups, intents, key_files, runs, traces
 from redrive.ledger.changes import Acting
 from redrive.ledger.intents import Intent, Tracing
+from redrive.ledger.key_series import Series
 from redrive.ledger.leases import Lease
 from redrive.ledger.traces import Trace
 from redrive.model import write_ids
@@ -31,11 +32,14 @@ class Sender:
     allowance: Allowance
     in_doubt: bool
     """The user accepts that a write may be repeated."""
+    keyed_writes: dict[Series, list[str]] = field(default_factory=dict)
+    """The ids of the writes that may have superseded unresolved records. A flow's replay finds that out."""
     _unpublished: list[tuple[Intent, Writer, Outcomes]] = field(default_factory=list)
 
     def send(self, plan: Plan, writer: Writer, flight: Flight) -> IntegrationError | None:
         """Leaves in the flight the records that passed. Returns what must stop the run, if anything."""
-        flight.absorb(writer.name, superseding.judge(self.turn.lease, writer, flight.batch, plan.object))
+        verdicts = superseding.judge(self.turn, writer, flight.batch, plan.object, in_doubt=self.in_doubt)
+        flight.absorb(writer.name, Outcomes(verdicts))
         self.ration(flight)
         if not (parts := flight.parts):
             return None
@@ -81,11 +85,14 @@ class Sender:
         """`started` are the traces that the outcomes will end."""
         lease = self.turn.lease
         recovery.await_open_writes(self.turn, intent, writer.target)
+        series = superseding.series_of(writer, intent.object)
+        if series and not intent.tracing:
+            self.keyed_writes.setdefault(series, []).append(intent.id)
         with lease.transaction():
             intents.begin(lease, intent)
             traces.save(lease, started)
             if writer.digests:
-                key_files.add(lease, intent, batch.outputs[writer.digests], writer.key, writer.sets)
+                key_files.add(lease, intent, batch.outputs[writer.digests], series, writer.sets)
         try:
             outcomes = writer.target.write(request)
         except InDoubtError:

@@ -1,121 +1,193 @@
-"""An old record never overwrites a newer one. Age goes by capture, never by when a record was written."""
+"""Keeps an old record from overwriting a newer one, whichever step or task of its integration wrote that.
+
+Age goes by capture, never by when a record was written.
+"""
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
-import pyarrow.compute as pc
-
-from redrive.engine.delivery.batching import Work, flights
-from redrive.engine.delivery.flight import as_changes, setbacks
-from redrive.engine.plans.plan import Plan
-from redrive.engine.plans.route import Route
+from redrive.engine.delivery import key_matching
+from redrive.engine.delivery.key_matching import Probe
 from redrive.engine.turn import Turn
-from redrive.ledger import ages, changes, groups, key_files, runs
+from redrive.ledger import ages, key_series, written_keys
 from redrive.ledger.ages import Age
-from redrive.ledger.leases import Lease
-from redrive.ledger.snapshots import Snapshot
+from redrive.ledger.key_series import Series
 from redrive.model.batch import Batch
-from redrive.model.errors import RedriveError
-from redrive.model.outcomes import SUPERSEDED, Outcome, Outcomes
-from redrive.model.selection import RunFilter
-from redrive.model.statuses import UNRESOLVED, ErrorKind, SnapshotState
+from redrive.model.outcomes import SUPERSEDED, Outcome
+from redrive.model.statuses import ErrorKind
 from redrive.model.target import Operation
-from redrive.steps.digests import SEPARATOR
+from redrive.steps.digests import SEPARATOR, comparison_of
+from redrive.steps.versions import is_at_least
 from redrive.steps.writer import Writer
 
-_Written = tuple[Age, frozenset[str] | None]
-"""A record's age, and the columns that it set: None for the whole row."""
+_SETTLE = "Set what is still right in a new run, then dismiss this record."
 
 
-def judge(lease: Lease, writer: Writer, batch: Batch, object: str, *, just_written: bool = False) -> Outcomes:
-    """Holds back the records whose key a newer record has written."""
-    if not (writer.key and writer.digests and len(batch)):
-        return Outcomes()
-    digests = batch.outputs[writer.digests]
-    keys = digests["key"].combine_chunks()
-    written: defaultdict[bytes, list[_Written]] = defaultdict(list)
-    own = ages.of_runs(lease.ledger, object, pc.unique(batch.runs).to_pylist())
-    oldest = own[batch.runs[0].as_py()]._replace(number=batch.numbers[0].as_py())
-    for file in key_files.newer_than(
-        lease, object, oldest, writer.name, writer.key, just_written=just_written
-    ):
-        hits = file.written.filter(pc.is_in(file.written["key"], keys, skip_nulls=True)).to_pylist()
-        theirs = ages.of_runs(lease.ledger, object, {row["run"] for row in hits}) if hits else {}
-        for row in hits:
-            age = theirs[row["run"]]._replace(number=row["number"])
-            written[row["key"]].append((age, _set(file.columns, row.get("unset"))))
-    exceptions = {} if just_written else _under_another_key(lease, writer, batch, object, own)
-    if not written:
-        return Outcomes(exceptions)
-    rows = zip(batch.runs.to_pylist(), batch.numbers.to_pylist(), digests.to_pylist(), strict=True)
-    for position, (run, number, row) in enumerate(rows):
-        age = own[run]._replace(number=number)
-        if newer := [each for each in written.get(row["key"], ()) if each[0] > age]:
-            exceptions[position] = _verdict(_set(writer.sets, row.get("unset")), newer)
-    return Outcomes(exceptions)
+@dataclass(frozen=True)
+class Items:
+    """The items of `for_each`. Within one record and step, a later item is the newer."""
+
+    places: Sequence[int] = ()
+    """For each row, the place of its item in the list."""
+    written: Mapping[tuple[int, int], Mapping[int, int]] = field(default_factory=dict)
+    """By run and number, and then by item, the places of the items that earlier attempts have written."""
 
 
-def sweep(turn: Turn, route: Route) -> None:
-    """Marks the unresolved records that this turn's writes have overtaken, so that nobody repairs them."""
-    ledger = turn.lease.ledger
-    if not key_files.any_just_written(turn.lease, route.object):
-        return
-    unresolved = RunFilter(integration=turn.lease.integration, states=frozenset({SnapshotState.UNRESOLVED}))
-    for run in runs.find(ledger, unresolved):
-        waiting = groups.live(ledger, run.id, UNRESOLVED, route.object)
-        parts = groups.merge((group, group.live) for group in waiting if group.kind is not ErrorKind.IN_DOUBT)
-        if not parts:
-            continue
-        snapshot = Snapshot.of_run(ledger, run.id)[route.object]
-        for label in {snapshot.labels[part.piece] for part in parts}:
-            # A mapping that no longer fits this snapshot is for its replay to report, which checks again.
-            with suppress(RedriveError):
-                if plan := route.key_plan(snapshot, label):
-                    _mark(
-                        turn,
-                        plan,
-                        [(snapshot, part) for part in parts if snapshot.labels[part.piece] == label],
-                    )
+class _Newer(NamedTuple):
+    """A write that a row may be older than."""
+
+    age: Age
+    place: int
+    columns: frozenset[str] | None
+    is_certain: bool
+    version: str | None
 
 
-def _mark(turn: Turn, plan: Plan, work: Work) -> None:
-    for flight in flights(plan, work):
-        verdicts = judge(
-            turn.lease, plan.writers[-1], flight.batch, plan.object, just_written=True
-        ).exceptions
-        overtaken = {position: each for position, each in verdicts.items() if each == SUPERSEDED}
-        changes.record(turn.lease, as_changes(setbacks(flight.parts, None, overtaken), turn.redact), {})
-
-
-def _under_another_key(
-    lease: Lease, writer: Writer, batch: Batch, object: str, own: dict[int, Age]
-) -> dict[int, Outcome]:
-    """What a later run wrote by another key cannot be compared, so it might be overwritten unnoticed."""
-    other = key_files.by_another_key(lease, object, min(own.values()), writer.name, writer.key)
-    if not other or writer.operation is Operation.INSERT:
-        return {}
-    age, key = other
-    outcome = Outcome(
-        "may be overtaken by a run that used another key",
-        f"Run {age.run} is newer, and wrote by the key {', '.join(key)}. "
-        "Replay with that key, or dismiss this record.",
-        kind=ErrorKind.CONFLICT,
+def series_of(writer: Writer, object: str) -> Series | None:
+    """Describes the key files that a writer leaves. Returns None if it has no key."""
+    if not (writer.key and writer.digests):
+        return None
+    deletes, comparison = writer.operation is Operation.DELETE, comparison_of(writer.key_columns)
+    return Series(
+        object, writer.name, tuple(sorted(writer.key)), deletes, writer.location, comparison, writer.version
     )
-    return {at: outcome for at, run in enumerate(batch.runs.to_pylist()) if own[run] < age}
+
+
+def judge(
+    turn: Turn,
+    writer: Writer,
+    batch: Batch,
+    object: str,
+    items: Items | None = None,
+    *,
+    in_doubt: bool = False,
+) -> dict[int, Outcome]:
+    """Returns, by position, why rows must not be written: a newer record has written their key, or may have.
+
+    With `in_doubt`, the user takes a write that may have landed for one that has not.
+    """
+    if not (writer.key and writer.digests and len(batch)):
+        return {}
+    rows = _Rows(turn, batch, object, items or Items())
+    newer, doubts = defaultdict[int, list[_Newer]](list), dict[int, Outcome]()
+    for series in key_series.with_newer_than(turn.lease, rows.floor):
+        match = key_matching.match(turn, writer, batch, object, series)
+        for probe in match.probes:
+            for position, write in rows.overtakers(
+                series, probe, (series.object, series.step) == (object, writer.name)
+            ):
+                if not _is_as_recent(writer, batch, position, series, write):
+                    continue
+                if probe.doubt:
+                    doubts[position] = _uncomparable(write.age, probe.doubt)
+                elif write.is_certain or not in_doubt:
+                    newer[position].append(write)
+        if match.unknown:
+            newest = key_series.newest(turn.lease, series)
+            doubt = _uncomparable(newest, match.doubt)
+            doubts |= {position: doubt for position in match.unknown if rows.ranks[position][0] < newest}
+    digests = batch.outputs[writer.digests]
+    unset = digests["unset"].to_pylist() if newer and "unset" in digests.column_names else None
+    verdicts = {at: _verdict(writer, unset[at] if unset else None, writes) for at, writes in newer.items()}
+    return dict(sorted((doubts | {at: verdict for at, verdict in verdicts.items() if verdict}).items()))
+
+
+class _Rows:
+    """The ages of a batch's rows, which go from old to new."""
+
+    def __init__(self, turn: Turn, batch: Batch, object: str, items: Items) -> None:
+        self._turn, self._batch, self._items = turn, batch, items
+        self._ages = ages.of_runs(turn.lease.ledger, object, batch.runs.unique().to_pylist())
+        number = batch.numbers[0].as_py() - bool(items.written)
+        self.floor = self._ages[batch.runs[0].as_py()]._replace(number=number)
+        """Only a write that is newer than this can matter."""
+
+    @cached_property
+    def ranks(self) -> list[tuple[Age, int]]:
+        """Each row's age, and the place of its item."""
+        runs, numbers = self._batch.runs.to_pylist(), self._batch.numbers.to_pylist()
+        places = self._items.places or [0] * len(runs)
+        return [
+            (self._ages[run]._replace(number=number), place)
+            for run, number, place in zip(runs, numbers, places, strict=True)
+        ]
+
+    def overtakers(self, series: Series, probe: Probe, is_own_step: bool) -> Iterator[tuple[int, _Newer]]:
+        """Yields each row's position with the newest write of its key, for each set of columns."""
+        latest: defaultdict[bytes, dict[object, _Newer]] = defaultdict(dict)
+        for each in written_keys.find(
+            self._turn.lease, series, probe.digests, self.floor, self._turn.searches
+        ):
+            items = self._items.written.get((each.age.run, each.age.number), {}) if is_own_step else {}
+            write = _Newer(
+                each.age,
+                items.get(each.item, 0),
+                _set(each.columns, each.unset),
+                each.is_certain,
+                each.version,
+            )
+            known = latest[each.digest].setdefault(write[2:4], write)
+            if write[:2] > known[:2]:
+                latest[each.digest][write[2:4]] = write
+        for position, digest in (
+            zip(probe.positions, probe.digests.to_pylist(), strict=True) if latest else ()
+        ):
+            for write in latest.get(digest, {}).values():
+                if write[:2] > self.ranks[position]:
+                    yield position, write
+
+
+def _is_as_recent(writer: Writer, batch: Batch, position: int, series: Series, write: _Newer) -> bool:
+    """Tells whether a write counts. One with a lower version does not, and the target then decides."""
+    if not (
+        writer.version and writer.digests and write.version is not None and series.version == writer.version
+    ):
+        return True
+    column = next(each for each in writer.columns if each.name == writer.version)
+    return is_at_least(write.version, str(batch.outputs[writer.digests]["version"][position].as_py()), column)
 
 
 def _set(columns: frozenset[str] | None, unset: str | None) -> frozenset[str] | None:
     return columns - set(unset.split(SEPARATOR)) if columns and unset else columns
 
 
-def _verdict(own: frozenset[str] | None, newer: list[_Written]) -> Outcome:
-    sets = [columns for _, columns in newer if columns is not None]
-    if own is None or len(sets) < len(newer) or not (left := own.difference(*sets)):
-        return SUPERSEDED
-    _, run, _, number = max(age for age, _ in newer)
+def _verdict(writer: Writer, unset: str | None, newer: Sequence[_Newer]) -> Outcome | None:
+    """Returns None if the row would change nothing that the newer writes have set."""
+    own = _set(writer.changes, unset) or frozenset[str]()
+    if certain := [each.columns for each in newer if each.is_certain]:
+        partial = [columns for columns in certain if columns is not None]
+        if len(partial) < len(certain) or not own.difference(*partial):
+            return SUPERSEDED
+    clashing = [
+        each
+        for each in newer
+        if writer.sets is None or each.columns is None or not own.isdisjoint(each.columns)
+    ]
+    if not clashing:
+        return None
+    age, _, _, is_certain, _ = max(clashing, key=lambda each: (each.is_certain, each.age))
+    rival = f"Record {age.number} of run {age.run} has the same key and is newer"
+    if not is_certain:
+        return Outcome(
+            "a newer record with its key may have been written",
+            f"{rival}, and its target has yet to say whether it was written. "
+            "Replay this record after that one, or with --in-doubt to send it regardless.",
+            kind=ErrorKind.TEMPORARY,
+        )
+    left = own.difference(*(columns or () for columns in certain))
     return Outcome(
         "a newer record with its key set only some of its columns",
-        f"Record {number} of run {run} has the same key and is newer, but did not set "
-        f"{', '.join(sorted(left))}. Set what is still right in a new run, then dismiss this record.",
+        f"{rival}, but did not set {', '.join(sorted(left))}. {_SETTLE}",
+        kind=ErrorKind.CONFLICT,
+    )
+
+
+def _uncomparable(age: Age, why: str) -> Outcome:
+    return Outcome(
+        "may be overtaken by a run that used another key",
+        f"Run {age.run} is newer, and {why}, so it may have written this record's row. {_SETTLE}",
         kind=ErrorKind.CONFLICT,
     )

@@ -38,8 +38,6 @@ _LOST_A_SECRET = Outcome(
 class Sending:
     effect: Callable[[Batch], Effect]
     """It may need the first rows, to create its table."""
-    rivals: Sequence[str]
-    """Other steps in which a newer record's key supersedes an older record here."""
     has_effects = True
 
     def run(self, sender: Sender, flight: Flight, tasks: Tasks) -> IntegrationError | None:
@@ -53,15 +51,17 @@ class Sending:
         tasks = tasks.without(
             {at: _LOST_A_SECRET for at, task in enumerate(tasks) if LOST in str(task.input)}
         )
-        tasks = _not_superseded(sender, effect, tasks, self.rivals)
+        tasks = _not_superseded(sender, effect, tasks)
         return _send_alike(sender, effect, flight, tasks) if tasks else None
 
 
-def _not_superseded(sender: Sender, effect: Effect, tasks: Tasks, rivals: Sequence[str]) -> Tasks:
+def _not_superseded(sender: Sender, effect: Effect, tasks: Tasks) -> Tasks:
     """The others go on to later steps, with what the newer write has left in the target."""
-    verdicts: dict[int, Outcome] = {}
-    for writer in (effect.writer, *(replace(effect.writer, name=f"{each}:write") for each in rivals)):
-        verdicts |= superseding.judge(sender.turn.lease, writer, tasks.batch, EVENTS).exceptions
+    written = {task.record: task.written_items for task in tasks if task.written_items}
+    items = superseding.Items([task.place for task in tasks], written)
+    verdicts = superseding.judge(
+        sender.turn, effect.writer, tasks.batch, EVENTS, items, in_doubt=sender.in_doubt
+    )
     if overtaken := [row for row, verdict in verdicts.items() if verdict == SUPERSEDED]:
         rows = tasks.batch.outputs[effect.writer.rows].take(overtaken)
         for row, output in zip(overtaken, effect.stored(rows), strict=True):

@@ -18,7 +18,6 @@ from redrive.definitions.reading import Reading
 from redrive.definitions.section import Section, Settings
 from redrive.definitions.webhook import Webhook
 from redrive.engine.connections import Connections
-from redrive.engine.flows import rivals
 from redrive.engine.flows.absence import Absence
 from redrive.engine.flows.pacing import Pacing
 from redrive.engine.flows.stage import End
@@ -161,12 +160,11 @@ class EventRoute(Route):
 
     @cached_property
     def _plan(self) -> Plan:
-        destinations = {name: step.destination() for name, step in self._steps.items()}
         stages: list[Stage | Cut] = []
         earlier: list[str] = []
         unrun: set[str] = set()
         for name, step in self._steps.items():
-            stage = step.compile(earlier, self._reading, self._pacing, rivals.of_step(name, destinations))
+            stage = step.compile(earlier, self._reading, self._pacing)
             if needed := next((each.name for each in step.mentions if each.name in unrun), None):
                 stages.append(step.unknowable(needed))
             else:

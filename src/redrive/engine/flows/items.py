@@ -142,3 +142,6 @@ def _recognise(tasks: list[Task], saved: Mapping[int, Trace]) -> None:
     unused = count(max(saved) + 1)
     for task in tasks:
         task.item = task.saved.item if task.saved else next(unused)
+    written = {task.item: task.place for task in tasks if task.was(Status.SUCCEEDED)}
+    for task in tasks:
+        task.written_items = written

@@ -17,13 +17,12 @@ from redrive.engine.flows.effects import Sending
 from redrive.engine.flows.items import ForEach
 from redrive.engine.flows.names import Mention, Names
 from redrive.engine.flows.pacing import Pacing
-from redrive.engine.flows.rivals import Destination, destination
 from redrive.engine.flows.stage import Action, FlowStage
 from redrive.engine.flows.tasks import Heading
 from redrive.engine.flows.writes import WriteStep
 from redrive.engine.plans.dependencies import Access
 from redrive.model.events import EVENT
-from redrive.model.target import Operation, Target
+from redrive.model.target import Target
 from redrive.steps.calls import Calls
 from redrive.steps.delay import Delay
 from redrive.steps.document import Document, Set
@@ -104,22 +103,13 @@ class DefinedStep:
         is_stored = self.settings.write is not None and self.target is not None and not self.target.publishes
         return (is_stored or self.type == "lookup") and not self.settings.for_each
 
-    def destination(self) -> Destination | None:
-        if self.settings.write and self.target and not self.target.publishes:
-            return destination(self.settings.write.target, self.settings.write.operation is Operation.DELETE)
-        if isinstance(self.target, SpelledTarget) and self.target.method not in ("GET", "HEAD", "OPTIONS"):
-            return destination(self._section.values["http"], self.target.method == "DELETE")
-        return None
-
-    def compile(
-        self, earlier: Sequence[str], reading: Section, pacing: Pacing, rivals: Sequence[str]
-    ) -> FlowStage:
+    def compile(self, earlier: Sequence[str], reading: Section, pacing: Pacing) -> FlowStage:
         section, outer = self._section, [EVENT, *earlier]
         inner = [*outer, ITEM] if self.settings.for_each else outer
         of_list, of_when, of_action = (Names.of(names, reading) for names in (outer, inner, inner))
         for_each = ForEach(section, of_list) if self.settings.for_each else None
         when = Filter(f"{self.name}:when", section, "when", of_when) if "when" in section.values else None
-        action = self._action(of_action, pacing, rivals)
+        action = self._action(of_action, pacing)
         self.mentions = of_action.mentions | of_when.mentions | of_list.mentions
         reads = [*of_action.mentions, *of_when.mentions]
         return FlowStage(self.heading, action, when, for_each, reads, pacing.depends_on_itself(self.name))
@@ -128,7 +118,7 @@ class DefinedStep:
         note = f'The step "{self.name}" was not tried: it needs the output of "{needed}", which was not run.'
         return FlowStage(self.heading, Unknowable(note))
 
-    def _action(self, names: Names, pacing: Pacing, rivals: Sequence[str]) -> Action:
+    def _action(self, names: Names, pacing: Pacing) -> Action:
         if self.type in WITHOUT_EFFECTS:
             step = self._calculation(names, pacing)
             return Calculation(
@@ -138,9 +128,9 @@ class DefinedStep:
             return Waiting(Delay(self._section, names))
         if isinstance(self._part, WriteStep):
             self._part.bind(names)
-            return Sending(self._part.effect, rivals)
+            return Sending(self._part.effect)
         effect = self._effect(names)
-        return Sending(lambda batch: effect, rivals)
+        return Sending(lambda batch: effect)
 
     def _calculation(self, names: Names, pacing: Pacing) -> Step:
         if isinstance(self._part, Find):

@@ -45,6 +45,8 @@ class Task:
     outcome: Outcome | None = None
     is_traced: bool = False
     """The ledger knows how it ended."""
+    written_items: Mapping[int, int] | None = None
+    """By item, the places of its record's items that earlier attempts have written."""
     is_chunked: bool = False
     """Other items of its record go in other chunks, so its record's outcome is not known when it ends."""
 

@@ -3,7 +3,6 @@
 They may only where their footprints prove it, or where the records are about different rows of one table.
 """
 
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -115,19 +114,9 @@ def _foreign_keys(child: Access, parent: Access) -> Iterator[Key]:
 def key_values(values: pa.Array, column: Column) -> list[Value]:
     """Return a text for each value. Values with different texts are certain to differ in the column."""
     missing = UNKNOWN if column.has_default else None
-    return [
-        missing if text is None else _folded(text, column) for text in comparable(values, column).to_pylist()
-    ]
-
-
-def _folded(text: str, column: Column) -> Value:
-    if column.type.kind in _COMPARED_BY_THE_DATABASE:
-        return UNKNOWN
-    if column.type.kind is not Kind.TEXT:
-        return text
-    if column.ignores_case and not (column.only_ascii_case or text.isascii()):
-        return UNKNOWN  # Only the collation knows which of these letters are alike.
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold())))
+    is_known = column.collation is not None or column.type.kind not in _COMPARED_BY_THE_DATABASE
+    texts = comparable(values, column).to_pylist()
+    return [missing if text is None else text if is_known else UNKNOWN for text in texts]
 
 
 def joined(columns: Sequence[Sequence[Value]]) -> list[Value]:

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from redrive.connectors.sql.faults import MISSING
+from redrive.model.location import Location
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Shape, Target, Write
 from redrive.model.types import Column, Kind, ValueType
@@ -23,6 +24,9 @@ class Flagging(Target):
 
     def identity(self) -> str:
         return self._table.identity()
+
+    def location(self) -> Location:
+        return self._table.location()
 
     def describe(self) -> Shape | None:
         return self._table.describe()

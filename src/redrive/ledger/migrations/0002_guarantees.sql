@@ -44,8 +44,68 @@ update key_files set newest_position = objects.position
 from objects where origin = newest_run and objects.object = key_files.object;
 drop index key_files_by_object;
 drop index key_files_to_prune;
-create index key_files_by_object on key_files (integration, object, newest_capture, newest_run);
-create index key_files_to_prune on key_files (integration, lasting, newest_capture, newest_run);
+
+
+-- Superseding ------------------------------------------------------------------------------------------------
+
+-- The key files that one step wrote to one target, with keys digested in one way.
+create table key_series (
+    id text primary key,
+    integration text not null,
+    object text not null,
+    step text not null,
+    key_names text not null,
+    deletes integer not null default 0,
+    location text,  -- Null, like `comparison`, for files of format 1.
+    comparison text,
+    version text  -- The column whose values its files hold beside the digests.
+);
+create index key_series_by_integration on key_series (integration);
+
+alter table key_files add series text;  -- Null where the write had no key, or wrote nothing.
+alter table key_files add records bigint;
+alter table key_files add indexed integer not null default 0;  -- 1 once its keys are in `written_keys`.
+update key_files set series = integration || ' ' || object || ' ' || step || ' ' || key_names;
+insert into key_series (id, integration, object, step, key_names)
+select distinct series, integration, object, step, key_names from key_files where series is not null;
+alter table key_files drop column step;
+alter table key_files drop column key_names;
+alter table key_files drop column lease;
+create index key_files_with_rows on key_files (integration, object, newest_capture) where has_rows = 1;
+create index key_files_to_prune on key_files (integration, newest_capture, newest_run);
+create index key_files_by_series
+    on key_files (series, newest_capture, newest_run, newest_position, newest_number);
+create index key_files_unindexed
+    on key_files (series, newest_capture, newest_run, newest_position, newest_number) where indexed = 0;
+
+-- For the key files that replays search often: the newest record that has set these columns of a key.
+create table written_keys (
+    integration text not null,
+    series text not null,
+    digest {bytes} not null,
+    coverage {bytes} not null,  -- A digest of `column_names`.
+    column_names text not null,  -- Those that its write set, and those among them that it left alone.
+    item integer not null,
+    capture bigint not null,
+    run bigint not null,
+    position integer not null,
+    number bigint not null,
+    version text,
+    primary key (series, digest, coverage, item)
+);
+create index written_keys_by_age on written_keys (series, capture, run, position, number);
+
+-- The key digests of an object's unresolved records, which can be worked out again at any time.
+create table waiting_keys (
+    integration text not null,
+    object text not null,
+    chunk integer not null,
+    basis text not null,
+    last_group bigint not null,
+    path text not null,
+    content {bytes} not null,
+    primary key (integration, object, chunk)
+);
 
 -- Locks that the queue of jobs holds while it makes its own tables, where a pooler keeps it from locking a session.
 create table advisory_locks (

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from redrive.connectors.sql import collations
-from redrive.connectors.sql.mysql import types
+from redrive.connectors.sql.mysql import collations, types
 from redrive.connectors.sql.mysql.session import MysqlSession
 from redrive.connectors.sql.session import Rejected
 from redrive.connectors.sql.table import Check, ForeignKey, Storage, Table, TableName, Unique, quoted
@@ -14,11 +13,9 @@ from redrive.model.types import Column, Kind
 from redrive.values.conversion import NUMBERS
 
 AUTO_INCREMENT = "auto_increment"
-ADDED_KEY = "_redrive_row"
+ADDED_KEY = "_redrive_added_key"
 """The column that a dry run adds to its copy of a table, where the server insists on a primary key."""
 _NO_SUCH_TABLE = 1146
-_SAME_LETTERS: dict[str, dict[int, str]] = {}
-"""By collation, which never changes under its name."""
 
 
 def read_table(session: MysqlSession, name: TableName) -> Table | None:
@@ -45,16 +42,15 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
         counter = drawn[1] if drawn else AUTO_INCREMENT if AUTO_INCREMENT in extra else None
         computed = bool(re.search("(VIRTUAL|STORED|PERSISTENT) GENERATED", extra))
         filled = re.search(rf"\bnew\s*\.\s*[`\"]?{re.escape(column)}[`\"]?\s*:?=", filling, re.IGNORECASE)
-        ignores_case = bool(collation) and collation.endswith("_ci")
         columns[column] = Column(
             column,
             found,
             nullable=nullable == "YES" or bool(filled),
             has_default=default is not None or bool(counter or computed or filled),
             computed=computed,
-            ignores_case=ignores_case,
+            ignores_case=bool(collation) and collation.endswith("_ci"),
             ignores_padding=bool(collation) and not re.search("nopad|0900", collation),
-            same_letters=_same_letters(session, collation) if ignores_case else {},
+            collation=collations.named(session, collation) if found.kind is not Kind.JSON else None,
         )
         moves = not drawn or session.may(f"do setval({counter}, 1)")
         is_key = any(column in unique.columns for unique in uniques)
@@ -113,19 +109,6 @@ def _about(session: MysqlSession, name: TableName, query: str) -> list[tuple[str
     return session.rows(
         query.format(schema=session.literal(name.schema or ""), table=session.literal(name.name))
     )
-
-
-def _same_letters(session: MysqlSession, collation: str) -> dict[int, str]:
-    if collation not in _SAME_LETTERS:
-        letters = " union all ".join(f"select {n} n, '{each}' l" for n, each in enumerate(collations.LETTERS))
-        stored = f"convert(l using {collation.partition('_')[0]})"
-        # A letter that the character set lacks turns into a question mark.
-        ranks = session.rows(
-            f"select n, dense_rank() over (order by {stored} collate {collation}) from ({letters}) letters"
-            f" where hex(convert({stored} using utf8mb4)) = hex(l)"
-        )
-        _SAME_LETTERS[collation] = collations.same_letters((int(n), int(rank)) for n, rank in ranks)
-    return _SAME_LETTERS[collation]
 
 
 def _dry_run_notes(session: MysqlSession, name: TableName, reacts: bool) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from redrive.connectors.sql.connection import ServerSettings
@@ -14,6 +15,7 @@ from redrive.connectors.sql.table import TableName
 from redrive.connectors.sql.unreachable import cannot_connect
 from redrive.connectors.sql.url import ServerUrl
 from redrive.model.errors import IntegrationError
+from redrive.model.location import Location
 
 if TYPE_CHECKING:
     from pymysql.connections import Connection
@@ -149,6 +151,19 @@ class MysqlSession(Session):
 
     def literal(self, text: str) -> str:
         return super().literal(text.replace("\\", "\\\\"))
+
+    def location(self, name: TableName) -> Location:
+        server, folds = self._instance
+        path = tuple(part.lower() if folds else part for part in super().location(name).path)
+        return Location(frozenset([self.address, server]), path)
+
+    @cached_property
+    def _instance(self) -> tuple[str, bool]:
+        """Names the running server as every route to it does, and tells if it ignores the case of tables."""
+        # The end of a UUID stands for the machine, with a number that is drawn at the server's start.
+        query = "select concat(@@hostname, ':', @@port, ' ', right(uuid(), 17)), @@lower_case_table_names"
+        ((server, folds),) = self.read(lambda: self.rows(query))
+        return server, bool(int(folds))
 
     def run(self, statement: str | bytes) -> int:
         with self._translating():

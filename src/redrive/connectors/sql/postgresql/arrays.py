@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.connectors.sql.texts import joined
+from redrive.model.types import Kind, ValueType
 
 _PUNCTUATION = re.compile(r'"(?:[^"\\]|\\.)*"|[][{},]')
 
@@ -36,6 +37,17 @@ def _item(text: str, of_json: bool) -> Any:
     if of_json:
         return text
     return _items(text, of_json) if text[0] == "[" else json.loads(text) if text[0] == '"' else text
+
+
+def all_from_json(values: pa.Array, type: ValueType, base: str) -> pa.Array:
+    """Turns JSON arrays into PostgreSQL's texts for arrays of that type."""
+    of_json, delimiter = (
+        type.item is not None and type.item.kind is Kind.JSON,
+        ";" if base == "box[]" else ",",
+    )
+    return pa.array(
+        [text and from_json(text, of_json, delimiter) for text in values.to_pylist()], pa.string()
+    )
 
 
 def column_literal(texts: pa.Array) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from redrive.connectors.sql import collations
+from redrive.connectors.sql.postgresql import collations
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
 from redrive.connectors.sql.postgresql.types import is_rounded, value_type
 from redrive.connectors.sql.session import Session
@@ -182,7 +182,7 @@ def _columns(
             computed=computed,
             ignores_case=loose or base.endswith("citext"),
             ignores_padding=base == "bpchar",
-            same_letters=_same_letters(session, collation) if loose else {},
+            collation=collations.of_column(session, found, base, collation if loose else None),
         )
         storage[name] = Storage(
             base,
@@ -194,14 +194,6 @@ def _columns(
             rounds=is_rounded(found),
         )
     return columns, storage
-
-
-def _same_letters(session: Session, collation: str) -> dict[int, str]:
-    if session.rows("show server_encoding") != [("UTF8",)]:
-        return {}  # Any other would refuse some of the letters.
-    letters = ", ".join(f"({n}, '{each}')" for n, each in enumerate(collations.LETTERS))
-    ranks = f"select n, dense_rank() over (order by l collate {collation}) from (values {letters}) t(n, l)"
-    return collations.same_letters(session.rows(ranks))
 
 
 def read_type(session: Session, oid: int, modifier: int) -> tuple[ValueType, str]:

@@ -6,14 +6,17 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from redrive import libpq
 from redrive.connectors.sql.connection import ServerSettings
 from redrive.connectors.sql.session import Disconnected, Overtime, Refusal, Rejected, Session
+from redrive.connectors.sql.table import TableName
 from redrive.connectors.sql.unreachable import cannot_connect
 from redrive.connectors.sql.url import ServerUrl
 from redrive.model.errors import IntegrationError
+from redrive.model.location import Location
 
 if TYPE_CHECKING:
     import psycopg
@@ -130,6 +133,15 @@ class PostgresqlSession(Session):
     def flush(self) -> None:
         if self._deferred:
             self._send()
+
+    def location(self, name: TableName) -> Location:
+        return replace(super().location(name), systems=frozenset([self.address, self._instance]))
+
+    @cached_property
+    def _instance(self) -> str:
+        """Names the running database as every route to it does, and as no copy of it does."""
+        started = "extract(epoch from pg_postmaster_start_time())"
+        return str(self.read(lambda: self.rows(f"select current_database() || ' since ' || {started}"))[0][0])
 
     def run(self, statement: str) -> int:
         return self._send(statement).set_result(-1).rowcount

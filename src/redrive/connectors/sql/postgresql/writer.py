@@ -42,10 +42,7 @@ class PostgresqlWriter(Writer):
         if base == "real":
             return as_singles(values), {}
         if wanted.kind is Kind.ARRAY:
-            of_json = wanted.item is not None and wanted.item.kind is Kind.JSON
-            delimiter = ";" if base == "box[]" else ","
-            texts = [text and arrays.from_json(text, of_json, delimiter) for text in values.to_pylist()]
-            values = pa.array(texts, pa.string())
+            values = arrays.all_from_json(values, wanted, base)
         return values, limits.unfit(self.table.columns[name], base, values)
 
     def value(self, name: str) -> str:

@@ -1,0 +1,57 @@
+"""Has MySQL give the same text for the values of a column that it takes for equal: their sort weights."""
+
+import json
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redrive.connectors.sql import collations
+from redrive.connectors.sql.mysql import literals
+from redrive.connectors.sql.mysql.session import MysqlSession
+from redrive.model.types import Collation
+
+_TEXT_BYTES = 2**17
+"""In one statement. Their weights take several times as much, and must fit into one packet."""
+
+
+def named(session: MysqlSession, name: str | None) -> Collation | None:
+    """Returns None for a collation that compares characters by their codes."""
+    if not name or name.endswith("_bin"):
+        return None
+    return collations.asking(session, name, partial(_query, session, name))
+
+
+def _query(session: MysqlSession, name: str, texts: pa.Array) -> pa.Array:
+    session.run(f"set session group_concat_max_len = {2**30}")
+    key, columns = _key(session, name), "n for ordinality, v longtext character set utf8mb4 path '$'"
+    answers: list[str] = []
+    for some in literals.runs(texts, _TEXT_BYTES):
+        given = session.literal(json.dumps(some.to_pylist(), ensure_ascii=False))
+        # One long text crosses into Python far faster than its rows would.
+        answers += session.rows(
+            f"select group_concat({key} order by n) from json_table({given}, '$[*]' columns ({columns})) j"
+        )[0]
+    return pc.split_pattern(pa.array(answers, pa.string()), ",").flatten()
+
+
+def _key(session: MysqlSession, name: str) -> str:
+    """Returns SQL for the weights of the text `v`, without those that a comparison takes for padding."""
+    charset = name.partition("_")[0]
+    stored, space = (f"convert({text} using {charset}) collate {name}" for text in ("v", "' '"))
+    first = " level 1" if session.mariadb else ""
+    (facts,) = session.rows(f"select {space} = '', weight_string({space}) <> weight_string({space}{first})")
+    pads, has_levels = map(int, facts)
+    # Only MariaDB pads the levels of accents and of case, which it does even where spaces count.
+    levels = {" level 1": pads, " level 2": True, " level 3": True} if has_levels else {"": pads}
+    parts = (
+        f"hex(trim(trailing weight_string({space}{level}) from weight_string({stored}{level})))"
+        if is_padded
+        else f"hex(weight_string({stored}{level}))"
+        for level, is_padded in levels.items()
+    )
+    key = f"concat_ws(' ', {', '.join(parts)})"
+    if charset == "utf8mb4":
+        return key
+    # A character that the column lacks would turn into a question mark.
+    return f"if(hex(convert({stored} using utf8mb4)) = hex(v), {key}, concat('unfit ', hex(v)))"
