@@ -132,19 +132,3 @@ def test_a_key_must_be_among_the_columns(local):
     local.define({"table": "log", "key": "lime"})
     assert 'Did you mean "line"' in local.project.run("r").error
     assert not local.project.check("r")[0].ok
-
-
-def test_rows_that_share_a_key_are_pointed_out(copying):
-    copying.source.run("create table t (id int, price int)", "insert into t values (1, 5), (1, 5), (2, 6)")
-    copying.define({"table": "t", "key": "id"})
-    assert copying.run() == {"succeeded": 3}
-    assert [note.partition(",")[0] for note in copying.last.notes] == ["t: 1 of its rows repeat another's id"]
-
-
-def test_keys_that_only_the_target_takes_for_one_are_pointed_out(between):
-    copying = between("sqlite", "sqlite")
-    copying.source.run("create table t (id text primary key)", "insert into t values ('a'), ('A')")
-    copying.target.run("create table t (id text collate nocase primary key)")
-    copying.define("t")
-    copying.run()
-    assert "1 of its rows repeat another's id" in copying.last.notes[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -173,3 +173,14 @@ class Tabular(Source, Keyed, Protocol):
 
     def frozen(self) -> AbstractContextManager[None]:
         """All reads in the block see the same records."""
+
+
+@runtime_checkable
+class Searchable(Protocol):
+    """A database, which can look for rows by their values."""
+
+    def read_among(self, names: Sequence[str], name: str, texts: Collection[str]) -> Iterator[Piece]:
+        """Read these fields of the rows whose field `name` is one of the texts, and perhaps of others."""
+
+    def ignores_case(self, name: str) -> bool:
+        """Tell whether the field is known to take `a` and `A` for the same."""

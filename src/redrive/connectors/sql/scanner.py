@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, date, datetime, timedelta
 
@@ -78,6 +78,17 @@ class Scanner(Session):
             return "true"
         least = self.moment(start) if type.kind is not Kind.TEXT else f"'{day_before(start)}'"
         return f"{column} >= {least} or {column} < '1000-01-01' or {column} is null"
+
+    def among(self, name: str, type: ValueType, texts: Collection[str]) -> str:
+        """Give a condition that keeps at least the rows in which the column has one of these texts."""
+        is_plain = all(re.fullmatch(r"[ -~]*", text) for text in texts)  # Any character set has these.
+        if type.kind is Kind.INTEGER and all(re.fullmatch("-?[0-9]+", text) for text in texts):
+            literals = list(texts)
+        elif type.kind in (Kind.TEXT, Kind.UUID) and type.native and is_plain:
+            literals = [self.literal(text) for text in texts]
+        else:
+            return "true"
+        return f"{quoted(name)} in ({', '.join(literals) or 'null'})"
 
 
 class Scanners:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -42,6 +42,7 @@ class _View:
     relation: str
     fields: tuple[Field, ...]
     key: tuple[str, ...]
+    caseless: frozenset[str]
 
 
 class SqlSource:
@@ -120,22 +121,34 @@ class SqlSource:
 
     def read(self, capture: Capture, names: Sequence[str] | None = None) -> Iterator[Piece]:
         with self.frozen(), self._blaming():
-            view = self._seen()
-            fields = tuple(field for field in view.fields if names is None or field.name in names)
-            rest = f"from {view.relation}"
+            condition = "true"
             if capture.horizon and self._horizon:
                 capture.horizon(self._horizon)
             if capture.since is not None and self.tracking.cursor is not None:
                 cursor = self._cursor(self.tracking.cursor)
-                rest += f" where {self._scanner.changed(cursor.name, cursor.type, capture.since)}"
-            empty = True
-            for rows in self._scanner.stream([(field.name, field.type) for field in fields], rest):
-                empty = False
-                yield _piece(fields, rows)
-            if table := self._scanner.rewritten():  # A function locks its tables only when it is called.
-                raise _raced(table)
-            if empty:
-                yield Piece.empty(fields)
+                condition = self._scanner.changed(cursor.name, cursor.type, capture.since)
+            yield from self._pieces(names, condition)
+
+    def read_among(self, names: Sequence[str], name: str, texts: Collection[str]) -> Iterator[Piece]:
+        with self.frozen(), self._blaming():
+            (type,) = (field.type for field in self._seen().fields if field.name == name)
+            yield from self._pieces(names, self._scanner.among(name, type, texts))
+
+    def ignores_case(self, name: str) -> bool:
+        with self.frozen():
+            return name in self._seen().caseless
+
+    def _pieces(self, names: Sequence[str] | None, condition: str) -> Iterator[Piece]:
+        view, empty = self._seen(), True
+        fields = tuple(field for field in view.fields if names is None or field.name in names)
+        rest = f"from {view.relation}" + ("" if condition == "true" else f" where {condition}")
+        for rows in self._scanner.stream([(field.name, field.type) for field in fields], rest):
+            empty = False
+            yield _piece(fields, rows)
+        if table := self._scanner.rewritten():  # A function locks its tables only when it is called.
+            raise _raced(table)
+        if empty:
+            yield Piece.empty(fields)
 
     def _seen(self) -> _View:
         assert self._view
@@ -146,16 +159,17 @@ class SqlSource:
             table = self._scanner.table(self._table) or self._missing(self._table)
             columns = [(column.name, column.type) for column in table.columns.values()]
             relation, key = table.name.sql, _key(table)
+            caseless = frozenset(name for name, column in table.columns.items() if column.ignores_case)
         else:
             columns = list(self._scanner.columns_of(self._query))
-            relation, key = self._scanner.subquery(self._query), ()
+            relation, key, caseless = self._scanner.subquery(self._query), (), frozenset()
         names = [name for name, _ in columns]
         if not names:
             raise IntegrationError("It has no columns.")
         if len(set(names)) < len(names):
             twice = max(names, key=names.count)
             raise IntegrationError(f'It has two columns called "{twice}". Rename one with AS.')
-        return _View(relation, tuple(Field(name, Form.TYPED, type) for name, type in columns), key)
+        return _View(relation, tuple(Field(name, Form.TYPED, type) for name, type in columns), key, caseless)
 
     def _missing(self, table: TableName) -> Table:
         hint = suggest(table.name, self._scanner.tables(table.schema))

@@ -12,6 +12,7 @@ from redrive.definitions.section import Section
 from redrive.engine.cursors.fingerprints import as_set, chosen
 from redrive.engine.cursors.spool import PieceSpool, Spool, columns_of, shares
 from redrive.engine.replication import keys
+from redrive.engine.replication.claims import spellings
 from redrive.engine.replication.flagging import FLAG
 from redrive.engine.replication.keyless import ROW
 from redrive.engine.replication.replica import Key, Replica
@@ -48,7 +49,8 @@ class Differences:
     examples: list[str] = field(default_factory=list)
 
 
-def compare(source: PieceSpool, replica: Replica, key: Key) -> Differences:
+def compare(source: PieceSpool, replica: Replica, key: Key, later_wins: bool) -> Differences:
+    """Find the differences. With `later_wins`, a record does not count if its key comes again."""
     found, folder = Differences(), source.folder
     with (
         ThreadPoolExecutor(1, thread_name_prefix="compare") as thread,  # A closed spool ends its work.
@@ -68,7 +70,7 @@ def compare(source: PieceSpool, replica: Replica, key: Key) -> Differences:
             _digest(stored, _mirror(mapping, columns, stored), columns, (), theirs)
             meanwhile.result()
             for one, other in shares(ours, theirs):
-                _compare_share(one, other, found)
+                _compare_share(_last_of_each(one) if later_wins else one, other, found)
         else:
             found.missing.add_range(0, source.rows)
         shown = _first_columns(mapping) if replica.by_content else columns
@@ -114,7 +116,10 @@ def _digest(pieces: PieceSpool, mapping: Mapping, key: Key, unplaced: Sequence[s
         unfit = mask_of({**outcomes.exceptions, **(piece.unreadable or {})}, count)
         for name in unplaced:
             unfit = pc.or_(unfit, whole(values[name]).is_valid())
-        into.add_digests(keys.key_digests(mapping, key, values), content=blank(content, unfit))
+        spelling = spellings(rows, mapping.only(key).columns).fill_null("")
+        into.add_digests(
+            keys.key_digests(mapping, key, values), content=blank(content, unfit), spelling=spelling
+        )
 
 
 def _comparable(values: pa.ChunkedArray, column: Column) -> pa.Array:
@@ -130,12 +135,17 @@ def _comparable(values: pa.ChunkedArray, column: Column) -> pa.Array:
     return pc.utf8_rtrim(text, " ") if is_padded(column.type) else text
 
 
-def _compare_share(source: pa.Table, stored: pa.Table, found: Differences) -> None:
-    # Of the source's records with one key, the last is what a run leaves in the table.
+def _last_of_each(source: pa.Table) -> pa.Table:
     source = source.take(pa.arange(len(source) - 1, -1, -1))
     digest = whole(source["digest"])
-    is_last = pc.equal(pc.index_in(digest, digest), pa.arange(0, len(source)))
-    source = source.filter(pc.or_(is_last, pc.equal(digest, keys.NO_KEY)))
+    exact = pc.binary_join_element_wise(
+        digest.cast(pa.binary()), whole(source["spelling"]).cast(pa.binary()), b""
+    )
+    is_last = pc.equal(pc.index_in(exact, exact), pa.arange(0, len(source)))
+    return source.filter(pc.or_(is_last, pc.equal(digest, keys.NO_KEY)))
+
+
+def _compare_share(source: pa.Table, stored: pa.Table, found: Differences) -> None:
     keyed = stored.filter(pc.not_equal(stored["digest"], keys.NO_KEY))
     places = pc.index_in(source["digest"], whole(keyed["digest"]))
     same = pc.equal(source["content"], keyed["content"].take(places)).fill_null(False)

@@ -1,6 +1,6 @@
 """Finds the rows that the source no longer has."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -14,16 +14,24 @@ from redrive.engine.replication.replica import Key, Replica
 from redrive.ledger.leases import Lease
 from redrive.model.source import DELETIONS, Piece
 from redrive.model.types import Field, Form
+from redrive.steps.digests import DIGEST
 from redrive.values.conversion import as_json
 from redrive.values.converted import whole
 
 
 def deleted(
-    lease: Lease, object: str, replica: Replica, key: Key, present: PieceSpool, note: Callable[[str], None]
+    lease: Lease,
+    object: str,
+    replica: Replica,
+    key: Key,
+    present: PieceSpool,
+    vacated: Collection[bytes],
+    note: Callable[[str], None],
 ) -> Iterator[Piece]:
     """A record for each key that is not `present`, which is all that a complete read of the source found.
 
-    A key that only a failed record has counts too, so that a replay cannot bring its row back.
+    A key that only a failed record has counts too, so that a replay cannot bring its row back. So do the
+    keys with the digests `vacated`, for which only another spelling is present.
     """
     if not present.rows:
         if not replica.contents.is_empty():
@@ -41,7 +49,7 @@ def deleted(
         known.extend(_as_source(piece, columns, fields) for piece in keys.stored(replica, columns))
         known.extend(keys.waiting(lease, object, fields))
         keys.digest_all(mapping, columns, known, ours)
-        gone = BitMap.union(BitMap(), *(_absent(*share) for share in shares(ours, theirs)))
+        gone = BitMap.union(BitMap(), *(_absent(a, b, vacated) for a, b in shares(ours, theirs)))
         yield from (replace(piece, label=DELETIONS) for piece in chosen(known, gone))
 
 
@@ -66,8 +74,9 @@ def _as_source(stored: Piece, key: Key, fields: Sequence[Field]) -> Piece:
     return Piece(tuple(fields), pa.table(texts))
 
 
-def _absent(known: pa.Table, present: pa.Table) -> BitMap:
+def _absent(known: pa.Table, present: pa.Table, vacated: Collection[bytes]) -> BitMap:
     """Each key once."""
     sought = pa.concat_arrays([whole(present["digest"]), pa.array([keys.NO_KEY])])
-    gone = known.filter(pc.invert(pc.is_in(known["digest"], sought)))
+    is_vacated = pc.is_in(known["digest"], pa.array(vacated, DIGEST))
+    gone = known.filter(pc.or_(pc.invert(pc.is_in(known["digest"], sought)), is_vacated))
     return as_set(gone["row"].take(pc.index_in(gone["digest"], whole(gone["digest"]))))

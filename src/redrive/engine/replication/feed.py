@@ -1,6 +1,6 @@
 """An object's source as a replication reads it: with a key."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
@@ -63,6 +63,11 @@ class Feed:
             yield Piece.empty([f for f in earlier if f.form is Form.JSON and alike(f.name, columns)])
         pieces = self.source.read(capture)
         yield from with_row_keys(pieces, lease.ledger.folder) if self.replica.by_content else pieces
+
+    def all(self, names: Key | None = None) -> Iterable[Piece]:
+        """Read every row of a database, as of the same moment as `records`, with at least these fields."""
+        assert isinstance(self.source, Tabular)
+        return self.source.read(Capture(), names)
 
     def snapshot(self, lease: Lease, run: int) -> Snapshot:
         """Enough of one to ask the ledger about the object."""

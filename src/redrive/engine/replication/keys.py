@@ -6,12 +6,14 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redrive.engine.cursors.spool import PieceSpool, Spool, shares
+from redrive.engine.cursors.spool import PieceSpool, Spool
 from redrive.engine.replication.flagging import FLAG
 from redrive.engine.replication.replica import Key, Replica
+from redrive.engine.replication.rivals import COLLISIONS
 from redrive.ledger import groups, runs
 from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot
+from redrive.model.refs import Part
 from redrive.model.selection import RunFilter
 from redrive.model.source import DELETIONS, Capture, Piece
 from redrive.model.statuses import OPEN, SnapshotState
@@ -39,15 +41,6 @@ def digest_all(mapping: Mapping, key: Key, pieces: PieceSpool, into: Spool) -> N
         into.add_digests(key_digests(mapping, key, values))
 
 
-def repeats(replica: Replica, key: Key, pieces: PieceSpool) -> int:
-    """How many of the records have a key that the table takes for that of an earlier one."""
-    with Spool(pieces.folder) as digests:
-        digest_all(*replica.mapping(pieces, key), pieces, digests)
-        found = (whole(share["digest"]) for (share,) in shares(digests))
-        keyed = (share.filter(pc.not_equal(share, NO_KEY)) for share in found)
-        return sum(len(share) - len(pc.unique(share)) for share in keyed)
-
-
 def stored(replica: Replica, names: Sequence[str]) -> Iterator[Piece]:
     """These columns of the replica's rows, without the rows that are flagged as deleted."""
     flags = replica.deletes == "flag" and replica.has(FLAG.name)
@@ -61,7 +54,12 @@ def stored(replica: Replica, names: Sequence[str]) -> Iterator[Piece]:
 
 
 def waiting(lease: Lease, object: str, fields: Sequence[Field]) -> Iterator[Piece]:
-    """These fields of the rows that a replay could yet write."""
+    """Give these fields of the rows that a replay could yet write."""
+    return (piece for _, piece in waiting_parts(lease, object, fields) if piece.label != COLLISIONS)
+
+
+def waiting_parts(lease: Lease, object: str, fields: Sequence[Field]) -> Iterator[tuple[Part, Piece]]:
+    """Give these fields of all unresolved records but deletions."""
     ledger, names = lease.ledger, [field.name for field in fields]
     states = frozenset({SnapshotState.UNRESOLVED, SnapshotState.SCHEDULED})
     for run in runs.find(ledger, RunFilter(integration=lease.integration, states=states)):
@@ -72,5 +70,5 @@ def waiting(lease: Lease, object: str, fields: Sequence[Field]) -> Iterator[Piec
         if not {(field.name, field.form) for field in fields} <= {(f.name, f.form) for f in snapshot.fields}:
             continue
         for part in groups.merge((group, group.live) for group in unresolved):
-            if snapshot.labels[part.piece] != DELETIONS:
-                yield Piece(tuple(fields), snapshot.read(part, names).values.select(names))
+            if (label := snapshot.labels[part.piece]) != DELETIONS:
+                yield part, Piece(tuple(fields), snapshot.read(part, names).values.select(names), label=label)

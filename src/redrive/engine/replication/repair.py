@@ -1,6 +1,6 @@
 """Reconciling one object: a survey of its differences, and a route that captures those alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 
@@ -18,7 +18,7 @@ from redrive.engine.replication.route import TableRoute
 from redrive.engine.turn import Turn
 from redrive.ledger.leases import Lease
 from redrive.model.progress import Progress
-from redrive.model.source import DELETIONS, Capture, Horizon, Piece
+from redrive.model.source import Capture, Horizon, Piece, Tabular
 from redrive.values.converted import whole
 
 
@@ -47,6 +47,9 @@ class Survey(Feed):
     def key(self) -> Key:
         return self.key_then
 
+    def all(self, names: Key | None = None) -> Iterable[Piece]:
+        return self.rows
+
     def records(self, lease: Lease, capture: Capture) -> Iterator[Piece]:
         assert capture.horizon
         for horizon in self.horizons:
@@ -67,7 +70,7 @@ def survey(turn: Turn, feed: Feed, files: ExitStack) -> Survey:
         for piece in extremes.noting(feed.source, pieces, rows):
             rows.add(piece)
             turn.context.watch(Progress("capturing", feed.object, rows.rows))
-    found = compare(rows, feed.replica, key)
+    found = compare(rows, feed.replica, key, later_wins=not isinstance(feed.source, Tabular))
     return Survey(
         feed.object, feed.source, feed.replica, feed.given_key, rows, found, key, names, horizons, bookmarks
     )
@@ -86,10 +89,8 @@ class Repair(TableRoute):
             if not isinstance(self.feed, Survey):
                 self.feed = survey(self._turn, self.feed, files)
             rows, found = self.feed.rows, self.feed.found
-            if rows.rows:
-                yield from chosen(rows, found.missing | found.different | self._overdue(intake, rows))
-            copy = super().read(replace(intake, again=True))
-            yield from (piece for piece in copy if piece.label == DELETIONS)
+            due = found.missing | found.different | (self._overdue(intake, rows) if rows.rows else BitMap())
+            yield from self._read(replace(intake, again=True), chosen(rows, due))
 
     def _overdue(self, intake: Intake, rows: PieceSpool) -> BitMap:
         """Records that are in place, but must supersede an older one that a replay would write over them."""

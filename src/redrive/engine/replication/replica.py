@@ -14,11 +14,12 @@ from redrive.engine.replication import extremes
 from redrive.engine.replication.flagging import FLAG, Flagging
 from redrive.engine.replication.keyless import ROW
 from redrive.engine.replication.retyping import VerbatimReader
+from redrive.engine.replication.rivals import RIVAL, Rivalry
 from redrive.model.batch import Batch, Snapshot
 from redrive.model.outcomes import FILTERED, Outcomes
 from redrive.model.source import Tabular
 from redrive.model.target import Operation, Shape, Target
-from redrive.model.types import Column, Field
+from redrive.model.types import Column, Field, Kind
 from redrive.steps.mapping import Mapping
 from redrive.steps.matching import alike
 from redrive.steps.proposal import propose_columns
@@ -87,7 +88,16 @@ class Replica:
         return self._writings[operation, key]
 
     def reader(self, snapshot: Snapshot, verbatim: bool = True) -> Reader:
-        return (VerbatimReader if verbatim else Reader)(snapshot, self._reading)
+        reader = (VerbatimReader if verbatim else Reader)(snapshot, self._reading)
+        reader.columns = tuple(field for field in reader.columns if field != RIVAL)
+        return reader
+
+    def loose_columns(self, key: Key) -> Key:
+        """Name the columns of a key in which the table takes different texts for one."""
+        columns = (
+            c for c in (self.shape or Shape()).columns if c.type.kind is Kind.TEXT and alike(c.name, key)
+        )
+        return tuple(c.name for c in columns if c.ignores_case or c.ignores_padding)
 
     def mapping(self, snapshot: Snapshot, key: Key, verbatim: bool = True) -> tuple[Mapping, Key]:
         """With the key in the table's own names. Unless it is `verbatim`, it takes what an import would."""
@@ -98,6 +108,15 @@ class Replica:
     def plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan:
         plan = self.writing(key, Operation.UPSERT).plan(object, self.reader(snapshot), self._rules(snapshot))
         return _ending_in(plan, _WholeRows(**vars(plan.writers[-1])))
+
+    def collision_plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan:
+        """Compile the plan for records with a rival. They have no digests, which would be their rival's."""
+        plan = self.plan(object, snapshot, key)
+        mapping, writer = plan.steps[0], plan.writers[-1]
+        assert isinstance(mapping, Mapping)
+        rivalry = Rivalry(mapping.name, mapping.only(writer.key).columns)
+        steps = (mapping, rivalry, replace(writer, digests=None))
+        return replace(plan, steps=steps, reads=(*mapping.reads, RIVAL.name))
 
     def deletion_plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan:
         if self.deletes == "ignore" or not self.shape:
@@ -114,7 +133,7 @@ class Replica:
 
     def unplaced(self, snapshot: Snapshot, key: Key) -> list[Field]:
         """The fields for which the table has no column."""
-        placed = {*self.mapping(snapshot, key)[0].reads, FLAG.name}
+        placed = {*self.mapping(snapshot, key)[0].reads, FLAG.name, RIVAL.name}
         computed = [column.name for column in (self.shape or Shape()).columns if column.computed]
         return [
             field for field in snapshot.fields if not (field.name in placed or alike(field.name, computed))

@@ -1,7 +1,7 @@
 """One object of a replication, from its source to its replica."""
 
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from redrive.engine.plans.plan import Plan
 from redrive.engine.plans.route import Intake, Route
@@ -10,6 +10,7 @@ from redrive.engine.replication.changes import Changes
 from redrive.engine.replication.feed import Feed
 from redrive.engine.replication.keyless import ROW
 from redrive.engine.replication.replica import Key
+from redrive.engine.replication.rivals import COLLISIONS
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.source import DELETIONS, Piece
 from redrive.model.target import Target
@@ -31,8 +32,11 @@ class TableRoute(Route):
         self._layouts: dict[int, Hashable] = {}
 
     def read(self, intake: Intake) -> Iterator[Piece]:
+        return self._read(intake, None)
+
+    def _read(self, intake: Intake, instead: Iterable[Piece] | None) -> Iterator[Piece]:
         changes, snapshot = Changes(intake, self.feed), self.feed.snapshot(intake.lease, intake.run)
-        yield from changes.pieces()
+        yield from changes.pieces(instead)
         self._keys[intake.run] = changes.key
         intake.on_capture.append(lambda: snapshot.remember(_KEY, json.dumps(changes.key)))
 
@@ -42,10 +46,13 @@ class TableRoute(Route):
         return known or tuple(json.loads(snapshot.recall(_KEY) or "[]"))
 
     def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
-        compile = self.replica.deletion_plan if label == DELETIONS else self.replica.plan
+        special = {DELETIONS: self.replica.deletion_plan, COLLISIONS: self.replica.collision_plan}
+        compile = special.get(label or "", self.replica.plan)
         return compile(self.object, snapshot, self._key(snapshot))
 
     def key_plan(self, snapshot: Snapshot, label: str | None) -> Plan | None:
+        if label == COLLISIONS:
+            return None
         return self.replica.key_plan(self.object, snapshot, self._key(snapshot))
 
     def prepare_targets(self, snapshot: Snapshot) -> bool:
