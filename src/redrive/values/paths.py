@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from redrive.model.types import ABSENT
 from redrive.values.converted import Converted
@@ -28,12 +29,25 @@ class Documents:
         if self.texts.nbytes <= PARSED_AT_ONCE:
             return extract(self._parsed, path, ABSENT)
         if path not in self._found:
-            self._found |= _extract_all(self.texts, {path, *self._expected} - self._found.keys())
+            self._found |= _extract_runs(self.texts, {path, *self._expected} - self._found.keys())
         return self._found[path]
 
     @cached_property
     def _parsed(self) -> list[Any]:
         return parse_all(self.texts)
+
+
+def _extract_runs(texts: pa.Array, paths: set[Path]) -> dict[Path, Converted]:
+    """Read neighbours that are equal only once. The items of `for_each` each have a copy of their event."""
+    differs = pc.not_equal(texts[1:], texts[:-1]).fill_null(True)
+    if not differs.false_count:
+        return _extract_all(texts, paths)
+    is_first = pa.concat_arrays([pa.array([True]), differs])
+    runs = pc.subtract(pc.cumulative_sum(is_first.cast(pa.int64())), 1)
+    found = _extract_all(texts.filter(is_first), paths)
+    faults = next(iter(found.values())).faults
+    spread = {at: faults[run] for at, run in enumerate(runs.to_pylist()) if run in faults} if faults else {}
+    return {path: Converted(each.array.take(runs), spread) for path, each in found.items()}
 
 
 def _extract_all(texts: pa.Array, paths: set[Path]) -> dict[Path, Converted]:
