@@ -1,20 +1,18 @@
 """A backup's file: a zip archive, whose checksums and closing directory show any damage or cut."""
 
-import os
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path, PurePosixPath
-from tempfile import NamedTemporaryFile
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import msgspec
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from redrive.ledger.shelf import sync_folder
+from redrive.engine.backups import drafts
 from redrive.model.errors import UsageError
 
 FORMAT = 1
@@ -40,16 +38,11 @@ class Manifest:
 @contextmanager
 def creating(file: Path) -> Iterator[ZipFile]:
     """The file appears whole when the block ends, or not at all. Only its owner can read it."""
-    with NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}.", delete=False) as draft:
-        try:
-            with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-                yield archive
-            draft.flush()
-            os.fsync(draft.fileno())
-            Path(draft.name).replace(file)
-        finally:
-            Path(draft.name).unlink(missing_ok=True)
-    sync_folder(file.parent)
+    with (
+        drafts.replacing(file) as draft,
+        ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
+    ):
+        yield archive
 
 
 def seal(archive: ZipFile, manifest: Manifest) -> None:
@@ -80,14 +73,21 @@ def opening(file: Path) -> Iterator[tuple[ZipFile, Manifest]]:
 
 
 @contextmanager
-def workspace(state: Path) -> Iterator[Path]:
+def workspace(state: Path, patience: float = -1) -> Iterator[Path]:
     """A private folder for a copy of the ledger. What a killed process left in it goes too."""
     folder = state / "backup"
-    with FileLock(state / "backup.lock", mode=0o600):
+    with FileLock(state / "backup.lock", timeout=patience, mode=0o600):
         try:
             yield emptied(folder)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def sweep(state: Path) -> None:
+    """Delete the copy of the ledger that a killed backup or restore has left, whose records never expire."""
+    if (state / "backup").exists():
+        with suppress(Timeout, OSError), workspace(state, patience=0):
+            pass
 
 
 def emptied(folder: Path) -> Path:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from redrive.definitions.folder import Folder
 from redrive.engine import chores
 from redrive.engine.authoring import upload_expiry
+from redrive.engine.backups import archive
 from redrive.engine.context import Context, in_force
 from redrive.engine.notices import sending
 from redrive.engine.unattended import schedules, working
@@ -33,6 +34,7 @@ def tick(context: Context) -> Tick:
 def housekeep(context: Context) -> Tick:
     done = chores.tidy(context)
     upload_expiry.sweep(context)
+    archive.sweep(context.folder.state)
     schedules.fire_due(context)
     return done
 
