@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 
@@ -29,6 +30,12 @@ def log():
 def fail(bench, times=1):
     for _ in range(times):
         bench.load(BAD, again=True)
+
+
+def fail_unheard(bench, times=1):
+    """As if each command had died before it sent its notice."""
+    with patch.object(sending, "send_due"):
+        fail(bench, times)
 
 
 def test_an_integrations_own_destinations_replace_the_projects(alerting, mail):
@@ -117,24 +124,45 @@ def test_a_destination_that_fails_for_a_week_is_given_up(alerting, mail, log):
 
 
 def test_a_week_of_downtime_loses_no_notice(alerting, mail):
-    alerting.write(".env", "")
-    fail(alerting)
+    fail_unheard(alerting)
     alerting.clock.advance(days=8)
-    alerting.write(".env", f"ALERT_URL={mail.url}")
     mail.down = True
     alerting.project.duties.send_notices()
     mail.down = False
     assert alerting.project.duties.send_notices() == 1
 
 
-@pytest.mark.parametrize("setting", ["", "ALERT_URL=slak://hunter2", "ALERT_URL=hunter2"])
+def test_nothing_runs_while_nobody_would_hear_of_its_failure(alerting, lite, mail):
+    alerting.write(".env", "")
+    with pytest.raises(DefinitionError, match="ALERT_URL is not set"):
+        alerting.load("id,n\na,1\n")
+    assert lite.run("select * from t") == []
+    assert alerting.project.run("t", dry_run=True).counts.succeeded == 1
+    assert "ALERT_URL is not set" in alerting.project.integration("t").notify_error
+    assert not alerting.project.check("t")[0].ok
+
+    alerting.write(".env", f"ALERT_URL={mail.url}")
+    alerting.clock.advance(minutes=1)
+    assert alerting.project.tick().notices == 1
+
+
+def test_an_event_that_comes_while_notify_lacks_its_secret_is_kept_for_a_replay(alerting, mail):
+    alerting.write(".env", "")
+    alerting.define(
+        "f", kind="flow", trigger={"webhook": {"token": "sesame"}}, steps=[{"name": "all", "filter": "true"}]
+    )
+    run = alerting.project.run("f", event={"n": 1}, background=True)
+    assert [each.status for each in alerting.project.tick().runs] == ["failed"]
+    alerting.write(".env", f"ALERT_URL={mail.url}")
+    assert alerting.project.replay(run.id).counts.succeeded == 1
+
+
+@pytest.mark.parametrize("setting", ["ALERT_URL=slak://hunter2", "ALERT_URL=hunter2"])
 def test_notices_wait_for_a_wrong_destination_to_be_put_right(alerting, mail, log, setting):
     alerting.write(".env", setting)
     fail(alerting)
     assert "of t" in log() and "hunter2" not in log()
-    assert ("is failing" if setting else "ALERT_URL is not set") in alerting.project.integration(
-        "t"
-    ).notify_error
+    assert "is failing" in alerting.project.integration("t").notify_error
     assert not alerting.project.check("t")[0].ok
 
     alerting.write(".env", f"ALERT_URL={mail.url}")
@@ -176,9 +204,7 @@ def test_a_second_process_leaves_a_notice_to_the_one_that_is_sending_it(alerting
 
 
 def test_workers_that_race_send_each_notice_once(alerting, any_ledger, mail):
-    alerting.write(".env", "")
-    fail(alerting, 3)
-    alerting.write(".env", f"ALERT_URL={mail.url}")
+    fail_unheard(alerting, 3)
     alerting.clock.advance(minutes=1)
     together = threading.Barrier(4)
 

@@ -8,6 +8,7 @@ from typing import Any
 from redrive.definitions.folder import Folder
 from redrive.definitions.section import Section
 from redrive.engine.context import Context
+from redrive.engine.notices import recipients
 from redrive.ledger import queue, workers
 from redrive.model.errors import UsageError
 
@@ -36,7 +37,9 @@ def is_for_another(context: Context, name: str) -> bool:
 
 def _lack(folder: Folder, name: str) -> str | None:
     try:
-        section = folder.definition(name).section
+        definition = folder.definition(name)
+        recipients.require(folder, definition.settings)
+        section = definition.section
         missing = next(
             (path for path in _needs(folder, section, section.values) if not _exists(folder, path)), None
         )

@@ -25,6 +25,17 @@ def urls(context: Context, integration: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, given))))
 
 
+def require(folder: Folder, settings: Options) -> None:
+    """Raise DefinitionError if the project's `notify` applies to an integration, and cannot be read."""
+    try:
+        if settings.notify is None:
+            folder.setting("notify")
+    except DefinitionError as error:
+        raise DefinitionError(
+            f"{error} Nothing runs without it, since nobody would hear of a failure."
+        ) from None
+
+
 def failure_flows(context: Context) -> list[str]:
     # Looking for the word first spares a command that ran one integration from parsing all the others.
     suspects = (name for name in context.folder.files if _FAILURE.search(_text(context.folder, name)))

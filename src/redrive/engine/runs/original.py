@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pyroaring import BitMap
 
 from redrive.engine.delivery.itinerary import Itinerary
+from redrive.engine.notices import recipients
 from redrive.engine.plans.planner import Planner
 from redrive.engine.plans.route import Intake, Route, in_delivery_order
 from redrive.engine.runs import repeats
@@ -30,6 +31,8 @@ def checked(turn: Turn, started: Iterable[int], routes: Sequence[Route]) -> list
     with turn.lease.transaction():
         described = runs.description(turn.lease, definition.text, owner, definition.folder, apps)
         runs.update(turn.lease, started, **described)
+    if not turn.context.dry_run:
+        recipients.require(turn.context.folder, definition.settings)
     if turn.unanswered:
         message = "Its targets have yet to say what was written after the backup that was restored."
         raise IntegrationError(f"{message} {turn.unanswered}", temporary=True)
