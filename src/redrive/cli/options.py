@@ -118,7 +118,7 @@ class History:
         str | None,
         Option(
             metavar="A,B",
-            help="Runs that are now unresolved, scheduled, resolved or expired.",
+            help="Runs that are now unresolved, scheduled, halted, resolved or expired.",
             autocompletion=some_of(*SnapshotState),
         ),
     ] = None

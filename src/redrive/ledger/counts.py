@@ -93,4 +93,6 @@ def _totals(tallies: Tallies) -> dict[str, int]:
 def _state(totals: dict[str, int]) -> SnapshotState:
     if totals[Status.FAILED] or totals[Status.SKIPPED] or totals[Status.PENDING]:
         return SnapshotState.UNRESOLVED
-    return SnapshotState.SCHEDULED if totals[Status.SCHEDULED] else SnapshotState.RESOLVED
+    if totals[Status.SCHEDULED]:
+        return SnapshotState.SCHEDULED
+    return SnapshotState.HALTED if totals[Status.HALTED] else SnapshotState.RESOLVED

@@ -60,6 +60,8 @@ class RunStatus(StrEnum):
 class SnapshotState(StrEnum):
     UNRESOLVED = "unresolved"
     SCHEDULED = "scheduled"
+    HALTED = "halted"
+    """No record is unresolved, but a flow's step has halted some."""
     RESOLVED = "resolved"
     EXPIRED = "expired"
 

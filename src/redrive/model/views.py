@@ -126,6 +126,11 @@ class Run:
     preview: Preview | None = None
     """Only of a dry run."""
 
+    @property
+    def shown_status(self) -> str:
+        """The status for people to read, who would take `succeeded` to mean that nothing was halted."""
+        return Status.HALTED if self.status is RunStatus.SUCCEEDED and self.counts.halted else self.status
+
 
 @dataclass(frozen=True)
 class RecordError:

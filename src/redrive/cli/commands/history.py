@@ -37,8 +37,9 @@ def list_runs(call: Listing, history: History, status: RunStatuses = None, limit
     runs.table(page)
     if more:
         layout.more_after(page)
-    unresolved = (run for run in page if run.snapshot and run.snapshot.state == SnapshotState.UNRESOLVED)
-    notable = next(unresolved, page[0])
+    states = (SnapshotState.UNRESOLVED, SnapshotState.HALTED)
+    waiting = (run for state in states for run in page if run.snapshot and run.snapshot.state == state)
+    notable = next(waiting, page[0])
     layout.next_steps(("Look at one", call.spell("show", notable.replay_of or notable.id)))
 
 

@@ -75,6 +75,13 @@ def replay(
         elif not result.runs and len(ids) == 1 and runs.saved_nothing(only := project.show(ids[0])):
             screen.say(f"There is nothing to replay: run {only.id} failed before it had saved its source.")
             layout.next_steps(*runs.next_steps(call, only))
+        elif not (result.runs or result.refused or choice.status) and (
+            halted := _halted(project, ids, choice)
+        ):
+            screen.say(f"Nothing was replayed: {plural(halted, 'record')} halted, and none is unresolved.")
+            layout.next_steps(
+                ("Replay what halted", call.spell("replay", *ids, *choice.words(), "--status", "halted"))
+            )
         else:
             failing = [each.replay_of for each in result.runs if each.replay_of and each.counts.failed]
             causes = project.causes(*failing) if failing else []
@@ -192,6 +199,10 @@ def purge(call: Call, run: RunId, yes: Yes = False) -> ExitCode:
     else:
         screen.say(f"Erased the saved values of run {purged.replay_of or purged.id}. Its counts stay.")
     return ExitCode.DONE
+
+
+def _halted(project: "Project", ids: Sequence[int], choice: Choice) -> int:
+    return project.scope(*ids, **replace(choice, status="halted").filters).records
 
 
 def _scheduled(project: "Project", ids: Sequence[int], choice: Choice) -> int:

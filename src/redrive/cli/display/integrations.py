@@ -28,7 +28,7 @@ def table(integrations: Sequence[Integration]) -> None:
             each.owner or "",
             words.status("broken" if each.error else "on" if each.enabled else "off"),
             words.moment(each.last_run.started_at) if each.last_run else ("never", "dim"),
-            words.status(each.last_run.status) if each.last_run else "",
+            words.status(each.last_run.shown_status) if each.last_run else "",
             words.figure(each.unresolved, "unresolved"),
             words.moment(each.next_run_at) if each.next_run_at else "",
         ]

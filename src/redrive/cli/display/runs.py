@@ -64,7 +64,7 @@ def table(runs: Sequence[Run]) -> None:
             str(run.id),
             run.integration,
             words.moment(run.started_at),
-            words.status(run.status),
+            words.status(run.shown_status),
             f"{run.counts.total:,}",
             words.figure(run.counts.failed, "failed"),
             _now(run),
@@ -115,9 +115,24 @@ def next_steps(call: Call, run: Run, causes: Sequence[Cause] = ()) -> list[tuple
                 steps.append((purpose, call.spell("replay", original)))
     elif saved_nothing(run):
         steps.append(("After a fix", call.spell("run", run.integration)))
+    steps += steps_for_halted(call, run)
     if run.passed_over:
         steps.append(("Send what is unresolved", call.spell("replay", *run.passed_over)))
     return steps
+
+
+def steps_for_halted(call: Call, run: Run) -> list[tuple[str, str]]:
+    """List the commands for a run's halted records, which a replay takes only when asked to."""
+    snapshot, chosen = run.snapshot, (run.replay_of or run.id, "--status", "halted")
+    if (
+        not (snapshot and snapshot.counts.halted and snapshot.saved)
+        or snapshot.state == SnapshotState.EXPIRED
+    ):
+        return []
+    return [
+        ("See why it halted", call.spell("records", *chosen)),
+        ("Replay what halted", call.spell("replay", *chosen)),
+    ]
 
 
 def saved_nothing(run: Run) -> bool:
@@ -134,7 +149,7 @@ def _title(run: Run) -> list[screen.Part]:
     name = f"Run {run.id}" if run.id else "Dry run"
     replay = "Autoreplay's attempt at" if run.kind == RunKind.AUTOREPLAY else "a replay of"
     replaying = f", {replay} run {run.replay_of}" if run.replay_of else ""
-    return [(f"{name} of {run.integration}", "bold"), f"{replaying}: ", words.status(run.status)]
+    return [(f"{name} of {run.integration}", "bold"), f"{replaying}: ", words.status(run.shown_status)]
 
 
 def _waiting_for(run: Run) -> str:
@@ -186,9 +201,8 @@ def _now(run: Run) -> Cell:
     if not run.snapshot:
         return ""
     state = run.snapshot.state
-    left = run.snapshot.counts.unresolved
-    return (
-        (f"{left:,} {state}", words.colour(state))
-        if state == SnapshotState.UNRESOLVED
-        else words.status(state)
-    )
+    waiting = {
+        SnapshotState.UNRESOLVED: run.snapshot.counts.unresolved,
+        SnapshotState.HALTED: run.snapshot.counts.halted,
+    }
+    return (f"{waiting[state]:,} {state}", words.colour(state)) if state in waiting else words.status(state)

@@ -28,7 +28,7 @@ class History(Given):
     name: Text | None = None
     """Part of an integration's name."""
     state: Text | None = None
-    """Of the snapshot, with commas between: unresolved, scheduled, resolved, expired."""
+    """Of the snapshot, with commas between: unresolved, scheduled, halted, resolved, expired."""
     since: Text | None = None
     """A day, a time, or how long ago, such as `1h`. A time with no offset is in the server's time zone."""
     until: Text | None = None

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response, UploadFile
 
+from redrive.model.statuses import SnapshotState
 from redrive.model.views import SnapshotView
 from redrive.model.words import plural
 from redrive.web import corrections
@@ -29,6 +30,8 @@ def snapshot(
         return pages.redirect(request, f"/runs/{run.replay_of}/snapshot")
     if not run.snapshot:
         return pages.render(request, "repair/snapshot.html", run=run)
+    if run.snapshot.state is SnapshotState.HALTED and not request.query_params:
+        return pages.redirect(request, f"/runs/{id}/snapshot?status=halted")
     object = object or _most_in_need(run.snapshot, status)
     records = project.history.records(
         id,
