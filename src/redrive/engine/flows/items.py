@@ -23,7 +23,7 @@ from redrive.values.reader import Reader
 
 CHUNK_BYTES = 8 * 2**20
 """About how much the items that go through a step together may hold, with their copies of what it names."""
-OUTPUT_BYTES = 64 * 2**20
+OUTPUT_BYTES = 32 * 2**20
 """The most that the items of one record may give, where they go in several chunks."""
 TOO_MUCH_OUTPUT = Outcome(
     "gives too much output",
