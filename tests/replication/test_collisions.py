@@ -1,5 +1,7 @@
 """Two records of a source never share one row of its copy."""
 
+import random
+
 import pytest
 
 from redrive.connectors.sql.source import SqlSource
@@ -12,7 +14,10 @@ COLLATIONS = [
     ("sqlite", "text collate rtrim", "a", "a "),
     ("mysql", "varchar(20) collate utf8mb4_general_ci", "001A00000XYZ", "001A00000XYz"),
     ("mysql", "varchar(20) collate utf8mb4_bin", "a", "a "),
+    ("mysql", "varchar(20) collate utf8mb4_unicode_ci", "かな", "カナ"),
+    ("mysql", "varchar(20) collate utf8mb4_general_ci", "🙂", "🙁"),
     ("postgresql", "citext", "Émile", "éMILE"),
+    ("postgresql", "text collate loose", "ａb", "ab"),
 ]
 
 
@@ -79,7 +84,9 @@ def test_the_second_arrives_once_the_target_tells_them_apart(between, by):
     assert rows(copying) == [("A", "edited"), ("a", "two")]
 
 
-@pytest.mark.parametrize(("deletes", "live"), [("flag", []), ("ignore", [("A", "one")])])
+@pytest.mark.parametrize(
+    ("deletes", "live"), [("remove", [("a", "two")]), ("flag", []), ("ignore", [("A", "one")])]
+)
 def test_a_row_passes_to_the_second_key_only_if_the_first_is_removed(local, deletes, live):
     named(local, deletes=deletes)
     put(local, "A", "one")
@@ -108,6 +115,19 @@ def test_a_first_record_that_failed_keeps_its_claim(local):
     local.run()
     put(local, "a", "two")
     assert (local.run(), local.bench.standing(1)) == ({"failed": 1}, {"failed": 1})
+
+
+@pytest.mark.parametrize(
+    ("target", "type"),
+    [("mysql", "varchar(20)"), ("postgresql", "citext"), ("sqlite", "text collate nocase")],
+)
+def test_a_key_that_changes_case_where_both_sides_ignore_it_is_an_edit(between, target, type):
+    copying = between("mysql", target)
+    named(copying, type)
+    put(copying, "Bob", "one")
+    copying.run()
+    put(copying, "bob", "one")
+    assert (copying.run(), rows(copying)) == ({"succeeded": 1}, [("bob", "one")])
 
 
 def test_a_row_that_repeats_a_key_fails_until_the_source_has_one_again(copying):
@@ -156,3 +176,28 @@ def test_an_api_may_send_a_key_twice_but_not_two_keys_for_one_row(local):
         local.define({"path": "/t", "key": "id"})
         assert (local.run(), rows(local)) == ({"succeeded": 2, "failed": 1}, [("A", "one")])
         assert local.differences() == [(0, 0, 1)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_after_any_history_each_source_row_is_in_the_copy_or_unresolved(local, seed):
+    dice = random.Random(seed)
+    named(local, deletes="remove")
+    put(local, "z", "stays")
+    for step in range(20):
+        for id in dice.sample(["ab", "Ab", "aB", "c", "C"], 2):
+            if dice.random() < 0.6:
+                put(local, id, f"{id} {step}")
+            else:
+                local.source.run(f"delete from t where id = '{id}'")
+        runs = [local.project.run("r")]
+        if dice.random() < 0.3:
+            runs.append(local.project.replay())
+        source, copied = set(local.source.run("select id, name from t")), set(rows(local))
+        waiting = [
+            record.values
+            for run in local.project.runs()
+            if not run.replay_of
+            for record in local.project.records(run.id)
+        ]
+        assert copied <= source
+        assert sorted((each["id"], each["name"]) for each in waiting) == sorted(source - copied)

@@ -76,6 +76,8 @@ class Write:
     """Stores a JSON value durably before it returns, for what a target cannot keep in its own receipts."""
     version: str | None = None
     """A column that is never NULL. A row is `SUPERSEDED` if the stored row has a higher value there."""
+    respelled: tuple[str, ...] = ()
+    """Columns of the key that an update sets too, since an equal key may be spelled in another way."""
 
     @property
     def absent(self) -> dict[str, pa.ChunkedArray]:

@@ -28,6 +28,7 @@ class Writer:
     digests: str | None = None
     """The `Digests` step, if records have a key or must be told from repeats."""
     version: str | None = None
+    respelled: tuple[str, ...] = ()
     replaces: bool = False
     """It decides the whole row, and not only its columns."""
     scope: frozenset[str] = frozenset()

@@ -25,7 +25,7 @@ def plan(writer: Writer, write: Write) -> tuple[Job, pa.Table]:
     # A copy starts at the first bit of its buffer.
     absent = {name: pa.concat_arrays(mask.chunks) for name, mask in write.absent.items() if name in names}
     job = Job(write.operation, names, key, keep_on_null, write.returning, write.cut, unfit)
-    return replace(job, absent=absent, version=write.version), rows
+    return replace(job, absent=absent, version=write.version, respelled=write.respelled), rows
 
 
 def apply(writer: Writer, job: Job, rows: pa.Table, write: Write, hopeful: bool) -> Receipt:

@@ -34,6 +34,7 @@ class Job:
     absent: Mapping[str, pa.BooleanArray] = field(default_factory=dict)
     """For each column that some rows lack, whether the row of each `pos` does."""
     version: str | None = None
+    respelled: tuple[str, ...] = ()
 
     def cut_after(self, faults: Mapping[int, Fault]) -> int | None:
         """How many rows to keep. One that will be tried again has not failed yet."""
@@ -44,7 +45,7 @@ class Job:
     @property
     def changing(self) -> tuple[str, ...]:
         """The columns that an update sets."""
-        return tuple(name for name in self.columns if name not in self.key)
+        return tuple(name for name in self.columns if name not in self.key or name in self.respelled)
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,7 @@ class Sender:
             record_id=record_id,
             log=partial(intents.log, lease, intent.id),
             version=writer.version,
+            respelled=writer.respelled,
         )
 
     def write(

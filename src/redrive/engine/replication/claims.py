@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.engine.cursors.spool import Spool, columns_of, shares
-from redrive.engine.replication.rivals import KeyTexts, key_digests
+from redrive.engine.replication.rivals import KeyTexts
 from redrive.model.source import Piece
 from redrive.model.target import Target
 from redrive.model.types import Column, Kind
-from redrive.steps.digests import SEPARATOR
+from redrive.steps.digests import SEPARATOR, key_digests
 from redrive.steps.mapping import Mapping
 from redrive.steps.rules import as_batch
 from redrive.values.converted import whole

@@ -1,7 +1,6 @@
 """The keys that an object has in its replica, and in records that still wait for a replay."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,22 +17,18 @@ from redrive.model.selection import RunFilter
 from redrive.model.source import DELETIONS, Capture, Piece
 from redrive.model.statuses import OPEN, SnapshotState
 from redrive.model.types import Field
-from redrive.steps.digests import DIGEST, Digests
+from redrive.steps import digests
 from redrive.steps.mapping import Mapping
 from redrive.steps.rules import as_batch
-from redrive.values.converted import whole
 
-NO_KEY = pa.scalar(b"\xff" * 15 + b"\x7f", DIGEST)
+NO_KEY = pa.scalar(b"\xff" * 15 + b"\x7f", digests.DIGEST)
 """The digest of a key that is empty, or that the table could not hold."""
 
 
 def key_digests(mapping: Mapping, key: Key, values: pa.Table) -> pa.Array:
     """Equal wherever the table takes two records' keys for the same."""
     keys = mapping.only(key)
-    batch = as_batch(values)
-    batch = replace(batch, outputs={keys.name: keys.apply(batch).output})
-    digests: pa.Table = Digests("", keys.name, keys.columns).apply(batch).output
-    return whole(digests["key"]).fill_null(NO_KEY)
+    return digests.key_digests(keys.apply(as_batch(values)).output, keys.columns).fill_null(NO_KEY)
 
 
 def digest_all(mapping: Mapping, key: Key, pieces: PieceSpool, into: Spool) -> None:

@@ -97,7 +97,7 @@ class Replica:
         columns = (
             c for c in (self.shape or Shape()).columns if c.type.kind is Kind.TEXT and alike(c.name, key)
         )
-        return tuple(c.name for c in columns if c.ignores_case or c.ignores_padding)
+        return tuple(c.name for c in columns if c.collation or c.ignores_case or c.ignores_padding)
 
     def mapping(self, snapshot: Snapshot, key: Key, verbatim: bool = True) -> tuple[Mapping, Key]:
         """With the key in the table's own names. Unless it is `verbatim`, it takes what an import would."""
@@ -107,7 +107,7 @@ class Replica:
 
     def plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan:
         plan = self.writing(key, Operation.UPSERT).plan(object, self.reader(snapshot), self._rules(snapshot))
-        return _ending_in(plan, _WholeRows(**vars(plan.writers[-1])))
+        return self._of_whole_rows(plan, key)
 
     def collision_plan(self, object: str, snapshot: Snapshot, key: Key) -> Plan:
         """Compile the plan for records with a rival. They have no digests, which would be their rival's."""
@@ -129,7 +129,7 @@ class Replica:
         plan = self.writing(key, Operation.UPSERT).key_plan(
             object, self.reader(snapshot), self._rules(snapshot)
         )
-        return plan and _ending_in(plan, _WholeRows(**vars(plan.writers[-1])))
+        return plan and self._of_whole_rows(plan, key)
 
     def unplaced(self, snapshot: Snapshot, key: Key) -> list[Field]:
         """The fields for which the table has no column."""
@@ -153,6 +153,10 @@ class Replica:
         self._writings.clear()
         return True
 
+    def _of_whole_rows(self, plan: Plan, key: Key) -> Plan:
+        """Let a record stand for its whole row: its key's spelling, and any column that has gone since."""
+        return _ending_in(plan, replace(plan.writers[-1], replaces=True, respelled=self.loose_columns(key)))
+
     def _lacking(self, snapshot: Snapshot, key: Key) -> list[Column]:
         names = {field.name for field in self.unplaced(snapshot, key)}
         proposed = propose_columns(self.writing().rules, self.reader(snapshot)) if names else []
@@ -173,14 +177,6 @@ class _Copying(Writing):
     def mapping(self, reader: Reader, rules: Section, shape: Shape) -> tuple[Mapping, Key]:
         shape = extremes.passing_as_text(self.target, shape, reader.snapshot, self.key(shape))
         return super().mapping(reader, rules, shape)
-
-
-class _WholeRows(Writer):
-    """A record stands for its whole row, so it supersedes an older one even if a column has gone since."""
-
-    @property
-    def sets(self) -> None:
-        return None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Records that must not be written, because their row in the table is that of another record: their rival."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 from redrive.model.batch import Batch
 from redrive.model.outcomes import Outcome, Outcomes, quote
 from redrive.model.types import Column, Field, Form
-from redrive.steps.digests import Digests
-from redrive.steps.rules import as_batch
+from redrive.steps.digests import key_digests
 from redrive.values.conversion import Values, attempt
 from redrive.values.text import canonical_text
 
@@ -42,11 +41,6 @@ class Rivalry:
         own = pa.table({c.name: canonical_text(rows[c.name], c.type) for c in self.key}).to_pylist()
         positions = pc.indices_nonzero(collides.fill_null(False)).to_pylist()
         return Outcomes({at: _failure(own[at], rivals[at]) for at in positions})
-
-
-def key_digests(rows: pa.Table, key: tuple[Column, ...]) -> pa.ChunkedArray:
-    digests: pa.Table = Digests("", "", key).apply(replace(as_batch(rows), outputs={"": rows})).output
-    return digests["key"]
 
 
 def _parsed(text: str | None) -> KeyTexts:
