@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from redrive.model.errors import IntegrationError
+
 if TYPE_CHECKING:
     import psycopg
 
+_PROTOCOL_VIOLATION = "08P01"
+"""The SQLSTATE of all that PgBouncer says itself."""
 _LASTING = (
     "authentication failed",
     "does not exist",
@@ -49,11 +53,18 @@ def is_lasting(words: str) -> bool:
     return any(phrase in words for phrase in _LASTING)
 
 
-def pooling_advice(words: str) -> str | None:
-    """Return what to do if these words are a pooler's refusal of all transactions."""
-    if "statement pooling mode" not in words:
+def pooler_error(speaker: str, error: Exception) -> IntegrationError | None:
+    """Explain PgBouncer's refusal to start a transaction. Return None for any other error."""
+    words = " ".join(str(error).split())
+    if getattr(error, "sqlstate", None) != _PROTOCOL_VIOLATION:
         return None
-    return "Redrive needs transactions, so set PgBouncer's pool_mode to transaction or session."
+    if "statement pooling mode" in words:
+        advice = "Redrive needs transactions, so set PgBouncer's pool_mode to transaction or session."
+        return IntegrationError(f"{speaker} said: {words}. {advice}")
+    if "query_wait_timeout" in words:
+        advice = "PgBouncer had no connection to spare. Raise its pool size: a run may need several at once."
+        return IntegrationError(f"{speaker} said: {words}. {advice}", temporary=True)
+    return None
 
 
 def is_pooled(connection: psycopg.Connection[Any]) -> bool:

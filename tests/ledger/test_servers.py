@@ -66,7 +66,7 @@ def test_runs_and_a_worker_leave_nothing_in_a_pools_only_session(bench, three_po
     bench.project.backup(bench.root / "backup.zip")
 
     assert target.run("select count(*) from t") == [(51,)]
-    assert ledger.run(LEFT_IN_THE_SESSION) == []
+    assert [pool.run(LEFT_IN_THE_SESSION) for pool in three_pools] == [[]] * 3
 
 
 def test_workers_that_start_together_behind_a_pooler_leave_no_lock(bench, postgresql, serve):  # noqa: F811
@@ -98,6 +98,18 @@ def test_a_pooler_that_allows_no_transaction_is_refused_at_once_with_the_reason(
         with pytest.raises(IntegrationError, match="pool_mode") as ledger:
             bench.project.runs()
     assert not (ledger.value.temporary or target.value.temporary)
+
+
+def test_a_pool_with_no_connection_to_spare_is_named_as_the_cause(postgresql):
+    with (
+        pooled(postgresql, default_pool_size=1, query_wait_timeout=0.1) as pool,
+        connected(pool.url) as connection,
+        closing(LedgerDatabase(pool.url)) as ledger,
+        ledger.transaction(),
+        pytest.raises(IntegrationError, match="Raise its pool size") as raised,
+    ):
+        connection.check()
+    assert raised.value.temporary
 
 
 @pytest.mark.parametrize("in_transaction", [False, True])

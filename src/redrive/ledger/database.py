@@ -257,9 +257,8 @@ class Database:
 
 def _unusable(error: Exception, temporary: bool = True) -> IntegrationError:
     words = " ".join(str(error).split())
-    if advice := libpq.pooling_advice(words):
-        words, temporary = f"{words.rstrip('.')}. {advice}", False
-    return IntegrationError(f"The ledger cannot be used: {words}", temporary=temporary)
+    unusable = IntegrationError(f"The ledger cannot be used: {words}", temporary=temporary)
+    return libpq.pooler_error("The ledger cannot be used. Its pooler", error) or unusable
 
 
 def _sqlite(path: Path) -> sqlite3.Connection:

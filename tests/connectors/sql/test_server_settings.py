@@ -111,6 +111,13 @@ def test_a_limit_on_the_size_of_joins_stops_no_read_or_write(mysql, as_default):
         assert read(connection, "select distinct n from t") == [("2",)]
 
 
+def test_a_server_that_hangs_up_at_each_commit_does_not_end_a_dry_run(mysql, as_default):
+    mysql.run("create table t (k integer primary key)")
+    as_default("completion_type = 'RELEASE'")
+    with opened(mysql.url, dry_run=True) as target:
+        assert list(target.write(batch(target, "k", [(1,), (1,)])).exceptions) == [1]
+
+
 def test_a_short_wait_timeout_does_not_end_a_dry_run(mysql, as_default):
     mysql.run("create table t (k integer primary key)")
     as_default("wait_timeout = 1")

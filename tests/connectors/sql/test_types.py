@@ -64,6 +64,8 @@ def test_a_value_reads_back_as_it_was_written_or_its_record_fails(bench, db):
     edges = {f"v{index}": edge for index, edge in enumerate(EDGES[db.dialect].items())}
     if db.dialect == "postgresql" and not db.has("PostgreSQL 14"):
         edges = {name: edge for name, edge in edges.items() if "multirange" not in edge[0]}
+    if db.dialect == "postgresql" and not db.has("PostgreSQL 15"):
+        edges |= {name: (type, (["a"], ["\\351"])) for name, (type, _) in edges.items() if type == '"char"'}
     good = [(name, text) for name, (_, (texts, _)) in edges.items() for text in texts]
     bad = [(name, text) for name, (_, (_, texts)) in edges.items() for text in texts]
     declared = ", ".join(f"{name} {type}" for name, (type, _) in edges.items())

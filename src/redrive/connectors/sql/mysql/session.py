@@ -112,6 +112,7 @@ class MysqlSession(Session):
             f"sql_mode = '{_SQL_MODE}', time_zone = '+00:00', foreign_key_checks = 1, unique_checks = 1",
             f"{self._lock_waits()}, sql_safe_updates = 0",
             "sql_select_limit = 18446744073709551615, max_sort_length = 4096, sql_big_selects = 1",
+            "completion_type = 'NO_CHAIN', sql_quote_show_create = 1",
         ]
         if self.mariadb:  # These allow hash joins, for keys with no index.
             settings.append("join_cache_level = 4, join_buffer_size = 8388608")

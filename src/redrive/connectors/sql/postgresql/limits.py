@@ -32,9 +32,12 @@ _SPELLINGS = {
 """By type: what a text must look like, and the reason if it does not."""
 
 
-def unfit(column: Column, base: str, values: pa.Array) -> dict[int, Fault]:
+def unfit(column: Column, base: str, values: pa.Array, version: int) -> dict[int, Fault]:
+    """Find the values that this major version of PostgreSQL would not keep as they are."""
     found: dict[int, Fault] = {}
-    if base in _SPELLINGS:
+    if base == '"char"' and version < 15:  # It would store the backslash of an octal escape alone.
+        found = marked(pc.greater(pc.binary_length(values), 1), column.name, _SPELLINGS[base][1])
+    elif base in _SPELLINGS:
         pattern, reason = _SPELLINGS[base]
         found = marked(pc.invert(pc.match_substring_regex(values, f"(?i)^({pattern})$")), column.name, reason)
     elif base == "name":

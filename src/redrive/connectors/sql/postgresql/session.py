@@ -15,12 +15,12 @@ from redrive.connectors.sql.session import Disconnected, Overtime, Refusal, Reje
 from redrive.connectors.sql.table import TableName
 from redrive.connectors.sql.unreachable import cannot_connect
 from redrive.connectors.sql.url import ServerUrl
-from redrive.model.errors import IntegrationError
 from redrive.model.location import Location
 
 if TYPE_CHECKING:
     import psycopg
 
+_APPLICATION = "redrive"
 _TEMPORARY_STATES = (
     *("08", "57", "25P03", "25P04", "HV00N"),  # The connection broke, or the server ends it.
     *("53", "58", "HV001"),  # The server lacks a resource, or its system has failed.
@@ -39,6 +39,8 @@ RUN_STATES = (
 
 class PostgresqlSession(Session):
     _connection: psycopg.Connection[tuple[Any, ...]]
+    version: int
+    """The server's major version, known once it has been connected to."""
 
     def __init__(self, settings: ServerSettings, url: ServerUrl, dry_run: bool) -> None:
         options = url.options
@@ -63,7 +65,6 @@ class PostgresqlSession(Session):
             "dbname": url.database,
         }
         options: dict[str, Any] = {
-            "application_name": "redrive",
             "connect_timeout": max(2, round(self._settings.connect_timeout.total_seconds())),
             "keepalives_idle": 30,
             "keepalives_interval": 10,
@@ -78,11 +79,11 @@ class PostgresqlSession(Session):
         except psycopg.Error as error:
             words = " ".join(str(error).split())
             raise cannot_connect(self.address, words, temporary=not libpq.is_lasting(words)) from None
-
-    @property
-    def version(self) -> int:
-        """The server's major version, once connected."""
-        return self._connection.info.server_version // 10_000
+        self.version = self._connection.info.server_version // 10_000
+        if "application_name" not in url.options:
+            # Not at login, and only in a session that is our own: PgBouncer hands a name on to other clients.
+            own = f"pg_backend_pid() = {self._connection.info.backend_pid}"
+            self.run(f"select set_config('application_name', '{_APPLICATION}', false) where {own}")
 
     def _disconnect(self) -> None:
         self._deferred.clear()
@@ -107,6 +108,8 @@ class PostgresqlSession(Session):
             **libpq.no_transaction_timeout(self._connection),
             **own,
         }
+        if "application_name" not in self._url.options:
+            settings["application_name"] = _APPLICATION
         assignments = "".join(f"set local {name} = '{value}';" for name, value in settings.items())
         self.defer(f"begin isolation level {mode}; {assignments} set constraints all immediate")
 
@@ -188,8 +191,8 @@ class PostgresqlSession(Session):
             # Never the detail: it quotes stored rows.
             words = error.diag.message_primary or " ".join(str(error).split())
             state = error.sqlstate or "XX000"
-            if advice := libpq.pooling_advice(words):
-                raise IntegrationError(f"{self.address} said: {words}. {advice}") from None
+            if refusal := libpq.pooler_error(self.address, error):
+                raise refusal from None
             if self._connection.closed or error.sqlstate is None:
                 raise Disconnected(f"The connection to {self.address} was lost: {words}") from None
             # A cancellation by hand has the same state, and a trigger can raise that too.

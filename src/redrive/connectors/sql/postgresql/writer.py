@@ -43,7 +43,7 @@ class PostgresqlWriter(Writer):
             return as_singles(values), {}
         if wanted.kind is Kind.ARRAY:
             values = arrays.all_from_json(values, wanted, base)
-        return values, limits.unfit(self.table.columns[name], base, values)
+        return values, limits.unfit(self.table.columns[name], base, values, self.session.version)
 
     def value(self, name: str) -> str:
         kept = self.table.storage[name]
