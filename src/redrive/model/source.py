@@ -114,6 +114,12 @@ class Capture:
     """Where it is given, a source that has a clock tells it before the first piece."""
     bookmark: Callable[[str], None] = lambda state: None
     """Takes the state from which a later read can go on."""
+    once: bool = False
+    """Whether the records are inserted with no cursor, so that a row must not come in two of its forms."""
+    incomplete: Callable[[], None] = lambda: None
+    """Call it if the read may lack a row, as when rows moved meanwhile. Nothing is then deleted by it."""
+    replaces: Callable[[int], None] = lambda stale: None
+    """Call it if the source says that this read holds all its rows, with how many first records are stale."""
 
 
 class Source(Protocol):
@@ -142,6 +148,8 @@ class Tracking:
     """The field that rises whenever a record changes."""
     overlap: timedelta | int | None = None
     keeps_state: bool = False
+    tombstone: str | None = None
+    """The field that has a value in a record which says that its row was deleted."""
 
     @property
     def is_incremental(self) -> bool:

@@ -147,10 +147,12 @@ class Pages:
         """Point out signs of more pages, since a mistake in `paginate:` looks like an API that has one."""
         name, note = self.name, self._capture.note
         if response.next_link and not (paging and paging.link_header):
+            self._capture.incomplete()
             note(f"{name} links to a next page that was not read. Set `paginate: {{link_header: true}}`.")
         elif paging and (absent := [path for path in paging.fields if not value_at(body, path)]):
             note(f'{name} gave one page only, with nothing at "{absent[0]}".')
         elif not paging and (sign := next((path for path in _MORE if _is_set(body, path)), None)):
+            self._capture.incomplete()
             note(f'{name} has "{sign}", so there may be pages that were not read. Set `paginate:`.')
 
 

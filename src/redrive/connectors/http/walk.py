@@ -45,6 +45,13 @@ def read_all(pages: Pages, paging: Paging, capture: Capture) -> Iterator[bytes]:
     yield from chain.from_iterable(batches)
     repeats = walk.repeated_ids()
     if walk.shifted or moved:
+        if capture.once and (repeats or walk.seen.lacks_ids):
+            raise IntegrationError(
+                f"{pages.name} kept changing while it was read, so a row might be inserted twice. Run it "
+                "again when the API is quieter, or set a `cursor`, `operation: upsert` or `repeats: allow`.",
+                temporary=True,
+            )
+        capture.incomplete()
         capture.note(f"{pages.name} changed while it was read, so some of its pages were read again.")
     if repeats:
         capture.note(f'{pages.name} gave {plural(repeats, "record")} with an earlier one\'s "{paging.id}".')

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
@@ -19,12 +19,14 @@ from redrive.connectors.json_text import JsonError, members_of, scalar_text
 from redrive.connectors.singer.catalog import Selected, select
 from redrive.connectors.singer.config import TapConfig, encode
 from redrive.connectors.singer.process import TapProcess
+from redrive.connectors.singer.versions import Versions
 from redrive.definitions.section import Section, Settings
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import quote
 from redrive.model.source import Capture, Piece, Source, Tracking
 
 _TAIL_LINES = 8
+_DELETED_AT = "_sdc_deleted_at"
 
 
 class _Message(msgspec.Struct):
@@ -35,11 +37,16 @@ class _Message(msgspec.Struct):
     version: msgspec.Raw = msgspec.Raw(b"null")
 
 
+class _Marked(msgspec.Struct):
+    deleted_at: msgspec.Raw = msgspec.field(default=msgspec.Raw(b"null"), name=_DELETED_AT)
+
+
 class _NotAMessage(Exception):
     """Its text is the line that the tap printed."""
 
 
 _MESSAGE = msgspec.json.Decoder(_Message)
+_MARKED = msgspec.json.Decoder(_Marked)
 
 
 def _words(command: object) -> object:
@@ -69,7 +76,9 @@ class SingerSource:
         self._redact = site.redact
         self._name = f"The tap {Path(settings.singer[0]).name}"
         self._selected: Selected | None = None
-        self.tracking = Tracking(f"{self._name} {settings.stream}", keeps_state=settings.cursor is not False)
+        self.tracking = Tracking(
+            f"{self._name} {settings.stream}", keeps_state=settings.cursor is not False, tombstone=_DELETED_AT
+        )
         self._config = TapConfig(Path(settings.singer[0]).name, settings.config, site)
 
     def check(self) -> None:
@@ -127,7 +136,7 @@ class SingerSource:
             raise self._failure("did not print a catalog for --discover", tap) from None
 
     def _records(self, tap: TapProcess, names: set[str], capture: Capture) -> Iterator[bytes]:
-        others, mentioned = set(), False
+        others, mentioned, versions = set(), False, Versions(capture.replaces)
         for line in tap.lines():
             if line.isspace():
                 continue
@@ -141,7 +150,10 @@ class SingerSource:
             if kind == "STATE" and bytes(message.value) != b"null":
                 capture.bookmark(self._state(message))
             elif kind == "RECORD" and is_ours:
-                yield bytes(message.record)
+                if versions.admits(bytes(message.version)):
+                    yield _without_blanks(bytes(message.record))
+            elif kind == "ACTIVATE_VERSION" and is_ours:
+                versions.activate(bytes(message.version))
             elif kind == "RECORD" and message.stream not in others:
                 others.add(message.stream)
                 capture.note(
@@ -202,6 +214,18 @@ def _parse(line: bytes) -> _Message | None:
         msgspec.Raw(members.get(key, b"null")) for key in ("record", "value", "version")
     )
     return _Message(kind, stream, record, value, version) if kind else None
+
+
+def _without_blanks(record: bytes) -> bytes:
+    """Take the nulls out of a deletion, in which they stand for values that the tap no longer knows."""
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        if _DELETED_AT.encode() in record and bytes(_MARKED.decode(record).deleted_at) not in (
+            b"null",
+            b'""',
+        ):
+            members = msgspec.json.decode(record, type=dict[str, msgspec.Raw])
+            return encode({key: value for key, value in members.items() if bytes(value) != b"null"})
+    return record
 
 
 def _save(folder: str, name: str, content: object) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from redrive.engine.cursors.scan import Scan
-from redrive.engine.cursors.spool import PieceSpool
 from redrive.engine.plans.route import Intake
 from redrive.engine.replication import deletions, extremes
 from redrive.engine.replication.collisions import Collisions
+from redrive.engine.replication.deletions import Inventory
 from redrive.engine.replication.feed import Feed
 from redrive.engine.replication.replica import Key
 from redrive.ledger import cursors
@@ -31,25 +31,25 @@ class Changes:
     def pieces(self, instead: Iterable[Piece] | None = None) -> Iterator[Piece]:
         """Give what has changed. A repair chooses its own rows `instead`, and the cursor still moves."""
         feed, lease = self._feed, self._intake.lease
-        with PieceSpool(lease.ledger.folder) as present:
+        with Inventory(lease.ledger.folder) as found:
             with feed.frozen():
                 self.key = feed.key()
                 collisions = Collisions(
-                    self._intake, feed, self.key, lambda: present if self._has_all else None
+                    self._intake, feed, self.key, lambda: found.rows if self._has_all else None
                 )
-                rows = self._rows(present, collisions.may_repeat)
+                rows = self._rows(found, collisions.may_repeat)
                 if instead is not None:
                     deque(rows, maxlen=0)
                 rows = collisions.sort(rows if instead is None else instead)
                 yield from extremes.noting(feed.source, rows, feed.snapshot(lease, self._intake.run))
-            yield from self._deletions(present, collisions.vacated)
+            yield from self._deletions(found, collisions.vacated)
 
     @property
     def _deletes(self) -> bool:
         return self._replica.deletes != "ignore" and self._replica.may_have_rows
 
-    def _rows(self, present: PieceSpool, may_repeat: bool) -> Iterator[Piece]:
-        """Give the new and changed rows. Leave all keys in `present`, if they are needed or come free."""
+    def _rows(self, found: Inventory, may_repeat: bool) -> Iterator[Piece]:
+        """Give the new and changed rows. Leave all keys in `found`, if they are needed or come free."""
         feed, scan, tracking = self._feed, self._scan(), tracking_of(self._feed.source)
         if self._replica.by_content:  # By its cursor, an edited row might be flagged and not come anew.
             tracking = Tracking(tracking.identity)
@@ -62,11 +62,12 @@ class Changes:
             is_full = capture.since is None
             self._has_all = self._deletes or (may_repeat and is_full)
             if self._deletes and not is_full:
-                present.extend(feed.all(self.key))
-            for piece in feed.records(self._intake.lease, capture):
+                found.rows.extend(feed.all(self.key))
+            for piece in feed.records(self._intake.lease, found.listening(capture)):
                 if self._has_all and is_full:
-                    present.add(_only(piece, self.key) if is_table else piece)
-                yield piece
+                    found.add(_only(piece, self.key) if is_table else piece)
+                if piece.label != DELETIONS:
+                    yield piece
 
         return scan.sift(read, tracking)
 
@@ -85,14 +86,14 @@ class Changes:
             scan.restart(f"The type of {', '.join(retyped)} has changed")
         return scan
 
-    def _deletions(self, present: PieceSpool, vacated: set[bytes]) -> Iterator[Piece]:
+    def _deletions(self, found: Inventory, vacated: set[bytes]) -> Iterator[Piece]:
         """They are sifted like any records, so that one which failed is not captured again by every run."""
         lease, object = self._intake.lease, self._feed.object
 
         def read(capture: Capture) -> Iterable[Piece]:
             if not self._deletes:
                 return ()
-            return deletions.deleted(lease, object, self._replica, self.key, present, vacated, capture.note)
+            return deletions.deleted(lease, self._feed, self.key, found, vacated, capture.note)
 
         flags = self._replica.deletes == "flag"  # A row that was only flagged has yet to be removed.
         scan = Scan(self._intake, object, DELETIONS, basis=[*self._place, str(flags)])

@@ -1,7 +1,9 @@
 """Finds the rows that the source no longer has."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,47 +12,112 @@ from pyroaring import BitMap
 from redrive.engine.cursors.fingerprints import as_set, chosen
 from redrive.engine.cursors.spool import PieceSpool, Spool, shares
 from redrive.engine.replication import keys
-from redrive.engine.replication.replica import Key, Replica
+from redrive.engine.replication.feed import Feed
+from redrive.engine.replication.replica import Key
 from redrive.ledger.leases import Lease
-from redrive.model.source import DELETIONS, Piece
+from redrive.model.source import DELETIONS, Capture, Piece, Tabular
 from redrive.model.types import Field, Form
 from redrive.steps.digests import DIGEST
+from redrive.steps.mapping import Mapping
 from redrive.values.conversion import as_json
 from redrive.values.converted import whole
+
+_EMPTY = "The source came back empty, so nothing was deleted."
+
+
+class Inventory(ExitStack):
+    """What one full read of a source found."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.rows = self.enter_context(PieceSpool(folder))
+        self.tombstones = self.enter_context(PieceSpool(folder))
+        self.is_incomplete = False
+        self._is_declared_whole = False
+
+    def listening(self, capture: Capture) -> Capture:
+        """Return the capture through which the source says how far this read can be trusted."""
+
+        def incomplete() -> None:
+            self.is_incomplete = True
+
+        def replaces(stale: int) -> None:
+            self._is_declared_whole = True
+
+        return replace(capture, incomplete=incomplete, replaces=replaces)
+
+    def add(self, piece: Piece) -> None:
+        (self.tombstones if piece.label == DELETIONS else self.rows).add(piece)
+
+    @property
+    def is_blank(self) -> bool:
+        """Tell whether it has no rows, and the source has not said that this is right."""
+        return not (self.rows.rows or (self._is_declared_whole and self.rows.fields))
 
 
 def deleted(
     lease: Lease,
-    object: str,
-    replica: Replica,
+    feed: Feed,
     key: Key,
-    present: PieceSpool,
+    found: Inventory,
     vacated: Collection[bytes],
     note: Callable[[str], None],
 ) -> Iterator[Piece]:
-    """A record for each key that is not `present`, which is all that a complete read of the source found.
+    """Yield a record for each key that the source has a tombstone for, or no longer has.
 
     A key that only a failed record has counts too, so that a replay cannot bring its row back. So do the
     keys with the digests `vacated`, for which only another spelling is present.
     """
-    if not present.rows:
+    replica, folder = feed.replica, found.rows.folder
+    if found.is_blank and not found.tombstones.rows:
         if not replica.contents.is_empty():
-            note("The source came back empty, so nothing was deleted.")
+            note(_EMPTY)
         return
     # A key that fails for its spelling may still be that of a stored row.
-    mapping, columns = replica.mapping(present, key, verbatim=False)
-    by_name = {field.name: field for field in present.fields}
+    mapping, columns = replica.mapping(found.rows, key, verbatim=False)
+    by_name = {field.name: field for field in found.rows.fields}
     fields = [by_name[name] for name in mapping.only(columns).reads]
-    with PieceSpool(present.folder) as known, Spool(present.folder) as ours, Spool(present.folder) as theirs:
-        keys.digest_all(mapping, columns, present, theirs)
-        if _is_unsound(present, theirs):
-            note("Some of the source's keys could not be read, so nothing was deleted.")
-            return
+    with PieceSpool(folder) as known, Spool(folder) as ours:
         known.extend(_as_source(piece, columns, fields) for piece in keys.stored(replica, columns))
-        known.extend(keys.waiting(lease, object, fields))
+        known.extend(keys.waiting(lease, feed.object, fields))
         keys.digest_all(mapping, columns, known, ours)
-        gone = BitMap.union(BitMap(), *(_absent(a, b, vacated) for a, b in shares(ours, theirs)))
-        yield from (replace(piece, label=DELETIONS) for piece in chosen(known, gone))
+
+        def lacking_in(read: Inventory) -> BitMap:
+            if read.is_blank:
+                if not read.tombstones.rows:
+                    note(_EMPTY)
+                return BitMap()
+            with Spool(folder) as theirs:
+                keys.digest_all(mapping, columns, read.rows, theirs)
+                if read.rows.rows and _is_unsound(read.rows, theirs):
+                    note("Some of the source's keys could not be read, so nothing was deleted.")
+                    return BitMap()
+                return BitMap.union(BitMap(), *(_absent(a, b, vacated) for a, b in shares(ours, theirs)))
+
+        gone, lacking = _among(ours, mapping, columns, found.tombstones), lacking_in(found)
+        # A database is read as of one moment. Any other source may have passed over a row that is alive.
+        if lacking - gone and not isinstance(feed.source, Tabular):
+            with Inventory(folder) as again:
+                for piece in feed.read(lease, again.listening(Capture())):
+                    again.add(piece)
+                lacking &= lacking_in(again)
+                if lacking and again.is_incomplete:
+                    note("The read may have missed some rows, so nothing was deleted for being absent.")
+                    lacking.clear()
+        yield from (replace(piece, label=DELETIONS) for piece in chosen(known, gone | lacking))
+
+
+def _among(known: Spool, mapping: Mapping, key: Key, tombstones: PieceSpool) -> BitMap:
+    """Return the positions of the known keys that have a tombstone, each key once."""
+    if not tombstones.rows:
+        return BitMap()
+    with Spool(known.folder) as dead:
+        keys.digest_all(mapping, key, tombstones, dead)
+        places = (
+            ours["row"].take(pc.index_in(d["digest"], whole(ours["digest"])))
+            for ours, d in shares(known, dead)
+        )
+        return BitMap.union(BitMap(), *map(as_set, places))
 
 
 def _is_unsound(present: PieceSpool, digests: Spool) -> bool:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from redrive.engine.cursors.layouts import LayoutChange
-from redrive.engine.replication import retyping
+from redrive.engine.replication import retyping, tombstones
 from redrive.engine.replication.flagging import FLAG
 from redrive.engine.replication.keyless import ROW, with_row_keys
 from redrive.engine.replication.replica import Key, Replica
@@ -14,7 +14,7 @@ from redrive.ledger.snapshots import Snapshot
 from redrive.model import batch
 from redrive.model.errors import IntegrationError, suggest
 from redrive.model.selection import LARGEST_NUMBER
-from redrive.model.source import Capture, Keyed, Piece, Source, Tabular
+from redrive.model.source import Capture, Keyed, Piece, Source, Tabular, tracking_of
 from redrive.model.target import Shape
 from redrive.model.types import Form
 from redrive.steps.matching import alike
@@ -55,13 +55,22 @@ class Feed:
         return key
 
     def records(self, lease: Lease, capture: Capture) -> Iterator[Piece]:
-        """One read of the source. Ask for the key first."""
+        """Give the records that a run delivers from. Ask for the key first."""
+        return self.read(lease, capture)
+
+    def read(self, lease: Lease, capture: Capture) -> Iterator[Piece]:
+        """Read the source now. Rows that it says are deleted come last, labelled `DELETIONS`."""
         if not isinstance(self.source, Tabular):
             # JSON leaves out what is empty, so a field that only earlier records had must be set to NULL.
             columns = [column.name for column in (self.replica.shape or Shape()).columns]
             earlier = self.snapshot(lease, LARGEST_NUMBER).with_known_fields().fields
             yield Piece.empty([f for f in earlier if f.form is Form.JSON and alike(f.name, columns)])
-        pieces = self.source.read(capture)
+        if field := tracking_of(self.source).tombstone:
+            pieces = tombstones.read(
+                self.source, capture, field, self.replica, self.key(), lease.ledger.folder
+            )
+        else:
+            pieces = self.source.read(capture)
         yield from with_row_keys(pieces, lease.ledger.folder) if self.replica.by_content else pieces
 
     def all(self, names: Key | None = None) -> Iterable[Piece]:

@@ -18,7 +18,7 @@ from redrive.engine.replication.route import TableRoute
 from redrive.engine.turn import Turn
 from redrive.ledger.leases import Lease
 from redrive.model.progress import Progress
-from redrive.model.source import Capture, Horizon, Piece, Tabular
+from redrive.model.source import DELETIONS, Capture, Horizon, Piece, Tabular
 from redrive.values.converted import whole
 
 
@@ -67,7 +67,8 @@ def survey(turn: Turn, feed: Feed, files: ExitStack) -> Survey:
         key, names = feed.key(), feed.names()
         feed.note_types(turn.lease, rows)
         pieces = feed.records(turn.lease, Capture(horizon=horizons.append, bookmark=bookmarks.append))
-        for piece in extremes.noting(feed.source, pieces, rows):
+        live = (piece for piece in pieces if piece.label != DELETIONS)
+        for piece in extremes.noting(feed.source, live, rows):
             rows.add(piece)
             turn.context.watch(Progress("capturing", feed.object, rows.rows))
     found = compare(rows, feed.replica, key, later_wins=not isinstance(feed.source, Tabular))
