@@ -2,10 +2,12 @@
 
 import random
 from itertools import combinations
+from string import printable
 
 import pyarrow as pa
 import pytest
 
+from redrive.connectors.sql.mysql import collations
 from redrive.definitions.folder import Folder
 from redrive.definitions.section import Section
 from redrive.engine.connections import Connections
@@ -20,7 +22,9 @@ ICU = "create collation loose (provider = icu, locale = '{}', deterministic = fa
 
 def texts(seed):
     stems = random.Random(seed).sample(LETTERS, 2)
-    return list(dict.fromkeys(["", *LETTERS, *(stem + letter for stem in stems for letter in LETTERS)]))
+    return list(
+        dict.fromkeys(["", *printable, *LETTERS, *(stem + letter for stem in stems for letter in LETTERS)])
+    )
 
 
 def check(bench, db, declared, values, as_stored=str):
@@ -132,6 +136,21 @@ def test_a_newer_record_supersedes_an_older_one_in_any_script(bench, db):
 
     assert bench.statuses(old.id) == ["superseded"] * 3 + ["succeeded"]
     assert db.run("select count(*) from t where n = 2") == [(3,)]
+
+
+@pytest.mark.parametrize("database", ["mysql"], indirect=True)
+def test_an_ordinary_load_sends_no_keys_to_be_compared(bench, db, monkeypatch):
+    db.run("create table t (name varchar(9) primary key)")
+    bench.imports(operation="upsert")
+    bench.load("name\nfirst\n")
+    asked, real = [], collations._query
+    monkeypatch.setattr(
+        collations, "_query", lambda *given: asked.append(given[-1].to_pylist()) or real(*given)
+    )
+
+    bench.load("name\nAnn\nRené\nO'Neil\n")
+
+    assert asked == [["René"]]
 
 
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)

@@ -1,6 +1,7 @@
 """Has MySQL give the same text for the values of a column that it takes for equal: their sort weights."""
 
 import json
+import re
 from functools import partial
 
 import pyarrow as pa
@@ -11,6 +12,8 @@ from redrive.connectors.sql.mysql import literals
 from redrive.connectors.sql.mysql.session import MysqlSession
 from redrive.model.types import Collation
 
+_ADDITIVE = re.compile(r"(utf8\w*?_(general|unicode|unicode_520|0900_ai|uca1400_ai)|latin1_swedish)_ci")
+"""The usual collations. They have one level, and no language's rule that weighs two letters as one."""
 _TEXT_BYTES = 2**17
 """In one statement. Their weights take several times as much, and must fit into one packet."""
 
@@ -19,7 +22,9 @@ def named(session: MysqlSession, name: str | None) -> Collation | None:
     """Returns None for a collation that compares characters by their codes."""
     if not name or name.endswith("_bin"):
         return None
-    return collations.asking(session, name, partial(_query, session, name))
+    return collations.asking(
+        session, name, partial(_query, session, name), is_additive=bool(_ADDITIVE.fullmatch(name))
+    )
 
 
 def _query(session: MysqlSession, name: str, texts: pa.Array) -> pa.Array:

@@ -37,7 +37,12 @@ def of_column(session: Session, type: ValueType, base: str, loose: str | None) -
         key = f"{value}::text"
     else:
         return None
-    return collations.asking(session, name, partial(_query, session, key, type, base))
+    return collations.asking(
+        session,
+        name,
+        partial(_query, session, key, type, base),
+        is_additive=item == "citext" and type.kind is not Kind.ARRAY,
+    )
 
 
 def _hashes(value: str) -> str:
