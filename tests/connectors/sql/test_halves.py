@@ -1,13 +1,16 @@
 """A batch that goes to PostgreSQL in two halves ends as it would have in one."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from threading import Event
 from unittest.mock import patch
 
 import pytest
 
 from redrive.connectors.sql import halves
+from redrive.connectors.sql.target import SqlTarget
 from redrive.model.errors import InDoubtError, IntegrationError
 from redrive.model.statuses import Status
 from tests.connectors.sql.driving import batch, opened, reasons
@@ -138,3 +141,39 @@ def test_one_connection_is_enough(postgresql):
         assert target.write(write).exceptions == {}
         admin.run(f"alter database {name} allow_connections true")
     assert postgresql.run("select * from t") == ROWS
+
+
+def test_no_half_keeps_its_locks_while_the_other_waits_for_an_application(postgresql):
+    postgresql.run(PARENTS, CHILDREN, "insert into t select n, 1, 99 from generate_series(1, 20) n")
+    with (
+        opened(postgresql.url) as target,
+        ThreadPoolExecutor(1) as thread,
+        closing(postgresql.connect()) as application,
+    ):
+        application.execute("begin; set local lock_timeout = '10s'; update t set p = 2 where id = 1")
+        second_is_written, apply = Event(), SqlTarget._apply
+
+        def noting(*arguments):
+            receipt = apply(*arguments)
+            second_is_written.set()
+            return receipt
+
+        with patch.object(SqlTarget, "_apply", noting):
+            writing = thread.submit(target.write, batch(target, "id p n", ROWS, "upsert", key=("id",)))
+            assert second_is_written.wait(20)
+            application.execute("update t set p = 2 where id = 20; commit")
+            outcomes = writing.result()
+    assert (outcomes.exceptions, outcomes.stop) == ({}, None)
+    assert postgresql.run("select * from t order by id") == ROWS
+
+
+def test_a_batch_stays_whole_if_a_check_may_read_the_table(postgresql):
+    postgresql.run(
+        PARENTS,
+        CHILDREN,
+        "create function has_room() returns boolean language sql as 'select count(*) < 15 from t'",
+        "alter table t add check (has_room())",
+    )
+    with opened(postgresql.url) as target:
+        assert list(target.write(batch(target, "id p n", ROWS)).exceptions) == [15, 16, 17, 18, 19]
+    assert receipts(postgresql) == 1

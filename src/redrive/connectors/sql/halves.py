@@ -1,48 +1,57 @@
 """Writes the two halves of a large batch at once, on two sessions, where their order cannot matter.
 
-Each half is a write of its own, with its own receipt. The second commits only after the first has, since
-a reader that follows the table by its key would otherwise pass the first by. If the first lands alone,
-the rest is skipped.
+The halves are two installments. The second commits only after the first has, since a reader that follows
+the table by its key would otherwise pass the first by. But the server cannot see that the second is waiting,
+so an application that blocks the first and then needs a row of the second would be stuck. The second half
+therefore gives up its locks unless the first is at work, and is written again after it.
 """
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
 
 import pyarrow as pa
 
 from redrive.connectors.sql import screens
 from redrive.connectors.sql.dialect import Dialect, S
+from redrive.connectors.sql.installments import InstallmentTarget, installment, joined
 from redrive.connectors.sql.receipts import Receipt
 from redrive.connectors.sql.table import TableName
 from redrive.connectors.sql.target import SqlTarget
 from redrive.connectors.sql.writer import Job, Writer
 from redrive.model.errors import InDoubtError, IntegrationError
-from redrive.model.outcomes import SKIPPED, Outcomes
+from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Shape, Write
 
 FEWEST_ROWS = 20_000
+_SECONDS_BETWEEN_LOOKS = 0.02
+
+
+class _GaveWay(Exception):
+    """The second half has been rolled back, because the first is held up or has failed."""
 
 
 class _Partner(SqlTarget[S]):
     """Writes second halves."""
 
-    def write_after(self, first_landed: Future[bool], write: Write, fills: bool | None) -> Outcomes:
-        self._first_landed = first_landed
+    def write_after(self, first: str, landed: Future[bool], write: Write, fills: bool | None) -> Outcomes:
+        self._first, self._first_landed = first, landed
         if fills:  # It may come too late to see that the table was empty.
             self._writer().fills = True
         return self.write(write)
 
     def _apply(self, writer: Writer, job: Job, rows: pa.Table, write: Write) -> Receipt:
         receipt = super()._apply(writer, job, rows, write)
-        if not self._first_landed.result():
-            raise IntegrationError("The first half of the batch was not written.")
+        at_work = True  # One more pause follows a look that finds it gone, since it may just have committed.
+        while not wait([self._first_landed], _SECONDS_BETWEEN_LOOKS).done and at_work:
+            at_work = self._session.is_at_work(self._first)
+        if not (self._first_landed.done() and self._first_landed.result()):
+            raise _GaveWay
         return receipt
 
 
-class HalvingTarget(SqlTarget[S]):
+class HalvingTarget(InstallmentTarget[S]):
     def __init__(self, session: S, spare: S, dialect: Dialect[S], name: TableName, may_create: bool) -> None:
         super().__init__(session, dialect, name, may_create)
         self._spare = spare
@@ -58,27 +67,30 @@ class HalvingTarget(SqlTarget[S]):
         divisible = not self._session.dry_run and _is_divisible(writer, write)
         if not (divisible and self._receipts.prepare() and self._has_spare):
             return super().write(write)
-        write.log(size)
-        first = replace(write, rows=write.rows.slice(0, size // 2))
-        second = replace(write, rows=write.rows.slice(size // 2), id=_second(write.id))
+        self._announce(write, bounds := [0, size // 2, size])
+        first, second = installment(write, bounds, 0), installment(write, bounds, 1)
         partner = self._partner = self._partner or _Partner(
             self._spare, self._dialect, self._table_name, False
         )
         landed, outcomes = Future[bool](), None
         with ThreadPoolExecutor(1, thread_name_prefix="second half") as thread:
-            meanwhile = cache(lambda: thread.submit(partner.write_after, landed, second, writer.fills))
+            meanwhile = cache(
+                lambda: thread.submit(partner.write_after, first.id, landed, second, writer.fills)
+            )
             try:
                 self._start_second = meanwhile
-                outcomes = super().write(first)
+                outcomes = self._write_installment(first)
             finally:
                 self._start_second = None
                 landed.set_result(outcomes is not None)
             try:
-                return _joined(size, outcomes, meanwhile().result())
+                return joined(bounds, [outcomes, meanwhile().result()])
+            except _GaveWay:
+                return self._write_rest(write, bounds, [outcomes])
             except InDoubtError:
                 raise
             except IntegrationError as error:
-                return replace(_joined(size, outcomes, None), stop=error)
+                return replace(joined(bounds, [outcomes]), stop=error)
 
     def _apply(self, writer: Writer, job: Job, rows: pa.Table, write: Write) -> Receipt:
         # Any sooner, the second half could take a pooler's last connection, and wait there for the first.
@@ -94,22 +106,6 @@ class HalvingTarget(SqlTarget[S]):
         except IntegrationError:
             return False
         return True
-
-    def settle(self, write_id: str, log: Sequence[Any]) -> Outcomes | None:
-        if not (log and isinstance(size := log[0], int)):
-            return super().settle(write_id, log)
-        first, second = super().settle(write_id, ()), super().settle(_second(write_id), ())
-        return first and _joined(size, first, second)
-
-    def forget(self, write_ids: Sequence[str]) -> None:
-        super().forget([*write_ids, *map(_second, write_ids)])
-
-    def latest_turn(self, series: str, strays: Sequence[str]) -> int | None:
-        return super().latest_turn(series, [*strays, *map(_second, strays)])
-
-
-def _second(write_id: str) -> str:
-    return f"{write_id}b"
 
 
 def _is_divisible(writer: Writer, write: Write) -> bool:
@@ -133,11 +129,3 @@ def _is_divisible(writer: Writer, write: Write) -> bool:
     return all(unique.plain for unique in table.uniques) and all(
         set(key) <= set(names) and not screens.may_repeat(writer, rows, key) for key in keys
     )
-
-
-def _joined(size: int, first: Outcomes, second: Outcomes | None) -> Outcomes:
-    """None stands for a second half that did not land."""
-    middle = size // 2
-    if second is None:
-        return Outcomes({**first.exceptions, **dict.fromkeys(range(middle, size), SKIPPED)})
-    return Outcomes({**first.exceptions, **{middle + at: each for at, each in second.exceptions.items()}})

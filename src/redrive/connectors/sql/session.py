@@ -97,6 +97,10 @@ class Session(ABC):
     def evict(self, write_id: str) -> None:  # noqa: B027
         """Ends the transaction that signed this, where the server would not by its own timeouts."""
 
+    def is_at_work(self, write_id: str) -> bool:
+        """Tell whether the transaction that signed this is known to be open, and waiting for no lock."""
+        return False
+
     def without_lock_waits(self) -> AbstractContextManager[None]:
         """Make the statements of a block fail at once where they would wait for a lock."""
         return nullcontext()

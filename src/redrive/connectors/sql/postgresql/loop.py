@@ -31,35 +31,49 @@ declare
     s pg_temp.{stage}; matched bigint; stale boolean; returned text[];
     named text; written bigint;
     trying text; constraint_ text; column_ text; table_ text;
-    as_declared text := {as_declared};
+    as_declared text; tries boolean[] := array[false]; deferring boolean;
 begin
+    {plan_tries}
     for s in select * from {stage} order by pos loop
-        begin
-            if as_declared is not null then execute as_declared; end if;
-            {write}
-            if as_declared is not null then set constraints all immediate; end if;
-            {keep}
-        exception when others or assert_failure then
-            if sqlstate ^@ any(array{run_states}) and sqlerrm not like 'new row violates row-level%'
-                and (trying is null or sqlstate not in ('3F000', '42P01')) -- From a regclass value.
-            then
-                raise;
-            end if;
-            get stacked diagnostics constraint_ = constraint_name, column_ = column_name, table_ = table_name;
-            insert into {log}
-            values (s.pos, null, array[sqlstate, sqlerrm, constraint_, column_, table_, trying]);
-        end;
+        foreach deferring in array tries loop
+            begin
+                if deferring then execute as_declared; end if;
+                {write}
+                if deferring then set constraints all immediate; end if;
+                {keep}
+                exit;
+            exception when others or assert_failure then
+                if sqlstate ^@ any(array{run_states}) and sqlerrm not like 'new row violates row-level%'
+                    and (trying is null or sqlstate not in ('3F000', '42P01')) -- From a regclass value.
+                then
+                    raise;
+                end if;
+                continue when not deferring and true = any(tries) and sqlstate like '23%';
+                get stacked diagnostics
+                    constraint_ = constraint_name, column_ = column_name, table_ = table_name;
+                insert into {log}
+                values (s.pos, null, array[sqlstate, sqlerrm, constraint_, column_, table_, trying]);
+                exit;
+            end;
+        end loop;
     end loop;
 end
 """
-# There is no statement that puts constraints back as they were declared, so this puts one together.
-_AS_DECLARED = """(
-    select 'set constraints all deferred' || coalesce('; set constraints ' || string_agg(
-        format('%I.%I', nspname, conname), ', ') filter (where not condeferred) || ' immediate', '')
-    from pg_constraint join pg_namespace n on n.oid = connamespace
-    where condeferrable and (condeferred or has_schema_privilege(n.oid, 'usage') and nspname !~ '^pg_temp')
-    having bool_or(condeferred)
-)"""
+# Constraints are immediate in our transactions, and no statement puts them back as they were declared, so
+# this puts one together. A row that passes with immediate keys would also pass with deferred ones. That does
+# not hold for a deferred trigger.
+_PLAN_TRIES = """
+    if exists (select from pg_constraint where condeferred) then
+        select 'set constraints all deferred' || coalesce('; set constraints ' || string_agg(
+                   format('%I.%I', nspname, conname), ', ') filter (where not condeferred)
+                   || ' immediate', ''),
+               case when {at_once} or bool_or(condeferred and contype = 't') then array[true]
+                    else array[false, true] end
+        into as_declared, tries
+        from pg_constraint join pg_namespace n on n.oid = connamespace
+        where condeferred or condeferrable and has_schema_privilege(n.oid, 'usage') and nspname !~ '^pg_temp';
+    end if;
+"""
 
 
 class _Error(NamedTuple):
@@ -77,7 +91,7 @@ def run(writer: PostgresqlWriter, job: Job) -> Result:
         stage=STAGE,
         log=_LOG,
         run_states=list(RUN_STATES),
-        as_declared=_AS_DECLARED if has_later_effects(writer.table, job.operation) else "null",
+        plan_tries=_plan_tries(writer, job),
         write=_unless_stale(writer, job) + _trials(writer, job) + _write(writer, job),
         keep=f"insert into {_LOG} values (s.pos, returned);" if job.returning else "",
     )
@@ -100,12 +114,16 @@ def run(writer: PostgresqlWriter, job: Job) -> Result:
     return result
 
 
-def has_later_effects(table: Table, operation: Operation) -> bool:
-    """Tell whether a trigger or a cascade may change more rows once a write's own row is written.
+def _plan_tries(writer: PostgresqlWriter, job: Job) -> str:
+    """Give the code that decides whether deferred constraints wait for a row's triggers and cascades.
 
-    Otherwise a deferred constraint can be checked at once, with the same result.
+    Each check of them reads through all that the transaction has deferred so far, so where that may be much,
+    a row is first tried without. In a real run, a second try must not use up the ids that triggers draw.
     """
-    return table.reacts or table.view or operation is Operation.DELETE
+    has_triggers = writer.table.reacts or writer.table.view
+    if not (has_triggers or job.operation is Operation.DELETE):
+        return ""
+    return _PLAN_TRIES.format(at_once=has_triggers and not writer.session.dry_run)
 
 
 def _try_without_rows(writer: PostgresqlWriter, job: Job) -> None:

@@ -130,6 +130,12 @@ class PostgresqlSession(Session):
             " and pid <> pg_backend_pid()".format(*_lock_keys(write_id))
         )
 
+    def is_at_work(self, write_id: str) -> bool:
+        signed = "locktype = 'advisory' and (classid, objid) = ({}, {})".format(*_lock_keys(write_id))
+        return bool(
+            self.rows(f"select from pg_locks group by pid having bool_or({signed}) and bool_and(granted)")
+        )
+
     def defer(self, statement: str) -> None:
         self._deferred.append(statement)
 
