@@ -342,12 +342,17 @@ class Project:
     # Repairs
 
     def scope(
-        self, *run: int, in_doubt: bool = False, from_start: bool = False, **filters: Unpack[RecordFilters]
+        self,
+        *run: int,
+        in_doubt: bool = False,
+        from_start: bool = False,
+        new_target: bool = False,
+        **filters: Unpack[RecordFilters],
     ) -> Scope:
         """What `replay` would take now."""
         from redrive.engine.repairs import replay
 
-        return replay.scope(self._context(), *self._to_replay(run, filters, in_doubt, from_start))
+        return replay.scope(self._context(), *self._to_replay(run, filters, in_doubt, from_start, new_target))
 
     @audited("replay")
     def replay(
@@ -356,6 +361,7 @@ class Project:
         dry_run: bool = False,
         in_doubt: bool = False,
         from_start: bool = False,
+        new_target: bool = False,
         background: bool = False,
         once: str | None = None,
         watch: Watcher = unwatched,
@@ -364,13 +370,14 @@ class Project:
         """Sends saved records through the current definition: failed and skipped ones, unless told.
 
         `in_doubt` takes records whose write may have happened. `from_start` runs all of a flow's steps again.
+        `new_target` allows another database or API than the run's own, which is then remembered.
         In the background, a request with the `once` of an earlier one only gets that one's job.
         """
         from redrive.engine.repairs import replay
         from redrive.engine.runs import dry_runs
 
         context = self._context(watch)
-        request = (context, *self._to_replay(run, filters, in_doubt, from_start))
+        request = (context, *self._to_replay(run, filters, in_doubt, from_start, new_target))
         if dry_run:
             return dry_runs.replay(*request)
         if background:
@@ -472,13 +479,13 @@ class Project:
         audit.note(self._ledger, self._user, action, subject, detail)
 
     def _to_replay(
-        self, run: Sequence[int], filters: RecordFilters, in_doubt: bool, from_start: bool
+        self, run: Sequence[int], filters: RecordFilters, in_doubt: bool, from_start: bool, new_target: bool
     ) -> tuple[Selection, Consent]:
         """Whoever names a run to start over means all of it."""
         from redrive.engine.repairs.refusals import Consent
 
         usually = REPLAYABLE | {Status.SUCCEEDED} if from_start and run else UNRESOLVED
-        return self._to_change(run, filters, usually), Consent(in_doubt, from_start)
+        return self._to_change(run, filters, usually), Consent(in_doubt, from_start, new_target)
 
     def _to_change(self, run: Sequence[int], filters: RecordFilters, usually: Iterable[Status]) -> Selection:
         """A misspelt name would choose nothing, and look like success."""

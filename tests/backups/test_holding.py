@@ -48,7 +48,7 @@ def test_a_replay_does_not_repeat_a_replay_that_the_backup_lacks(bench, db, vaul
     assert [each.reason for each in bench.project.replay(1).refused] == ["in_doubt"]
     assert '"$2"' in bench.errors(1)[2]
     assert db.run("select id from t order by id") == [(1,), (2,)]
-    assert len(db.run("select id from _redrive_receipts")) == 1
+    assert len(db.run("select id from _redrive_receipts where id <> 'database'")) == 1
 
 
 def test_an_old_record_does_not_overwrite_what_a_lost_run_wrote(bench, lite, vault):
@@ -97,7 +97,7 @@ def test_a_write_of_the_replaced_ledger_is_found_or_can_never_land(bench, lite, 
     vault.save()
     die_at(bench, "before connectors.sql.target:SqlTarget.write")
     assert vault.restore().held == []
-    assert lite.run("select outcomes from _redrive_receipts") == [("void",)]
+    assert lite.run("select outcomes from _redrive_receipts where id <> 'database'") == [("void",)]
     die_at(bench, "after connectors.sql.target:SqlTarget.write")
     assert vault.recover().held == [Hold("t", 0, ["t"], None)]
 

@@ -60,7 +60,8 @@ def test_a_batch_is_in_doubt_until_the_same_database_can_be_asked(bench, db):
     die_at(bench, "after connectors.sql.target:SqlTarget.write")
     bench.connect(db="sqlite:///another.db")
 
-    assert [(each.reason, each.records) for each in bench.project.scope(1).refused] == [("in_doubt", 9)]
+    refused = bench.project.scope(1, new_target=True).refused
+    assert [(each.reason, each.records) for each in refused] == [("in_doubt", 9)]
 
     bench.connect(db=db)
     assert bench.project.replay(1).refused == []

@@ -1,16 +1,19 @@
 """Which files have been captured, known by their bytes and not by their names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pyroaring import BitMap
 
+from redrive.ledger import destinations
 from redrive.ledger.changes import pack
 from redrive.ledger.database import Row
+from redrive.ledger.destinations import Loading
 from redrive.ledger.fragments import listed
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pieces import files_in
+from redrive.model.destinations import Destinations, overlap
 from redrive.model.refs import Ref
 
 
@@ -42,27 +45,30 @@ def add(lease: Lease, files: Iterable[CapturedFile]) -> None:
         lease.ledger.database.run_many("insert into files values (?, ?, ?, ?, ?, ?)", rows)
 
 
-def latest(ledger: Ledger, integration: str, object: str, digest: str) -> CapturedFile | None:
-    row = ledger.database.row(
-        "select files.* from files join runs on id = origin"
-        " where files.integration = ? and object = ? and digest = ? order by capture desc limit 1",
-        integration,
+def captures(lease: Lease, object: str, digest: str) -> Iterator[tuple[CapturedFile, Loading]]:
+    """Yields each capture of a file, the latest first, with where its run went."""
+    for row in lease.ledger.database.rows(
+        "select files.*, loaded_into, targets, moved from files join runs on id = origin"
+        " left join objects using (origin, object)"
+        " where files.integration = ? and object = ? and digest = ? order by capture desc",
+        lease.integration,
         object,
         digest,
-    )
-    if not row:
-        return None
-    first = Ref(row["origin"], object, row["first_number"])
-    return CapturedFile(digest, first, BitMap.deserialize(row["positions"]))
+    ):
+        first = Ref(row["origin"], object, row["first_number"])
+        yield CapturedFile(digest, first, BitMap.deserialize(row["positions"])), Loading.of(row)
 
 
-def forget(lease: Lease, object: str) -> None:
-    """For an object whose table is gone, so that nothing loaded before can be a repeat."""
+def forget(lease: Lease, object: str, targets: Destinations) -> None:
+    """For an object whose table is gone, so that nothing loaded there before can be a repeat."""
+    database, own = lease.ledger.database, "integration = ? and object = ?"
+    runs = database.tuples(f"select distinct origin from files where {own}", lease.integration, object)
+    loadings = destinations.loadings(lease.ledger, object, [run for (run,) in runs])
+    kept = [run for run, loading in loadings.items() if not overlap(loading.first, targets)]
+    others = f" and origin not in ({listed(kept)})" if kept else ""
     with lease.transaction():
-        for change in ("delete from files", "update key_files set has_rows = 0"):
-            lease.ledger.database.run(
-                f"{change} where integration = ? and object = ?", lease.integration, object
-            )
+        database.run(f"delete from files where {own}{others}", lease.integration, object)
+        database.run(f"update key_files set has_rows = 0 where {own}", lease.integration, object)
 
 
 def loaded_again(ledger: Ledger, integration: str, object: str, runs: BitMap) -> dict[int, int]:

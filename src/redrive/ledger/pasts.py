@@ -5,9 +5,11 @@ from functools import cached_property
 
 from pyroaring import BitMap
 
+from redrive.ledger import destinations
 from redrive.ledger.filters import distinct
 from redrive.ledger.fragments import gathered, listed, marks, numbers_in
 from redrive.ledger.ledger import Ledger
+from redrive.model.destinations import Destinations
 
 _FEW = 2_000
 """For more runs than this, reading a whole index is quicker than looking each up."""
@@ -33,6 +35,10 @@ class Past:
         others = {*distinct(self.ledger, "objects", "source_kind", "object = ?", object)} - {*kinds}
         rows = f"objects where object = ? and source_kind in ({marks(others)})"
         return self._gather("origin", rows, object, *others) if others else BitMap()
+
+    def targets(self, object: str) -> dict[Destinations, BitMap]:
+        """Groups them by the databases and APIs that an object's records are meant for."""
+        return destinations.of_runs(self.ledger, object, self._among("origin"))
 
     @cached_property
     def effects(self) -> dict[tuple[str, str, bool], BitMap]:

@@ -23,3 +23,8 @@ def add(lease: Lease, digests: Iterable[bytes]) -> None:
     with lease.transaction():
         sql = "insert into polled values (?, ?) on conflict do nothing"
         lease.ledger.database.run_many(sql, ((lease.integration, digest) for digest in digests))
+
+
+def forget(lease: Lease) -> None:
+    with lease.transaction():
+        lease.ledger.database.run("delete from polled where integration = ?", lease.integration)

@@ -50,6 +50,7 @@ class StoredRun(msgspec.Struct, frozen=True):
     counts: Tallies
     again: bool
     in_doubt: bool
+    new_target: bool
     from_start: bool | None
     """True until its steps have been reset, and None if that was never asked for."""
     cancelling: bool
@@ -259,7 +260,17 @@ _DECODERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("notes", "passed_over"), msgspec.json.decode),
     **dict.fromkeys(("counts", "snapshot_counts"), _tallies),
     **dict.fromkeys(
-        ("again", "in_doubt", "from_start", "cancelling", "background", "holds_notice", "saved"), bool
+        (
+            "again",
+            "in_doubt",
+            "new_target",
+            "from_start",
+            "cancelling",
+            "background",
+            "holds_notice",
+            "saved",
+        ),
+        bool,
     ),
     **dict.fromkeys(
         ("started_at", "finished_at", "due_at", "retry_at", "expires_at", "last_replay_at"), as_time

@@ -72,6 +72,7 @@ class RefusalReason(StrEnum):
     OFF = "off"
     DELETED = "deleted"
     CHANGED = "changed"
+    NEW_TARGET = "new_target"
     EXPIRED = "expired"
     NOT_SAVED = "not_saved"
     SUCCEEDED = "succeeded"

@@ -36,6 +36,9 @@ def replay(
     from_start: Annotated[
         bool, Option("--from-start", help="Run every step again, though its effects will repeat.")
     ] = False,
+    new_target: Annotated[
+        bool, Option("--new-target", help="Allow another database or API than the run's own.")
+    ] = False,
     background: Background = False,
     yes: Yes = False,
 ) -> ExitCode:
@@ -45,7 +48,9 @@ def replay(
     """
     ids = run or ()
     with call.project() as project:
-        scope = project.scope(*ids, in_doubt=in_doubt, from_start=from_start, **choice.filters)
+        scope = project.scope(
+            *ids, in_doubt=in_doubt, from_start=from_start, new_target=new_target, **choice.filters
+        )
         # The replay begins by asking the target, so only then is it known which doubts remain.
         scope = replace(scope, refused=[r for r in scope.refused if r.reason is not RefusalReason.IN_DOUBT])
         if not _agreed("Replay", scope, yes or dry_run):
@@ -56,6 +61,7 @@ def replay(
                 dry_run=dry_run,
                 in_doubt=in_doubt,
                 from_start=from_start,
+                new_target=new_target,
                 background=background,
                 watch=watch,
                 **choice.filters,
@@ -66,7 +72,9 @@ def replay(
             screen.json(result)
         elif dry_run and result.runs:
             repairs.replay(result)
-            consent = ["--in-doubt"] * in_doubt + ["--from-start"] * from_start
+            consent = (
+                ["--in-doubt"] * in_doubt + ["--from-start"] * from_start + ["--new-target"] * new_target
+            )
             in_earnest = call.spell("replay", *ids, *choice.words(), *consent)
             layout.next_steps(("Nothing was changed. To replay them", in_earnest))
         elif not (result.runs or result.refused) and (held := _scheduled(project, ids, choice)):

@@ -1,6 +1,7 @@
 """A JSON API as a target: one request for each record."""
 
 import asyncio
+import hashlib
 from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
 from typing import Any
@@ -18,6 +19,7 @@ from redrive.connectors.http.sender import Sender
 from redrive.connectors.http.verdicts import Streak
 from redrive.connectors.json_text import JsonError, scalar_text, value_at
 from redrive.definitions.section import Section
+from redrive.model.destinations import Identification
 from redrive.model.errors import IntegrationError
 from redrive.model.location import Location
 from redrive.model.outcomes import Outcomes
@@ -49,6 +51,10 @@ class HttpTarget(Target):
 
     def location(self) -> Location:
         return self._location
+
+    def identify(self, *, ask: bool, create: bool = False) -> Identification:
+        path = self._client.base.raw_path.rstrip("/")  # It may hold a secret.
+        return Identification(root=hashlib.sha256(path.encode()).hexdigest()[:16] if path else "")
 
     def describe(self) -> Shape:
         note = f"Nothing was written to {self.name}, so what the API would refuse or answer is not known."

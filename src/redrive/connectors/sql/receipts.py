@@ -19,6 +19,8 @@ from redrive.model.errors import IntegrationError
 
 TABLE = "_redrive_receipts"
 _VOID = "void"
+_DATABASE = "database"
+"""The id of the row that tells this database from all others, wherever it is reached."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,14 @@ class Receipts(Generic[S]):
                 f"outcomes {self.dialect.long_text} not null) {self.dialect.table_options}"
             )
         return True
+
+    def database_id(self) -> str | None:
+        if self.dialect.read_table(self.session, self.name) is None or not self.allowed():
+            return None
+        return self._held(_DATABASE)
+
+    def make_database_id(self) -> str:
+        return self._take(_DATABASE, secrets.token_hex(16))
 
     def claim(self, write_id: str) -> Receipt | None:
         """Takes the id for this transaction, or else gives the receipt of the write that has it."""

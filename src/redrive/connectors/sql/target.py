@@ -14,6 +14,7 @@ from redrive.connectors.sql.session import Refusal, Unanswered
 from redrive.connectors.sql.table import Table, TableName
 from redrive.connectors.sql.texts import as_text
 from redrive.connectors.sql.writer import Job, Restart, Writer
+from redrive.model.destinations import Identification
 from redrive.model.errors import InDoubtError, IntegrationError
 from redrive.model.footprint import Footprint
 from redrive.model.location import Location
@@ -60,6 +61,14 @@ class SqlTarget(Target, Generic[S]):
     def location(self) -> Location:
         exists = self._known_writer or self.describe()
         return self._session.location(self._writer().table.name if exists else self._table_name)
+
+    def identify(self, *, ask: bool, create: bool = False) -> Identification:
+        session, id = self._session, None
+        if ask and session.exists():
+            id = session.attempt(self._receipts.database_id)
+            if id is None and create and not session.dry_run and self._receipts.prepare():
+                id = session.attempt(self._receipts.make_database_id, writing=True)
+        return Identification(id, self._table_name.name.casefold())
 
     def describe(self) -> Shape | None:
         return self._session.attempt(self._describe) if self._session.exists() else None

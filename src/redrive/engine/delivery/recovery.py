@@ -1,6 +1,7 @@
 """Settles writes that were cut off, by a crash, an outage or Ctrl-C, by asking their targets."""
 
 from redrive.engine.delivery.conclusion import abandon, conclude
+from redrive.engine.destinations import Directory
 from redrive.engine.turn import Turn
 from redrive.ledger import changes, gaps, groups, intents, runs
 from redrive.ledger.changes import Acting, Change
@@ -72,7 +73,7 @@ def _close_gap(turn: Turn) -> str | None:
 def _target(turn: Turn, intent: Intent) -> Target:
     route = turn.routes.get(intent.object)
     target = route.target_of(intent.step) if route else None
-    if target is None or target.identity() != intent.target:
+    if target is None or not Directory.of(turn.lease).is_at(target, intent.target):
         raise IntegrationError(f"The definition no longer leads to {intent.target}, where it was sent.")
     return target
 

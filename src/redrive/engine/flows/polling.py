@@ -14,8 +14,9 @@ from redrive.engine.cursors.fingerprints import record_digests
 from redrive.engine.cursors.scan import Scan
 from redrive.engine.imports.files import FileMemory
 from redrive.engine.plans.route import Intake
-from redrive.ledger import polled
+from redrive.ledger import cursors, destinations, polled
 from redrive.ledger.snapshots import FILE_FIELD, Snapshot
+from redrive.model.destinations import overlap
 from redrive.model.errors import IntegrationError, suggest
 from redrive.model.events import EVENT, EVENTS
 from redrive.model.outcomes import Outcomes
@@ -50,13 +51,21 @@ class Poll:
         self._reader: Reader | None = None
 
     def read(self, intake: Intake) -> Iterator[Piece]:
+        if (self.has_cursor or self._key) and _has_only_new_targets(intake):
+            intake.notes.append(
+                f"{EVENTS}: The flow writes to new targets, so every record is an event again."
+            )
+            cursors.save(intake.lease, Scan(intake, EVENTS).place, cursors.StoredCursor())
+            polled.forget(intake.lease)
         if self.has_cursor:
             # An event that is captured again would start from the first step, where a replay goes on from
             # the one that failed. So the cursor moves with the capture, however the delivery ends.
             early = replace(intake, on_completion=intake.on_capture) if self._keeps_events else intake
             pieces = Scan(early, EVENTS, once=True, holds_doubts=not self._key).read(self.source)
         else:
-            pieces = FileMemory(intake, EVENTS).read(self.source, not (intake.again or self._key))
+            pieces = FileMemory(intake, EVENTS, per_table=False).read(
+                self.source, not (intake.again or self._key)
+            )
         return self._with_new_keys(intake, pieces) if self._key else pieces
 
     def compose(self, snapshot: Snapshot, values: pa.Table) -> Outcomes:
@@ -104,3 +113,11 @@ class Poll:
         return list(
             (pc.if_else(lacks, record_digests(piece), digests) if lacks.true_count else digests).to_pylist()
         )
+
+
+def _has_only_new_targets(intake: Intake) -> bool:
+    """Tells whether no database or API of the flow has had an event, so that none can get one twice."""
+    lease, now = intake.lease, intake.targets.get(EVENTS, ())
+    if overlap(destinations.latest(lease, EVENTS), now, per_table=False):
+        return False
+    return not overlap(destinations.ever(lease, EVENTS), now, per_table=False)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyroaring import BitMap
 
 from redrive.engine.plans.route import Intake
-from redrive.ledger import ages, files, groups, runs
+from redrive.ledger import ages, destinations, files, groups, runs
 from redrive.ledger.files import CapturedFile
 from redrive.ledger.groups import Group
 from redrive.model.refs import Ref, as_array
@@ -28,6 +28,10 @@ class FileMemory:
     object: str
     key: tuple[str, ...] = ()
     """Of a task that overwrites rows."""
+    per_table: bool = True
+    """Whether a file is loaded anew into another table of the same database."""
+    _moved: dict[str, BitMap] = field(default_factory=dict)
+    """By file, the positions that an earlier run has brought here from another target."""
     _names: dict[str, str] = field(default_factory=dict)
     _passed: list[str] = field(default_factory=list)
     _left_out: dict[str, BitMap] = field(default_factory=dict)
@@ -36,7 +40,7 @@ class FileMemory:
     def read(self, source: Source, once: bool) -> Iterator[Piece]:
         """With `once`, files that were captured before are passed over. Either way, these are remembered."""
         captured: list[CapturedFile] = []
-        self.intake.on_capture.append(lambda: files.add(self.intake.lease, captured))
+        self.intake.on_capture.append(lambda: self._remember(captured))
         current, number, position = None, 1, 0
         for whole in source.read(Capture(self._is_new if once else lambda file: True, self._note)):
             piece = whole
@@ -47,8 +51,9 @@ class FileMemory:
                         CapturedFile(file.digest, Ref(self.intake.run, self.object, number), BitMap())
                     )
                 positions = BitMap(range(position, position + whole.values.num_rows))
-                if file.digest in self._left_out:
-                    positions &= self._left_out[file.digest]
+                if file.digest in self._left_out or file.digest in self._moved:
+                    positions &= self._left_out.get(file.digest, positions)
+                    positions -= self._moved.get(file.digest, BitMap())
                     piece = whole.take(pc.subtract(as_array(positions), position))
                 captured[-1].positions.update(positions)
                 position += whole.values.num_rows
@@ -59,6 +64,23 @@ class FileMemory:
             names = "; ".join(self._passed[:_NAMED_IN_NOTES]) + (f"; and {more:,} more" if more > 0 else "")
             self._note(f"Passed over {names}. To load a file twice, use --again.")
 
+    def _remember(self, captured: list[CapturedFile]) -> None:
+        files.add(self.intake.lease, captured)
+        if captured or self._passed:
+            destinations.assume(self.intake.lease, self.object, self.intake.targets.get(self.object, ()))
+
+    def _latest_here(self, file: SourceFile) -> CapturedFile | None:
+        """Finds the file's latest capture for the present targets. What went to others counts for nothing."""
+        here = self.intake.targets.get(self.object, ())
+        for earlier, loading in files.captures(self.intake.lease, self.object, file.digest):
+            if (share := loading.share_in(here, per_table=self.per_table)) is None:
+                self._moved.pop(file.digest, None)
+                return earlier
+            if moved := share & earlier.numbers:
+                positions = (earlier.positions[number - earlier.first.number] for number in moved)
+                self._moved.setdefault(file.digest, BitMap()).update(positions)
+        return None
+
     def _note(self, note: str) -> None:
         self.intake.notes.append(f"{self.object}: {note}")
 
@@ -67,7 +89,7 @@ class FileMemory:
         if (twin := self._names.setdefault(file.digest, file.name)) != file.name:
             self._passed.append(f"{file.name}, which is the same as {twin}")
             return False
-        earlier = files.latest(lease.ledger, lease.integration, self.object, file.digest)
+        earlier = self._latest_here(file)
         if earlier is None:
             return True
         run = earlier.first.run

@@ -68,7 +68,7 @@ class TaskRoute(Route):
             return self._changes(intake)
         once = self.source.gathers or self._task.operation is Operation.INSERT
         if "table" in self._task.target and not self.writing.shape:
-            files.forget(intake.lease, self.object)
+            files.forget(intake.lease, self.object, intake.targets[self.object])
         overwrites = self._task.operation is not Operation.INSERT
         key = self.writing.key(self.writing.shape) if overwrites and self.writing.shape else ()
         memory = FileMemory(intake, self.object, key)
@@ -77,10 +77,10 @@ class TaskRoute(Route):
     def _changes(self, intake: Intake) -> Iterator[Piece]:
         from redrive.engine.cursors.scan import Scan
 
-        target, inserts = self.writing.target, self._task.operation is Operation.INSERT
+        inserts = self._task.operation is Operation.INSERT
         table = str(self._task.target.get("table", ""))
         # A file's name may change with every run, and what was exported stays exported.
-        basis = () if target.publishes else (target.identity(), table.casefold())
+        basis = [fact for each in intake.targets[self.object] for fact in (each.system, table.casefold())]
         scan = Scan(intake, self.object, basis=basis, once=inserts)
         if is_gone := bool(table and not self.writing.shape):
             scan.restart()

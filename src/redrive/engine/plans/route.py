@@ -17,6 +17,7 @@ from redrive.engine.plans.plan import Plan
 from redrive.ledger.leases import Lease
 from redrive.ledger.pasts import Past
 from redrive.ledger.snapshots import Snapshot
+from redrive.model.destinations import Destinations
 from redrive.model.refs import Part
 from redrive.model.source import Piece
 from redrive.model.target import Target
@@ -38,6 +39,8 @@ class Intake:
     run: int
     again: bool = False
     notes: list[str] = field(default_factory=list)
+    targets: dict[str, Destinations] = field(default_factory=dict)
+    """By object, the databases and APIs that it is captured for."""
     passed_over: set[int] = field(default_factory=set)
     """Earlier runs that hold unresolved records of a file that was passed over."""
     held: dict[str, BitMap] = field(default_factory=dict)

@@ -11,6 +11,10 @@ _EXPLANATIONS = {
     RefusalReason.OFF: "{integration} is off. Switch it on with: redrive on {integration}",
     RefusalReason.DELETED: "{integration} no longer exists. Bring its file back to replay them.",
     RefusalReason.CHANGED: "In {integration}, their object or a step that they passed is gone or different.",
+    RefusalReason.NEW_TARGET: (
+        "{integration} now leads to another database or API than it did for them. "
+        "Point its connection back, or replay with --new-target."
+    ),
     RefusalReason.EXPIRED: "The snapshot has expired. Run {integration} again to read the source anew.",
     RefusalReason.NOT_SAVED: "Replays were disabled for this run. Run {integration} again instead.",
     RefusalReason.SUCCEEDED: "They have succeeded.",
@@ -27,6 +31,7 @@ class Consent:
 
     in_doubt: bool = False
     from_start: bool = False
+    new_target: bool = False
 
 
 def explain(reason: RefusalReason, integration: str, run: int | None) -> str:

@@ -109,6 +109,7 @@ def _choose(
 
 def _start(lease: Lease, actor: str, parts: list[Part], consent: Consent, **columns: object) -> list[int]:
     columns |= {"in_doubt": consent.in_doubt, "from_start": consent.from_start or None}
+    columns["new_target"] = consent.new_target
     return pending.start_replays(lease, actor, groups.by_run(parts), **columns)
 
 

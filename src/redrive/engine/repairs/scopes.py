@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from pyroaring import BitMap
 
 from redrive.engine.context import Context
+from redrive.engine.destinations import Directory
 from redrive.engine.plans.route import Routes
 from redrive.engine.repairs import refusals
 from redrive.engine.repairs.refusals import Consent
@@ -17,6 +20,8 @@ from redrive.ledger.ledger import Ledger
 from redrive.ledger.lots import Lot, by_run, runs_in
 from redrive.ledger.pasts import Past
 from redrive.ledger.snapshots import Snapshot
+from redrive.model.errors import RedriveError
+from redrive.model.events import EVENTS
 from redrive.model.refs import Part
 from redrive.model.statuses import ErrorKind, RefusalReason
 from redrive.model.views import Refusal, Scope
@@ -25,6 +30,10 @@ MOST_NAMED = 50
 """Runs that are each given a refusal or a warning of their own. More than that share one."""
 
 _TWICE = "may end up there twice."
+_HALF_DONE = (
+    "Steps that have succeeded are not repeated in the new target, and later steps get the outputs that "
+    "the old one gave. To run them all there, replay with --from-start."
+)
 
 
 @dataclass
@@ -72,6 +81,11 @@ def choose(
     """Among lots of one integration. Its routes are None if its file is gone or broken."""
     choice = Choice(chosen)
     unavailable = _for_integration(context, lots[0].integration) if lots else None
+    astray = (
+        cache(partial(_astray, Directory(context.ledger, lots[0].integration), past, routes))
+        if lots
+        else None
+    )
     for lot in lots:
         if unavailable:
             choice.add(lot, unavailable)
@@ -80,11 +94,27 @@ def choose(
         choice.add(lot.within(past.expired - past.unsaved), RefusalReason.EXPIRED)
         rest = lot.within(lot.runs - past.unsaved - past.expired)
         rest = _unchanged(choice, rest, past, routes, consent) if routes else rest
-        choice.add(rest, refusals.for_records(lot, consent))
+        reason = refusals.for_records(lot, consent)
+        if astray and rest.groups and not reason and (strangers := rest.runs & astray(lot.object)):
+            if not consent.new_target:
+                choice.add(rest.within(strangers), RefusalReason.NEW_TARGET)
+                rest = rest.within(rest.runs - strangers)
+            elif lot.object == EVENTS and not consent.from_start and _HALF_DONE not in choice.warnings:
+                choice.warnings.append(_HALF_DONE)
+        choice.add(rest, reason)
     choice.warnings += _warnings(context.ledger, choice.going)
     if consent.from_start and choice.going:
         choice.warnings.append("Every step will run again, so whatever effects they had will be repeated.")
     return choice
+
+
+def _astray(directory: Directory, past: Past, routes: Routes | None, object: str) -> BitMap:
+    """Finds the runs that were for other targets. A target is asked only if its address has changed."""
+    if routes and (route := routes.get(object)):
+        with suppress(RedriveError):  # The replay's own run asks again, and reports it.
+            known = past.targets(object)
+            return directory.strangers(route, known, ask=False) and directory.strangers(route, known)
+    return BitMap()
 
 
 def _for_integration(context: Context, name: str) -> RefusalReason | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from redrive.engine.cursors.scan import Scan
+from redrive.engine.destinations import Directory
 from redrive.engine.plans.route import Intake
 from redrive.engine.replication import deletions, extremes
 from redrive.engine.replication.collisions import Collisions
@@ -24,7 +25,7 @@ class Changes:
         self._intake = intake
         self._feed = feed
         self._replica = feed.replica
-        self._place = [feed.replica.target.identity(), feed.replica.table]
+        self._place = [Directory.of(intake.lease).system_of(feed.replica.target), feed.replica.table]
         self._has_all = False
         """Whether the key of every record that the source has is being kept."""
 

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from pyroaring import BitMap
 
 from redrive.engine.delivery.itinerary import Itinerary
+from redrive.engine.destinations import Directory
 from redrive.engine.notices import recipients
 from redrive.engine.plans.planner import Planner
 from redrive.engine.plans.route import Intake, Route, in_delivery_order
 from redrive.engine.runs import repeats
 from redrive.engine.runs.ending import conducting
 from redrive.engine.turn import Turn
-from redrive.ledger import ages, gaps, queue, runs
+from redrive.ledger import ages, destinations, gaps, queue, runs
 from redrive.ledger.pieces import Recorder
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import IntegrationError
@@ -44,6 +45,8 @@ def checked(turn: Turn, started: Iterable[int], routes: Sequence[Route]) -> list
 def carry_out(turn: Turn, intake: Intake, routes: Sequence[Route]) -> None:
     lease, run, planner = turn.lease, intake.run, Planner()
     routes = checked(turn, [run], routes)
+    directory = Directory.of(lease)
+    intake.targets |= {route.object: directory.find(route) for route in routes}
     recorder = _capture(turn, intake, routes)
     snapshots = Snapshot.of_run(lease.ledger, run)
     # A source that had nothing new to read may not even know its fields.
@@ -51,14 +54,18 @@ def carry_out(turn: Turn, intake: Intake, routes: Sequence[Route]) -> None:
     for route, snapshot in known:
         for plan in planner.check(route, snapshot):
             if not (intake.again or route.allows_repeats):
-                intake.notes += repeats.check(lease, plan, snapshot)
+                intake.notes += repeats.check(lease, plan, snapshot, intake.targets[route.object])
     for route, snapshot in known:
         planner.prepare_targets(route, snapshot)
     intake.notes += [note for each in known for plan in planner.check(*each) for note in plan.notes]
+    for route in routes:
+        directory.find(route, create=True)
     replays = turn.definition.settings.replays
     with lease.transaction():
         expires_at = runs.get(lease.ledger, run).started_at + replays.retention
         recorder.commit(expires_at, replays.enabled)
+        for object, targets in intake.targets.items():
+            destinations.assign(lease, object, [run], targets)
         runs.annotate(lease, run, map(turn.redact, intake.notes), intake.passed_over)
         # This run has got through, so earlier ones that could not need not be run again.
         runs.update(lease, [each.id for each in queue.with_retry(lease)], retry_at=None)

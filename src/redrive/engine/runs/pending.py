@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from pyroaring import BitMap
 
+from redrive.engine import destinations
 from redrive.engine.delivery.itinerary import Itinerary
 from redrive.engine.plans.planner import Planner
 from redrive.engine.plans.route import Route
@@ -59,7 +60,10 @@ def proceed(turn: Turn, together: Sequence[StoredRun]) -> None:
     with ending.conducting(turn, ids):
         snapshots = Snapshot.of_runs(lease.ledger, (run.origin for run in together))
         objects = dict.fromkeys(object for of_run in snapshots.values() for object in of_run)
-        routes = checked(turn, ids, list(filter(None, map(turn.routes.get, objects))))
+        routes = list(filter(None, map(turn.routes.get, objects)))
+        with destinations.noting_addresses(lease, routes, together):
+            routes = checked(turn, ids, routes)
+            astray = destinations.admit(lease, routes, together)
         planner, chosen = Planner(), {}
         due, suspect = _due_parts(lease, together), _suspect(turn, together, objects)
         of_origin = {run.origin: run for run in together}
@@ -68,6 +72,7 @@ def proceed(turn: Turn, together: Sequence[StoredRun]) -> None:
             try:
                 if run.origin in suspect:
                     _check_unchanged(turn, run, snapshots[run.origin], parts)
+                destinations.check(run.origin, parts, astray)
                 notes = _plan(planner, routes, snapshots[run.origin], parts)
             except IntegrationError as error:
                 # One snapshot that the definition no longer fits does not hold up the others.

@@ -120,3 +120,20 @@ create table advisory_locks (
 alter table cursors add base bigint;
 -- JSON: the transactions that were open in the source, and where reads start until they have ended.
 alter table cursors add holds text not null default '[]';
+
+
+-- Which database or API a run is for -------------------------------------------------------------------------
+
+-- Each address and each id under which an integration has met a system. An address names the last one there.
+create table systems (
+    integration text not null,
+    name text not null,
+    system_name text not null,
+    primary key (integration, name)
+);
+
+-- JSON: the targets that a run first wrote to, and those that its records are meant for now.
+alter table objects add loaded_into text;
+alter table objects add targets text;
+alter table objects add moved {bytes};  -- The records that had yet to load when `targets` last changed.
+alter table runs add new_target integer not null default 0;

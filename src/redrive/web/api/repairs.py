@@ -22,6 +22,8 @@ class ScopeRequest(Selection):
     """Take records whose write may have happened."""
     from_start: bool = False
     """Run all of a flow's steps again, so that their effects repeat."""
+    new_target: bool = False
+    """Allow another database or API than the run's own. The run is meant for that one from then on."""
 
 
 class ReplayRequest(ScopeRequest):
@@ -62,7 +64,11 @@ def edit_from_export(project: AsOperator, run: Id, file: UploadFile) -> Edited:
 def get_scope(project: AsOperator, body: ScopeRequest) -> Scope:
     """What a replay would take now, what it would refuse, and its warnings. It changes nothing."""
     return project.scope(
-        *body.runs or (), in_doubt=body.in_doubt, from_start=body.from_start, **filters(body)
+        *body.runs or (),
+        in_doubt=body.in_doubt,
+        from_start=body.from_start,
+        new_target=body.new_target,
+        **filters(body),
     )
 
 
@@ -82,6 +88,7 @@ def replay(
         dry_run=body.dry_run,
         in_doubt=body.in_doubt,
         from_start=body.from_start,
+        new_target=body.new_target,
         background=True,
         once=idempotency_key,
         **filters(body),

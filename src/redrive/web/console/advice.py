@@ -13,6 +13,7 @@ _INSTEAD = {
     r"use --again\.": 'tick "Also load what was loaded before" in Monitor.',
     r"use: redrive replay (\d+)\.( To load the rows twice, [^.]+\.)": r"replay run \1.\2",
     r"with --status skipped\.": "those with the status Skipped.",
+    r"with --new-target\.": "into the new target, which the dialog offers.",
     r"with --from-start\.": "from the start.",
     r"with --in-doubt\.( If this request [^.]+\.)?": r"anyway, which the dialog offers.\1",
 }

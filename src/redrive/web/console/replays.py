@@ -120,7 +120,7 @@ def _review(request: Request, project: Project, verb: str, chosen: Selection, sc
 
 def _request(chosen: Selection) -> Any:
     """The same keyword arguments count a replay and start it."""
-    return chosen.stated.filters | {"in_doubt": chosen.in_doubt, "from_start": chosen.from_start}
+    return chosen.stated.filters | chosen.model_dump(include={"in_doubt", "from_start", "new_target"})
 
 
 def _only_flows(project: Project, chosen: Selection, named: Sequence[Run | Cause]) -> bool:

@@ -29,6 +29,7 @@ class Selection(Choice):
     """With `all`, the ticks are kept but do not count."""
     in_doubt: bool = False
     from_start: bool = False
+    new_target: bool = False
 
     @property
     def by_ticks(self) -> bool:
