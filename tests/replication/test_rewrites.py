@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
 
 _WAITING = {
@@ -97,6 +98,18 @@ def test_nothing_is_deleted_for_a_read_that_raced_a_rewrite(between, tables, sou
     assert run_behind(copying, *statements).status == "succeeded"
     assert [id for id, _ in copying.copied()] == [1, 2, 3, 4]
     assert copying.differences() == [(0, 0, 0)]
+
+
+def test_a_partition_whose_detaching_was_left_unfinished_is_no_rewrite(between):
+    copying = between("postgresql", "sqlite")
+    if copying.source.run("select 1 where current_setting('server_version_num')::int < 140000"):
+        pytest.skip("This version cannot detach a partition concurrently.")
+    copying.source.run(*PARTED[:2], f"insert into t values {LOW}")
+    with closing(copying.source.connect()) as reader, pytest.raises(psycopg.errors.LockNotAvailable):
+        reader.execute("begin; select from t")
+        copying.source.run("set lock_timeout = 50", "alter table t detach partition low concurrently")
+    copying.define("t")
+    assert copying.run() == {}
 
 
 def test_a_rewrite_of_a_table_that_only_a_function_reads_stops_the_run(between):

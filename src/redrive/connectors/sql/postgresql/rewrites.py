@@ -22,8 +22,8 @@ _REWRITTEN = """
     end
     union all
     select relation::regclass::text
-    from held join pg_inherits on inhparent = relation join pg_class c on c.oid = inhrelid
-    where relkind in ('r', 'p') and case
+    from held join pg_inherits i on inhparent = relation join pg_class c on c.oid = inhrelid
+    where relkind in ('r', 'p') and to_jsonb(i) ->> 'inhdetachpending' is distinct from 'true' and case
         when relispartition then pg_partition_root(inhrelid) is distinct from pg_partition_root(relation)
         else pg_relation_filenode(inhrelid) is null
     end
