@@ -142,6 +142,13 @@ def test_an_inserting_import_writes_each_row_once(bench, lite, api, cursor):
     assert lite.run("select id from t order by id") == [(id,) for id in listing.ids]
 
 
+def test_an_inserting_import_fails_rather_than_write_two_forms_of_a_row(bench, lite, api, long_lists):
+    listing = Listing(api, 5)
+    listing.once(lambda: listing.edit(1))
+    assert "might be inserted twice" in load(bench, lite, listing).error
+    assert lite.run("select id from t") == []
+
+
 @KINDS
 def test_a_poll_takes_each_row_once(bench, lite, api, kind):
     listing = Listing(api, 5)

@@ -45,6 +45,11 @@ class Page(NamedTuple):
     is_last: bool = False
     promises_more: bool = False
 
+    @property
+    def has_ids(self) -> bool:
+        """Tell whether an id sets each record apart from the others."""
+        return None not in self.ids and len(set(self.ids)) == len(self.ids)
+
 
 class Pages:
     """The pages of one list, for one read."""

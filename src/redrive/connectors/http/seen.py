@@ -22,14 +22,14 @@ class Seen:
 
     def take(self, page: Page, start: int = 0) -> list[bytes]:
         """Return the page's records from `start` on, without those that were given before."""
-        taken = []
+        taken, may_be_twins = [], not page.has_ids
         for record, id in zip(page.records[start:], page.ids[start:], strict=True):
             text = hash(record)
             if self._given is None:
                 self._texts.append(text)
             else:
                 self._met[text] += 1
-                if self._met[text] <= self._given[text]:
+                if self._given[text] >= (self._met[text] if may_be_twins else 1):
                     continue
                 self._given[text] += 1
             if id is None:

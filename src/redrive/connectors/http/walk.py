@@ -96,7 +96,7 @@ class _Walk:
             yield from self._arrivals(head)
 
     def repeated_ids(self) -> int:
-        return self.seen.repeated_ids() if self._furthest > 1 else 0
+        return self.seen.repeated_ids() if self._furthest > 1 or self.shifted else 0
 
     def _get(self, place: Place) -> Page:
         page = self._pages.get(self._paging, place)
@@ -144,8 +144,7 @@ class _Walk:
         if not (page.records or page.link or page.promises_more):
             # All rows of a page may be hidden, so it takes a second empty page to end the list.
             with suppress(IntegrationError):
-                beyond = self._get(self._next_place(page))
-                if beyond.records and not self.seen.has_any(beyond, self._values_drift):
+                if (beyond := self._get(self._next_place(page))).records:
                     return beyond
             return None
         if self._overlaps and len(page.records) > 1:
@@ -169,7 +168,7 @@ class _Walk:
     def _overlap(self, page: Page, following: Page, overlaps: bool) -> int:
         """Count the records that end one page and start the next."""
         ours, theirs = page.records, following.records
-        has_ids = _has_ids(page) and _has_ids(following)
+        has_ids = page.has_ids and following.has_ids
         if overlaps and has_ids:
             ours, theirs = page.ids, following.ids  # type: ignore[assignment]
         # Rows that are hidden after the API has counted them make an offset lag behind.
@@ -189,7 +188,7 @@ class _Walk:
     def _has_same_rows(self, page: Page, again: Page) -> bool:
         if page.records == again.records:
             return True
-        is_same = _has_ids(page) and page.ids == again.ids
+        is_same = page.has_ids and page.ids == again.ids
         self._values_drift |= is_same
         return is_same
 
@@ -220,13 +219,9 @@ class _Walk:
             return
         self.shifted = True
         self.seen.go_back()
-        for _ in range(self._furthest):
-            has_rejoined = self.seen.has_any(page, self._values_drift)
+        former = {*head.records, *(head.ids if self._values_drift else ())} - {None}
+        for _ in range(2 * self._furthest):
             yield self.seen.take(page)
-            if has_rejoined or page.is_last:
+            if page.is_last or not (page.records or page.link) or former & {*page.records, *page.ids}:
                 return
             page = self._get(self._next_place(page))
-
-
-def _has_ids(page: Page) -> bool:
-    return None not in page.ids and len(set(page.ids)) == len(page.ids)

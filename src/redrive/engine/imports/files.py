@@ -42,7 +42,8 @@ class FileMemory:
         captured: list[CapturedFile] = []
         self.intake.on_capture.append(lambda: self._remember(captured))
         current, number, position = None, 1, 0
-        for whole in source.read(Capture(self._is_new if once else lambda file: True, self._note)):
+        capture = Capture(self._is_new if once else lambda file: True, self._note, once=once)
+        for whole in source.read(capture):
             piece = whole
             if file := whole.file:
                 if file != current:
