@@ -45,6 +45,18 @@ def test_a_bare_value_in_a_mapping_is_written_as_it_stands(bench, lite):
     assert lite.run("select * from t") == [("x", *VALUES)]
 
 
+def test_a_value_typed_in_the_editor_is_written_as_it_stands(bench, lite):
+    lite.run(f"create table t (a text, {', '.join(f'{name} text' for name in WRITTEN)})")
+    bench.imports()
+    bench.write("t.csv", "a\nx\n")
+    editor = bench.project.editor
+    draft = editor.read("t")
+    typed = {name: value for name, value in WRITTEN.items() if value != "-0"}  # That is a negation.
+    editor.save("t", editor.with_mapping("t", draft.text, "t", typed), draft.version)
+    bench.project.run("t")
+    assert lite.run(f"select {', '.join(typed)} from t") == [tuple(typed.values())]
+
+
 def test_a_taps_config_keeps_its_numbers_and_texts(bench):
     bench.write("tap.py", "import shutil, sys; shutil.copy(sys.argv[2], 'given')")
     config = "{a: 1, b: 1.10, c: 0.0000001, d: 007, e: 2031-08-05, f: true, g: 'true'}"

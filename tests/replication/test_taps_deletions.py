@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.support.projects import tally
+
 TAP = """
 import json, sys
 catalog = {"streams": [{"stream": "t", "key_properties": ["id"]}]}
@@ -81,3 +83,17 @@ def test_an_activated_version_replaces_all_others(copy):
 def test_an_empty_stream_deletes_only_if_the_tap_activates_it(copy):
     assert copy() == [(1, 10), (2, 20)]
     assert copy(activate(2)) == []
+
+
+@pytest.mark.parametrize(
+    ("column", "status", "left"),
+    [("other", "filtered", (2, 20, None)), ("_sdc_deleted_at", "succeeded", (2, 20, AT))],
+)
+def test_an_import_marks_a_deleted_row_or_leaves_it(local, send, column, status, left):
+    local.target.run(f"create table t (id integer primary key, price integer, {column} text)")
+    local.target.run("insert into t (id, price) values (2, 20)")
+    task = {"source": SOURCE | {"stream": "t"}, "target": {"connection": "db", "table": "t"}}
+    local.bench.define("i", kind="import", tasks=[task | {"operation": "upsert", "key": ["id"]}])
+    send(gone(2))
+    assert tally(local.project.run("i").counts) == {status: 1}
+    assert local.target.run("select * from t") == [left]

@@ -21,6 +21,7 @@ from redrive.ledger.snapshots import Snapshot
 from redrive.model.source import Piece, tracking_of
 from redrive.model.target import Operation, Target
 from redrive.steps.filter import Filter, check_filter
+from redrive.steps.tombstones import SkipTombstones
 from redrive.values.reader import Reader
 
 
@@ -98,7 +99,18 @@ class TaskRoute(Route):
         if self._task.where is not None:
             where = Filter(":where", self._section, "where", reader)
             plan = replace(plan, steps=(where, *plan.steps), reads=(*where.reads, *(plan.reads or ())))
+        plan = self._skipping_tombstones(plan, snapshot)
         return self.links.paced(replace(plan, notes=(*plan.notes, *self._notes)), rules)
+
+    def _skipping_tombstones(self, plan: Plan, snapshot: Snapshot) -> Plan:
+        """Keep deletions from being written as live rows, unless the task itself reads their mark."""
+        mark = tracking_of(self.source).tombstone
+        unread = {field.name for field in snapshot.fields}.difference(plan.reads or ())
+        if mark is None or mark not in unread or self._task.operation is Operation.DELETE:
+            return plan
+        note = f"Records with {mark} are deletions, and are filtered. To mark those rows, write that field."
+        steps = (SkipTombstones(mark), *plan.steps)
+        return replace(plan, steps=steps, reads=(mark, *(plan.reads or ())), notes=(*plan.notes, note))
 
     def key_plan(self, snapshot: Snapshot, label: str | None) -> Plan | None:
         reader = self.reader(snapshot)
