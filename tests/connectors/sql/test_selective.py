@@ -13,7 +13,7 @@ from redrive.connectors.sql import sets
 from redrive.model.statuses import Status
 from redrive.model.target import absence_of
 from tests.connectors.sql.driving import add_refusing_trigger, batch, generated_id, opened
-from tests.connectors.sql.test_one_at_a_time import REFUSALS, SETUP, contents
+from tests.connectors.sql.test_one_at_a_time import EXAMPLES, REFUSALS, SETUP, contents
 
 TABLES = {
     "plain": "primary key (k)",
@@ -59,7 +59,7 @@ def write_one(cursor, mark, operation, record, version, keeps):
 def random_record(chance, version, odds):
     values = {
         "u": chance.choice([None, *"abcdefghijklmnop"]),
-        "n": chance.choice([0, 1, 2, 3, 4, 5, 6, 7, 8, 9] * 3 + [-1, None]),
+        "n": chance.choice([*range(10), -1, -1, None]),
         "d": chance.choice([None, *range(20)]),
     }
     given = {name: value for name, value in values.items() if chance.random() < odds}
@@ -85,7 +85,7 @@ def test_a_batch_of_partial_or_versioned_rows_equals_one_at_a_time(database, con
                 write_one(cursor, mark, "insert", record, None, False)
             driver.commit()
 
-        for _ in range(20):
+        for _ in range(EXAMPLES):
             operation = chance.choice(["insert", "update", "upsert", "upsert"])
             version = chance.choice([None, "v"]) if operation != "insert" else None
             keeps, odds = operation != "insert" and chance.random() < 0.2, chance.choice([0.3, 0.6, 1])
@@ -123,6 +123,19 @@ def test_many_sets_of_columns_take_no_more_statements_than_few(database):
         (5, 1, 2, 1, 2),
         (6, -1, -1, 2, 2),
     ]
+
+
+@pytest.mark.parametrize("operation", ["insert", "upsert"])
+def test_only_the_bad_rows_of_a_partial_batch_go_through_the_loop(database, operation):
+    columns = "k integer primary key, u varchar(5) not null, n integer default 1, check (n > 0)"
+    database.run(f"create table t ({columns})", "insert into t values (0, 'a', 1)")
+    records = [{"k": k, "u": "a"} | ({"n": k % 25 - 1} if k % 2 else {}) for k in range(1, 101)]
+    records.append({"k": 0, "u": "b"} if operation == "insert" else {"k": 101})
+    with opened(database.url) as target:
+        write, writer = partial(target, records, operation, key=("k",)), target._writer()
+        with patch.object(writer, "loop", wraps=writer.loop) as loop:
+            assert list(target.write(write).exceptions) == [0, 24, 50, 74, 100]
+    assert [len(call.args[1]) for call in loop.call_args_list] == [5]
 
 
 def test_rows_with_and_without_an_id_do_not_clash(database):

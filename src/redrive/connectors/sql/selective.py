@@ -4,15 +4,17 @@ However many sets of columns a batch has, it takes one UPDATE and one INSERT, in
 says whether it lacks a column. What cannot be shown to equal one row at a time goes through the loop.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from redrive.connectors.sql import screens, sets
 from redrive.connectors.sql.faults import MISSING, STALE, Fault
-from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import quoted
-from redrive.connectors.sql.writer import STAGE, Job, Result, Writer, only
+from redrive.connectors.sql.writer import STAGE, Job, Result, Writer, only, without
 from redrive.model.target import Operation
 
 _RACES = 3
@@ -25,13 +27,9 @@ def write_rows(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Resul
     if not (len(rows) and (job.absent or job.version)):
         return sets.write_rows(writer, job, rows, hopeful)
     if len(rows) > sets.FEW_ROWS and _suits_sets(writer, job):
-        try:
-            with writer.session.savepoint("redrive_selective"):
-                if (faults := (_update if job.key else _insert)(writer, job, rows)) is not None:
-                    return Result(faults)
-        except Refusal:
-            if not writer.session.in_transaction():
-                raise
+        for path in (_all_good, _screened) if hopeful else (_screened,):
+            if (faults := sets.attempt(path, writer, job, rows)) is not None:
+                return Result(faults)
     for _ in range(_RACES - 1 if job.version else 0):
         with writer.session.savepoint("redrive_selective") as undo:
             result = writer.loop(job, rows)
@@ -49,6 +47,47 @@ def _suits_sets(writer: Writer, job: Job) -> bool:
         return False
     is_fixed = any(table.storage[name].fixed for name in job.changing)
     return not job.key or (table.readable and table.is_unique(job.key) and not is_fixed)
+
+
+def _all_good(writer: Writer, job: Job, rows: pa.Table) -> dict[int, Fault] | None:
+    return _update(writer, job, rows) if job.key else _insert(writer, job, rows)
+
+
+def _screened(writer: Writer, job: Job, rows: pa.Table) -> dict[int, Fault] | None:
+    """Tries the rows that a constraint may refuse first. If all fail, the others go as if they were alone."""
+    if not writer.table.readable:
+        return None
+    writer.stage(rows)
+    suspects = set(_suspects(writer, job))
+    if job.key:  # The fate of a later row with the same key depends on the earlier one.
+        suspects -= set(screens.repeats(writer, rows, job.key))
+    faults = writer.loop(job, only(rows, suspects)).faults if suspects else {}
+    if len(faults) < len(suspects):
+        return None
+    uniques = {frozenset(unique.columns) for unique in writer.table.uniques}
+    if job.key and any(fault.is_duplicate_of(names) for fault in faults.values() for names in uniques):
+        return None  # An earlier row may give that value up.
+    if len(faults) == len(rows):
+        return faults
+    others = _all_good(writer, job, without(rows, faults))
+    return None if others is None else faults | others
+
+
+def _suspects(writer: Writer, job: Job) -> Iterator[int]:
+    """Yields staged rows that are likely to fail, whatever the other rows do."""
+    table = writer.table
+    for found in screens.violations(writer, job):
+        lacked = [job.absent[name] for name in found.columns if name in job.absent]
+        yield from (at for at in found.positions if not any(mask[at].as_py() for mask in lacked))
+    if not job.key:
+        for unique in table.uniques:
+            if unique.plain and set(unique.columns) <= set(job.columns):
+                yield from screens.stored(writer, unique.columns)
+        return
+    required = (c.name for c in table.columns.values() if not (c.nullable or c.has_default or c.computed))
+    if job.operation is Operation.UPSERT and (lacked := [job.absent[n] for n in required if n in job.absent]):
+        lacks_any = reduce(pc.or_, lacked).to_pylist()
+        yield from (at for at in screens.absent(writer, job.key) if lacks_any[at])
 
 
 def _insert(writer: Writer, job: Job, rows: pa.Table) -> dict[int, Fault]:

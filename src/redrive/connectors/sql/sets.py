@@ -33,15 +33,22 @@ def write_rows(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Resul
     if not len(rows):
         return Result()
     for path in _paths(writer, job, len(rows), hopeful):
-        try:
-            with writer.session.savepoint("redrive_set") as undo:
-                if (faults := path(writer, job, rows)) is not None:
-                    return Result(faults)
-                undo()
-        except Rejected as error:  # Even a missing right or column may be one that only a screen needs.
-            if error.temporary or not writer.session.in_transaction():
-                raise
+        if (faults := attempt(path, writer, job, rows)) is not None:
+            return Result(faults)
     return writer.loop(job, rows)
+
+
+def attempt(path: Path, writer: Writer, job: Job, rows: pa.Table) -> Faults | None:
+    """Takes a path, and undoes all that it did if it is refused or cannot vouch for the result."""
+    try:
+        with writer.session.savepoint("redrive_set") as undo:
+            if (faults := path(writer, job, rows)) is None:
+                undo()
+            return faults
+    except Rejected as error:  # Even a missing right or column may be one that only a screen needs.
+        if error.temporary or not writer.session.in_transaction():
+            raise
+        return None
 
 
 def _paths(writer: Writer, job: Job, count: int, hopeful: bool) -> list[Path]:
