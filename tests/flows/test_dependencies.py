@@ -153,6 +153,15 @@ def test_a_trigger_that_mysql_hides_from_the_user_still_counts(bench, shop, mysq
     assert paid(mysql) == 1
 
 
+def test_a_plain_writer_shares_batches_where_the_server_shows_it_the_triggers(bench, shop, mysql, batches):
+    mysql.run(ACCOUNTS, PAYOUTS, OPENED)
+    with mysql_user(mysql, "select, insert") as url:
+        bench.connect(db=url)
+        shop.steps(funds("accounts"), ENOUGH, PAY)
+        shop.send_together(*FIVE)
+    assert batches == ([5] if "MariaDB" in mysql.run("select @@version")[0][0] else [1] * 5)
+
+
 def test_a_lookup_sees_the_cascade_of_an_earlier_delete(bench, shop, db):
     cards = "create table cards (id integer, account integer, foreign key (account) references accounts (id)"
     db.run(ACCOUNTS, OPENED, f"{cards} on delete cascade)", "insert into cards values (7, 1)")

@@ -111,7 +111,10 @@ class FlowStage(Stage):
                 if task.has_told_of_its_record() or room[task.position] < 0:
                     ended.add(task.position)
         for task in tasks:
-            if task.status is None:
+            if task.position in ended and not self.action.has_effects:
+                task.output = None  # A replay works it out again, so the ledger is spared it.
+                task.stop(SKIPPED)
+            elif task.status is None:
                 task.leave(hider)
         told = {task.position for task in tasks if task.has_told_of_its_record()}
         for position in ended - told:

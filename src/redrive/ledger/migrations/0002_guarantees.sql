@@ -137,3 +137,7 @@ alter table objects add loaded_into text;
 alter table objects add targets text;
 alter table objects add moved {bytes};  -- The records that had yet to load when `targets` last changed.
 alter table runs add new_target integer not null default 0;
+
+-- Snapshots with halted records ------------------------------------------------------------------------------
+
+update runs set state = 'halted' where state = 'resolved' and halted > 0;

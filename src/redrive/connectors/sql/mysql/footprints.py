@@ -73,7 +73,7 @@ class MysqlCatalogue(Catalogue[MysqlSession]):
         type, engine = found[0]
         query = [code for (code,) in self._about(name, _VIEW)] if type == "VIEW" else []
         triggers = [code for (code,) in self._about(name, _TRIGGERS)]
-        if not (query or self._holds(name, "TRIGGER")):
+        if not (query or self._sees_triggers(name)):
             triggers.append(None)
         # Code may use what its definer sees and we do not.
         sees_all = self._holds(TableName("", name.schema), "SELECT", "EXECUTE")
@@ -112,6 +112,17 @@ class MysqlCatalogue(Catalogue[MysqlSession]):
     def _about(self, name: TableName, query: str) -> list[tuple[Any, ...]]:
         literal = self.session.literal
         return self.session.rows(query.format(schema=literal(name.schema or ""), table=literal(name.name)))
+
+    def _sees_triggers(self, name: TableName) -> bool:
+        """Tell whether a table's triggers are listed. MariaDB lists them to writers, without their code."""
+        if self._holds(name, "TRIGGER"):
+            return True
+        if not (
+            self.session.mariadb and any(self._holds(name, each) for each in ("INSERT", "UPDATE", "DELETE"))
+        ):
+            return False
+        ((version,),) = self.session.rows("select @@version")
+        return tuple(map(int, version.split(".")[:2])) >= (10, 11)
 
     def _holds(self, name: TableName, *privileges: str) -> bool:
         """Tell whether we have these privileges on a table, or with an empty name on its whole schema."""
