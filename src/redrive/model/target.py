@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
@@ -78,6 +78,8 @@ class Write:
     """A column that is never NULL. A row is `SUPERSEDED` if the stored row has a higher value there."""
     respelled: tuple[str, ...] = ()
     """Columns of the key that an update sets too, since an equal key may be spelled in another way."""
+    order: Sequence[int] | None = None
+    """The positions in the order in which to write them. Only a target that has `precedences` gets one."""
 
     @property
     def absent(self) -> dict[str, pa.ChunkedArray]:
@@ -87,6 +89,16 @@ class Write:
         """
         names = set(self.rows.column_names)
         return {c.name: self.rows[absence_of(c.name)] for c in self.columns if absence_of(c.name) in names}
+
+
+@dataclass(frozen=True)
+class Precedence:
+    """What a row has to do with the other rows of its table, in marks of the target's own choosing."""
+
+    needs: frozenset[Hashable] = frozenset()
+    meets: frozenset[Hashable] = frozenset()
+    """The needs of other rows that writing this one helps to meet."""
+    key: Hashable | None = None
 
 
 class Target(ABC):
@@ -145,6 +157,13 @@ class Target(ABC):
         first, and then canonical text.
         """
         raise IntegrationError(f"{self.name} cannot be looked up in.")
+
+    def precedences(self, operation: Operation, rows: pa.Table, key: Sequence[str]) -> list[Precedence]:
+        """Say which of these `early` rows wait for which, so that one more write can take them all.
+
+        With an empty answer they go round in their own order until none gets any further.
+        """
+        return []
 
     def finish(self, replay: bool) -> None:  # noqa: B027
         """Called after an object's last write, unless the run was stopped."""

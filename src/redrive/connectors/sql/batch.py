@@ -25,7 +25,8 @@ def plan(writer: Writer, write: Write) -> tuple[Job, pa.Table]:
     # A copy starts at the first bit of its buffer.
     absent = {name: pa.concat_arrays(mask.chunks) for name, mask in write.absent.items() if name in names}
     job = Job(write.operation, names, key, keep_on_null, write.returning, write.cut, unfit)
-    return replace(job, absent=absent, version=write.version, respelled=write.respelled), rows
+    job = replace(job, absent=absent, version=write.version, order=write.order, respelled=write.respelled)
+    return job, rows
 
 
 def apply(writer: Writer, job: Job, rows: pa.Table, write: Write, hopeful: bool) -> Receipt:
@@ -66,6 +67,8 @@ def move_counters(writer: Writer, job: Job, rows: pa.Table, receipt: Receipt) ->
 
 def _write(writer: Writer, job: Job, rows: pa.Table, hopeful: bool) -> Result:
     rows = without(rows, job.known)
+    if job.order:
+        rows = rows.take(pc.index_in(pa.array(job.order, pa.int32()), rows["pos"]).drop_null())
     return time_limits.write_in_portions(
         writer, rows, lambda some: _write_portion(writer, job, some, hopeful)
     )

@@ -39,7 +39,7 @@ class InstallmentTarget(SqlTarget[S]):
         """By write, how many receipts it may have left."""
 
     def write(self, write: Write) -> Outcomes:
-        bounds = [] if self._session.dry_run else _bounds(self._writer().table, write)
+        bounds = [] if self._session.dry_run or write.order else _bounds(self._writer().table, write)
         if len(bounds) <= 2 or not self._receipts.prepare():
             return super().write(write)
         self._announce(write, bounds)

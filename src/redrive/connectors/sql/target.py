@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from redrive.connectors.sql import batch, finding, footprints
+from redrive.connectors.sql import batch, finding, footprints, hierarchy
 from redrive.connectors.sql.dialect import Dialect, S
 from redrive.connectors.sql.receipts import Receipt, Receipts
 from redrive.connectors.sql.session import Refusal, Unanswered
@@ -19,7 +19,7 @@ from redrive.model.errors import InDoubtError, IntegrationError
 from redrive.model.footprint import Footprint
 from redrive.model.location import Location
 from redrive.model.outcomes import Outcomes
-from redrive.model.target import Operation, Shape, Target, Write
+from redrive.model.target import Operation, Precedence, Shape, Target, Write
 from redrive.model.types import Column
 
 # What a write logs when it cannot keep a receipt: as it starts, and before rows may land that must not twice.
@@ -145,6 +145,9 @@ class SqlTarget(Target, Generic[S]):
     def find(self, match: pa.Table, returning: Sequence[str]) -> pa.Table:
         writer = self._writer()
         return self._session.attempt(lambda: finding.look_up(writer, match, returning))
+
+    def precedences(self, operation: Operation, rows: pa.Table, key: Sequence[str]) -> list[Precedence]:
+        return hierarchy.precedences(self._writer().table, operation, rows, key, self.find)
 
     def write(self, write: Write) -> Outcomes:
         writer = self._writer()

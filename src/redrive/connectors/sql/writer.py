@@ -34,6 +34,8 @@ class Job:
     absent: Mapping[str, pa.BooleanArray] = field(default_factory=dict)
     """For each column that some rows lack, whether the row of each `pos` does."""
     version: str | None = None
+    order: Sequence[int] | None = None
+    """The positions in the order of writing, if that is not their own. Only the loop heeds it."""
     respelled: tuple[str, ...] = ()
 
     def cut_after(self, faults: Mapping[int, Fault]) -> int | None:
@@ -81,7 +83,7 @@ class Writer(ABC):
 
     @abstractmethod
     def loop(self, job: Job, rows: pa.Table) -> Result:
-        """Writes one row at a time. A row that fails leaves no trace."""
+        """Writes one row at a time, as they stand in `rows`. A row that fails leaves no trace."""
 
     @abstractmethod
     def load(self, rows: pa.Table) -> None:

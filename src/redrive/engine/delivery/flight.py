@@ -37,6 +37,14 @@ class Flight:
         self.setbacks: list[Setback] = []
         self.refusals: list[Setback] = []
         """The setbacks that came from a target, and so were recorded with its answer."""
+        self.ranks: Mapping[Ref, int] = {}
+        """Each record's place in the order of writing, where that is not the order of the source."""
+
+    def order(self) -> list[int] | None:
+        """Return the positions of the remaining records by their ranks, if they have any."""
+        if not self.ranks:
+            return None
+        return sorted(range(len(self.parts)), key=lambda at: self.ranks[self.parts.ref(at)])
 
     def absorb(self, step: str | None, outcomes: Outcomes, *, recorded: Container[int] = ()) -> None:
         """`recorded` has the positions of the exceptions that the ledger need not be told of."""

@@ -1,23 +1,23 @@
 """The delivery loop. A first run and a replay differ only in which records they hand to it."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from pyroaring import BitMap
 
-from redrive.engine.delivery import sweeping
+from redrive.engine.delivery import parents_first, sweeping
 from redrive.engine.delivery.batching import Work, flights
 from redrive.engine.delivery.flight import Flight, Setback, as_changes
 from redrive.engine.delivery.max_failures import Allowance
 from redrive.engine.delivery.sending import Sender
 from redrive.engine.plans.plan import Cut, Plan, Stage
 from redrive.engine.turn import Turn
-from redrive.ledger import changes
+from redrive.ledger import changes, pieces
 from redrive.ledger.changes import Acting, Change
 from redrive.model.errors import IntegrationError
 from redrive.model.progress import Progress
-from redrive.model.refs import Part
+from redrive.model.refs import Part, Ref
 from redrive.model.statuses import Status
 from redrive.steps.writer import Writer
 
@@ -42,17 +42,30 @@ class Delivery:
         early, before = self._sweep(plan, work), None
         # Records that came before their parents go round again for as long as that helps any of them.
         while early and len(early) != before:
-            early, before = self._sweep(plan, _narrowed(work, early)), len(early)
+            early, before = self._try_again(plan, work, early), len(early)
         orphans = [each._replace(outcome=each.outcome._replace(early=False)) for each in early]
         self._record(plan, orphans, [], len(orphans))
         self._sender.finish(plan)
 
-    def _sweep(self, plan: Plan, work: Work) -> list[Setback]:
+    def _try_again(self, plan: Plan, work: Work, early: list[Setback]) -> list[Setback]:
+        """Send the early records again, parents first where the target can tell, and return those left."""
+        work = _narrowed(work, early)
+        if not (ordered := parents_first.ordered(plan, work, early)):
+            return self._sweep(plan, work)
+        left: list[Setback] = []
+        for start in range(0, len(ordered), pieces.PIECE_RECORDS):
+            some = ordered[start : start + pieces.PIECE_RECORDS]
+            left += self._sweep(plan, _narrowed(work, some), [each.ref for each in some])
+        return left
+
+    def _sweep(self, plan: Plan, work: Work, order: Sequence[Ref] = ()) -> list[Setback]:
+        ranks = {ref: rank for rank, ref in enumerate(order)}
         early: list[Setback] = []
         self._report(plan)
         prepared = flights(plan, work)
         with closing(prepared if plan.reads_own_writes else _one_ahead(prepared)) as ready:
             for flight in ready:
+                flight.ranks = ranks
                 early += self._fly(plan, flight, len(plan.preparation))
         return early
 

@@ -49,6 +49,7 @@ class Sender:
             self.request(intent, writer, flight.batch),
             cut=partial(self.allowance.cut, flight),
             memos={} if self.in_doubt else self._memos(writer, parts),
+            order=flight.order(),
         )
         outcomes = self.write(intent, writer, flight.batch, request)
         flight.absorb(writer.name, outcomes, recorded=outcomes.exceptions)

@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+import pyarrow as pa
+
 from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.postgresql.session import RUN_STATES
@@ -34,7 +36,7 @@ declare
     as_declared text; tries boolean[] := array[false]; deferring boolean;
 begin
     {plan_tries}
-    for s in select * from {stage} order by pos loop
+    for s in select {stage}.* from {stage} {in_order} loop
         foreach deferring in array tries loop
             begin
                 if deferring then execute as_declared; end if;
@@ -86,9 +88,17 @@ class _Error(NamedTuple):
     """The column whose value was being read as its type."""
 
 
-def run(writer: PostgresqlWriter, job: Job) -> Result:
+def run(writer: PostgresqlWriter, job: Job, rows: pa.Table) -> Result:
+    """Write the rows, which are staged."""
+    in_order = "order by pos"
+    if job.order:
+        positions = ",".join(map(str, rows["pos"].to_pylist()))
+        in_order = (
+            f"join unnest('{{{positions}}}'::int[]) with ordinality o(pos, turn) using (pos) order by turn"
+        )
     block = _BLOCK.format(
         stage=STAGE,
+        in_order=in_order,
         log=_LOG,
         run_states=list(RUN_STATES),
         plan_tries=_plan_tries(writer, job),

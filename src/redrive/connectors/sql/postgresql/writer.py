@@ -75,7 +75,7 @@ class PostgresqlWriter(Writer):
             half = len(rows) // 2
             first, second = self.loop(job, rows.slice(0, half)), self.loop(job, rows.slice(half))
             return Result(first.faults | second.faults, first.returned | second.returned)
-        return loop.run(self, job)
+        return loop.run(self, job, rows)
 
     def load(self, rows: pa.Table) -> None:
         names = self.names(rows)

@@ -6,7 +6,6 @@ Each row is one statement, so one that fails undoes itself. Its position is the 
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from itertools import groupby
@@ -88,8 +87,8 @@ def _refusals(
                 return
             except Refusal as refusal:
                 position = session.rows("select last_insert_rowid()")[0][0]
-                stop = bisect_left(positions, position, start)
-                if positions[stop : stop + 1] != [position]:
+                stop = next((at for at in range(start, len(rows)) if positions[at] == position), None)
+                if stop is None:
                     raise
                 yield position, refusal.words
             if undo:
