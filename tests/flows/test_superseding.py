@@ -1,9 +1,14 @@
 """An old record never overwrites what a newer one wrote to its target through another step or task."""
 
 import random
+from contextlib import closing
 
 import pytest
 
+from redrive.connectors.sql.target import SqlTarget
+from redrive.definitions.folder import Folder
+from redrive.ledger.ledger import Ledger
+from redrive.model.errors import InDoubtError
 from tests.flows.building import post, step, write
 from tests.support.api import Reply
 from tests.support.databases import Database
@@ -187,6 +192,59 @@ def test_an_item_does_not_overwrite_a_later_item_of_its_event(bench, shop, lite,
     assert lite.run("select id, quantity from stock") == [(4, 2), (5, 13)]
 
 
+def test_lines_that_a_newer_event_has_replaced_are_not_added_again(bench, shop, db):
+    db.run("create table line (invoice integer, quantity integer)")
+    clear = write("clear", "line", {"invoice": "event.id"}, operation="delete", key="invoice")
+    add = write("add", "line", {"invoice": "event.id", "quantity": "item"}, for_each="event.lines")
+    shop.steps(clear, GATE, add)
+    shop.send_together(*({"id": id, "lines": [1, 2], "divisor": 0} for id in (4, 5)))
+    shop.send({"id": 4, "lines": [3]})
+    shop.steps(clear, add)
+
+    bench.project.replay(integration="shop")
+
+    assert db.run("select * from line order by 1, 2") == [(4, 3), (5, 1), (5, 2)]
+
+
+def test_an_insert_with_a_generated_id_does_not_bring_a_deleted_row_back(replayed, lite):
+    lite.run(STOCK)
+    created = writing("created", "sku", operation="insert", key=[])
+    gone = writing("gone", "sku", key="sku", operation="delete")
+    record = replayed([created, gone], {"type": "created", "sku": "a"}, {"type": "gone", "sku": "a"})
+    assert (record.status, lite.run("select * from stock")) == ("superseded", [])
+
+
+@pytest.mark.parametrize(("version", "status", "quantity"), [(9, "succeeded", 1), (10, "superseded", 99)])
+def test_a_newer_event_with_a_lower_version_supersedes_nothing(replayed, lite, version, status, quantity):
+    lite.run("create table stock (id integer primary key, quantity integer, version integer)")
+    steps = [writing(name, "id", "quantity", "version", version="version") for name in ("created", "updated")]
+    assert replayed(steps, ONE | {"version": 10}, MANY | {"version": version}).status == status
+    assert lite.run("select quantity from stock") == [(quantity,)]
+
+
+def test_an_old_event_waits_while_a_newer_write_may_have_landed(bench, shop, lite, monkeypatch):
+    lite.run(STOCK)
+    shop.steps(GATE, CREATED, UPDATED)
+    old, real = shop.send(ONE | {"divisor": 0}), SqlTarget.write
+
+    def cut_off(target, given, *log):
+        if not log:
+            real(target, given)
+        raise InDoubtError("The answer was lost.")
+
+    shop.steps(CREATED, UPDATED)
+    with monkeypatch.context() as unanswered:
+        unanswered.setattr(SqlTarget, "settle", cut_off)
+        with monkeypatch.context() as breaking:
+            breaking.setattr(SqlTarget, "write", cut_off)
+            shop.send(MANY)
+        bench.project.replay(old.id)
+        assert "has yet to say whether it was written" in bench.errors(old.id)[1]
+
+    bench.project.replay(old.id)
+    assert (bench.statuses(old.id), lite.run("select quantity from stock")) == (["superseded"], [(99,)])
+
+
 def contact(name, method, path="/contacts/{event.id}", key="event.id", connection="crm", **fields):
     body = {"json": {field: f"event.{field}" for field in fields}} if fields else {}
     return post(
@@ -260,6 +318,42 @@ def test_a_task_is_superseded_by_what_was_written_while_it_had_another_name(benc
     tasks(bench, "old", mapping=FIXED)
 
     assert tally(bench.project.replay(old.id).counts) == {"superseded": 1}
+
+
+def test_what_an_unsaved_run_left_out_is_not_read_again_over_another_tasks_record(bench, lite):
+    lite.run(STOCK)
+
+    def define(mapping):
+        shared = {"target": {"connection": "db", "table": "stock"}, "operation": "upsert", "mapping": mapping}
+        listed = [shared | {"name": name, "source": {"file": f"{name}*.csv"}} for name in ("full", "delta")]
+        bench.define("stock", kind="import", tasks=listed, replays={"enabled": False})
+
+    define({})
+    load(bench, full=[("#4", 1)], delta=[(4, 2)])
+    define(FIXED)
+
+    assert "might now overwrite" in bench.project.run("stock").notes[0]
+    assert lite.run("select quantity from stock") == [(2,)]
+
+
+@pytest.mark.usefixtures("any_ledger")
+def test_keys_that_replays_have_indexed_go_with_the_last_record_that_needs_them(bench, lite):
+    lite.run(STOCK)
+    tasks(bench, "full")
+    old = load(bench, full=[("#4", 1), ("#5", 1), ("#6", "x")])
+    load(bench, full=[(id, 2) for id in range(40)])
+    tasks(bench, "full", mapping=FIXED)
+
+    def kept():
+        with closing(Ledger.of(Folder(bench.root), bench.clock)) as ledger:
+            tables = ("key_files", "key_series", "written_keys", "waiting_keys")
+            return [table for table in tables if ledger.database.row(f"select 1 from {table}")]
+
+    for number in (1, 2):
+        assert tally(bench.project.replay(old.id, records=[f"full:{number}"]).counts) == {"superseded": 1}
+    assert "written_keys" in kept()
+    bench.project.purge(old.id)
+    assert kept() == []
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from redrive.ledger.fragments import listed
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
+from redrive.model.refs import Ref
 
 
 class Age(NamedTuple):
@@ -31,6 +32,11 @@ def begin_capture(lease: Lease, run: int) -> None:
     """Makes a run that is about to read its source newer than every other."""
     with lease.transaction():
         lease.ledger.database.run("update runs set capture = ? where id = ?", latest_capture(lease) + 1, run)
+
+
+def of_record(ledger: Ledger, ref: Ref) -> Age:
+    """Returns a record's age."""
+    return of_runs(ledger, ref.object, [ref.run])[ref.run]._replace(number=ref.number)
 
 
 def of_runs(ledger: Ledger, object: str, runs: Iterable[int]) -> dict[int, Age]:

@@ -47,8 +47,7 @@ def add(
         refs = refs.take(list(positions))
         digests = digests.append_column("item", pa.array(items, pa.int32())) if any(items) else digests
     table = digests.append_column("run", refs["run"]).append_column("number", refs["number"])
-    run, _, number = intent.parts.ref(len(intent.parts) - 1)
-    newest = ages.of_runs(lease.ledger, intent.object, [run])[run]._replace(number=number)
+    newest = ages.of_record(lease.ledger, intent.parts.ref(len(intent.parts) - 1))
     row = {
         "intent": intent.id,
         "integration": lease.integration,
@@ -117,11 +116,10 @@ def _read(lease: Lease, ending: str, *parameters: object) -> Iterator[KeyFile]:
 def prune(lease: Lease) -> None:
     """Drops keys that no record could overwrite any more, and rows whose run is erased."""
     database = lease.ledger.database
-    if not (
-        one := database.row("select lasting from key_files where integration = ? limit 1", lease.integration)
-    ):
+    sql = "select lasting from key_files where integration = ? order by newest_capture desc, newest_run desc"
+    if not (latest := database.row(f"{sql} limit 1", lease.integration)):
         return
-    oldest = _oldest_saved(lease) if one["lasting"] else _oldest_open(lease)
+    oldest = _oldest_saved(lease) if latest["lasting"] else _oldest_open(lease)
     if not (spent := _spent(lease, oldest)):
         return
     # Files first: a row without its file is pruned again, while a file without its row would stay.

@@ -49,11 +49,12 @@ class Match:
     """Why it cannot, as a clause about the newer run."""
 
 
-def match(turn: Turn, writer: Writer, batch: Batch, object: str, series: Series) -> Match:
-    """Says how to find the rows of a batch in a series."""
-    is_own = (series.object, series.step) == (object, writer.name)
-    if not (is_own or _shares_target(turn, writer, series)):
+def match(turn: Turn, writer: Writer, batch: Batch, series: Series, is_own: bool) -> Match:
+    """Says how to find the rows of a batch in a series. `is_own` says that the same step wrote that."""
+    if not ((writer.key or series.deletes) and (is_own or _shares_target(turn, writer, series))):
         return Match()
+    if not writer.key:  # An insert with no key overwrites nothing, but could undo a delete.
+        return _by_own_values(writer, batch, series, range(len(batch)))
     if sorted(writer.key) == list(series.key):
         found = _by_same_key(writer, batch, series)
         return _if_stored(writer, batch, found) if is_own and _has_moved(writer, series) else found
@@ -158,14 +159,17 @@ def _by_other_columns(writer: Writer, batch: Batch, series: Series, columns: Seq
     absent = [position for position in everyone if position not in counts]
     if not (series.deletes and absent) or writer.operation is Operation.DELETE:
         return replace(found, probes=probes)
-    rows = batch.outputs[writer.rows].take(pa.array(absent, pa.int64()))
-    if set(series.key) <= set(rows.column_names):
-        gone = _by_values(
-            writer, series, absent, rows, [each for each in writer.columns if each.name in series.key]
-        )
-    else:
-        gone = _unknown(writer, absent, why)
+    gone = _by_own_values(writer, batch, series, absent)
     return Match([*probes, *gone.probes], [*found.unknown, *gone.unknown], gone.doubt or found.doubt)
+
+
+def _by_own_values(writer: Writer, batch: Batch, series: Series, positions: Sequence[int]) -> Match:
+    """Takes the series' key from the records at these positions, if they have its columns."""
+    rows = batch.outputs[writer.rows]
+    key = [each for each in writer.columns if each.name in series.key and each.name in rows.column_names]
+    if len(key) < len(series.key):
+        return _unknown(writer, positions, _other_key(series))
+    return _by_values(writer, series, positions, rows.take(pa.array(positions, pa.int64())), key)
 
 
 def _by_other_names(writer: Writer, batch: Batch, series: Series) -> Match:

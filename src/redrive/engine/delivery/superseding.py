@@ -69,29 +69,28 @@ def judge(
 
     With `in_doubt`, the user takes a write that may have landed for one that has not.
     """
-    if not (writer.key and writer.digests and len(batch)):
+    if not len(batch) or not (writer.digests if writer.key else writer.columns):
         return {}
     rows = _Rows(turn, batch, object, items or Items())
     newer, doubts = defaultdict[int, list[_Newer]](list), dict[int, Outcome]()
     for series in key_series.with_newer_than(turn.lease, rows.floor):
-        match = key_matching.match(turn, writer, batch, object, series)
+        is_own = (series.object, series.step) == (object, writer.name)
+        match = key_matching.match(turn, writer, batch, series, is_own)
         for probe in match.probes:
-            for position, write in rows.overtakers(
-                series, probe, (series.object, series.step) == (object, writer.name)
-            ):
-                if not _is_as_recent(writer, batch, position, series, write):
+            for position, write in rows.overtakers(series, probe, is_own):
+                if (in_doubt and not write.is_certain) or not _is_as_recent(
+                    writer, batch, position, series, write
+                ):
                     continue
                 if probe.doubt:
                     doubts[position] = _uncomparable(write.age, probe.doubt)
-                elif write.is_certain or not in_doubt:
+                else:
                     newer[position].append(write)
         if match.unknown:
             newest = key_series.newest(turn.lease, series)
             doubt = _uncomparable(newest, match.doubt)
             doubts |= {position: doubt for position in match.unknown if rows.ranks[position][0] < newest}
-    digests = batch.outputs[writer.digests]
-    unset = digests["unset"].to_pylist() if newer and "unset" in digests.column_names else None
-    verdicts = {at: _verdict(writer, unset[at] if unset else None, writes) for at, writes in newer.items()}
+    verdicts = {at: _verdict(writer, _unset(writer, batch, at), writes) for at, writes in newer.items()}
     return dict(sorted((doubts | {at: verdict for at, verdict in verdicts.items() if verdict}).items()))
 
 
@@ -148,6 +147,11 @@ def _is_as_recent(writer: Writer, batch: Batch, position: int, series: Series, w
         return True
     column = next(each for each in writer.columns if each.name == writer.version)
     return is_at_least(write.version, str(batch.outputs[writer.digests]["version"][position].as_py()), column)
+
+
+def _unset(writer: Writer, batch: Batch, position: int) -> str | None:
+    digests = batch.outputs[writer.digests] if writer.digests else None
+    return digests["unset"][position].as_py() if digests and "unset" in digests.column_names else None
 
 
 def _set(columns: frozenset[str] | None, unset: str | None) -> frozenset[str] | None:

@@ -65,7 +65,7 @@ class WriteStep:
             return list(as_objects(members, rows.num_rows).to_pylist())
 
         def stored(rows: pa.Table) -> list[str | None]:
-            if shape.open or not kinds:
+            if shape.open or not (kinds and writer.key):
                 return [None] * rows.num_rows
             key = {each: whole(rows[each.name]) for each in writer.columns if each.name in writer.key}
             found = search_rows(writer.target, key, list(kinds))

@@ -1,7 +1,7 @@
 """Reads a source so that no file is captured twice, whatever it is called by now."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -11,6 +11,7 @@ from pyroaring import BitMap
 
 from redrive.engine.plans.route import Intake
 from redrive.ledger import ages, destinations, files, groups, runs
+from redrive.ledger.ages import Age
 from redrive.ledger.files import CapturedFile
 from redrive.ledger.groups import Group
 from redrive.model.refs import Ref, as_array
@@ -30,6 +31,8 @@ class FileMemory:
     """Of a task that overwrites rows."""
     per_table: bool = True
     """Whether a file is loaded anew into another table of the same database."""
+    neighbours: Callable[[], Iterable[str]] = tuple
+    """Lists the other tasks that write to the same target."""
     _moved: dict[str, BitMap] = field(default_factory=dict)
     """By file, the positions that an earlier run has brought here from another target."""
     _names: dict[str, str] = field(default_factory=dict)
@@ -119,13 +122,12 @@ class FileMemory:
         return [group for group in waiting[start:stop] if group.live.intersect(numbers)]
 
     @cached_property
-    def _newest_success(self) -> Ref | None:
+    def _newest_success(self) -> Age | None:
+        """The age of the newest record that any task has written to the target."""
         lease = self.intake.lease
-        return groups.newest_success(lease.ledger, lease.integration, self.object)
-
-    def _is_newer(self, run: int, other: int) -> bool:
-        age = ages.of_runs(self.intake.lease.ledger, self.object, [run, other])
-        return age[run] > age[other]
+        objects = (self.object, *self.neighbours())
+        newest = (groups.newest_success(lease.ledger, lease.integration, object) for object in objects)
+        return max((ages.of_record(lease.ledger, ref) for ref in newest if ref), default=None)
 
     def _to_read_again(self, file: SourceFile, earlier: CapturedFile, left_out: list[Group]) -> BitMap:
         """Nothing is left to replay, so the file itself must bring what its run left out.
@@ -134,14 +136,13 @@ class FileMemory:
         unnoticed: in a later run, or in its own while its key could not be read.
         """
         numbers, held = BitMap(), 0
-        newest = self._newest_success if left_out else None
+        newest = self._newest_success if left_out and self.key else None
+        age = ages.of_record(self.intake.lease.ledger, earlier.first)
         for group in (group for group in left_out if group.kind is not ErrorKind.IN_DOUBT):
             own = group.live & earlier.numbers
             keyless = group.status is Status.FAILED and (group.column in self.key or group.step is None)
-            if self.key and newest and self._is_newer(newest.run, earlier.first.run):
-                held, own = held + len(own), BitMap()
-            elif self.key and newest and newest.run == earlier.first.run and keyless:
-                safe = BitMap(number for number in own if number > newest.number)
+            if newest and (newest.run != age.run or keyless):
+                safe = BitMap(number for number in own if age._replace(number=number) > newest)
                 held, own = held + len(own) - len(safe), safe
             numbers |= own
         if held:

@@ -51,6 +51,7 @@ class TaskRoute(Route):
         self.object = object_of(task, section)
         self.allows_repeats = allows_repeats
         self._task = task
+        self._tasks = tasks
         self._section = section
         self._reading, source = section.at("source").split(Reading.model_fields)
         self._reading.parse(Reading)
@@ -72,8 +73,15 @@ class TaskRoute(Route):
             files.forget(intake.lease, self.object, intake.targets[self.object])
         overwrites = self._task.operation is not Operation.INSERT
         key = self.writing.key(self.writing.shape) if overwrites and self.writing.shape else ()
-        memory = FileMemory(intake, self.object, key)
+        memory = FileMemory(intake, self.object, key, neighbours=self._neighbours)
         return memory.read(self.source, once and not (intake.again or self.allows_repeats))
+
+    def _neighbours(self) -> Iterator[str]:
+        own = self.writing.target.location()
+        for name, task in self._tasks.items():
+            theirs = task.writing.target.location()
+            if task is not self and own.shares_system(theirs) and own.has_path_of(theirs):
+                yield name
 
     def _changes(self, intake: Intake) -> Iterator[Piece]:
         from redrive.engine.cursors.scan import Scan
