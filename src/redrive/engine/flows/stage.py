@@ -110,6 +110,18 @@ class FlowStage(Stage):
                 room[task.position] -= len(task.output or "")
                 if task.has_told_of_its_record() or room[task.position] < 0:
                     ended.add(task.position)
+        self._end_chunks(records, tasks, ended, stop, hider)
+        return stop
+
+    def _end_chunks(
+        self,
+        records: list[Task],
+        tasks: list[Task],
+        ended: set[int],
+        stop: IntegrationError | None,
+        hider: Hider,
+    ) -> None:
+        """End the items not reached. `ended` has the records in doubt or with too much output."""
         for task in tasks:
             if task.position in ended and not self.action.has_effects:
                 task.output = None  # A replay works it out again, so the ledger is spared it.
@@ -123,7 +135,6 @@ class FlowStage(Stage):
             # Recovery gives these records their outcome, which nothing may come before.
             for position in {task.position for task in tasks if task.outcome == SKIPPED} - told:
                 records[position].stop(SKIPPED)
-        return stop
 
     def _act(self, sender: Sender, flight: Flight, tasks: Tasks) -> IntegrationError | None:
         try:
