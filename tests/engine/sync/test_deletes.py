@@ -208,3 +208,38 @@ def test_a_replay_does_not_delete_the_partner_of_a_row_that_is_back(sync):
     sync.bench.project.replay(2)
 
     assert list(sync.agreed()) == ["ann", "bob"]
+
+
+def test_a_dry_run_translates_and_holds_as_the_run_would(across):
+    source, target = stocked(across)
+    source.delete("customers", "ann")
+    target.add("orders", "ann2", "ann")
+    for side, name in ((source, "cy"), (target, "di")):
+        side.add("customers", name)
+        side.add("orders", f"{name}1", name)
+    before = source.contents(), target.contents()
+
+    counts = across.run(dry_run=True)
+
+    assert (source.contents(), target.contents()) == before
+    assert counts == across.run() == {"succeeded": 6, "failed": 1, "skipped": 1}
+
+
+def test_a_delete_waits_where_both_sides_share_a_connection(db, bench):
+    shop = Shop(db, 2)
+    for side in ("ours", "theirs"):
+        shop.create(side)
+        shop.create(f"{side}_parts", side)
+    objects = [
+        {"table": f"ours{end}", "target_table": f"theirs{end}", "key": "code"} for end in ("", "_parts")
+    ]
+    ends = {side: {"connection": "db"} for side in ("source", "target")}
+    bench.define("t", kind="sync", objects=objects, deletes="remove", **ends)
+    shop.run("insert into ours (id, code) values (7, 'a'), (8, 'b')")
+    shop.run("insert into ours_parts (code, parent) values ('a1', 7), ('b1', 8)")
+    bench.project.run("t")
+    shop.delete("ours", "a")
+    shop.edit("theirs_parts", "a1", note="edited")
+
+    assert bench.project.run("t").counts.failed == 3
+    assert shop.notes("theirs_parts") == {"a1": "edited", "b1": None}

@@ -117,3 +117,18 @@ def test_a_row_that_comes_back_behind_the_cursor_keeps_its_partner(sync):
     sync.run()
 
     assert (list(sync.agreed()), sync.target.ids()["ann"]) == (["ann", "bob"], 501)
+
+
+def test_a_table_that_is_loaded_again_in_another_order_swaps_no_partners(sync):
+    sync.target.database.run("create table loose (id integer primary key, email text, phone text)")
+    sync.define_objects([{"table": "contacts", "target_table": "loose", "key": "email"}])
+    sync.source.add("ann", phone="1")
+    sync.source.add("bob", phone="2")
+    sync.run()
+    sync.source.database.run(
+        "delete from contacts",
+        "insert into contacts (id, email, phone) values (2, 'bob', '2'), (3, 'ann', '1')",
+    )
+
+    assert sync.run() == {"failed": 2}
+    assert sync.target.database.run("select * from loose") == [(1, "ann", "1"), (2, "bob", "2")]

@@ -234,3 +234,23 @@ def test_a_parent_outside_the_sync_is_named(sync):
     sync.define_objects([OBJECTS[1]])
     (check,) = sync.bench.project.check("t")
     assert "parent is copied as it is" in check.notes[0]
+
+
+@pytest.mark.parametrize("keep", ["source", "target"])
+def test_rows_that_may_be_others_and_refer_to_each_other_can_be_resolved(sync, keep):
+    source, target = Shop(sync.source.database, 2, "integer primary key"), Shop(sync.target.database, 3)
+    for side in (source, target):
+        side.create("staff", "staff")
+    sync.define_objects([{"table": "staff", "key": "code"}])
+    for name in "ab":
+        source.add("staff", name)
+    sync.run()
+    source.edit("staff", "a", code="x", parent="b")
+    source.edit("staff", "b", code="y", parent="x")
+
+    assert sync.run() == {"failed": 2}
+    sync.bench.project.resolve(keep=keep)
+
+    bosses = {"x": "y", "y": "x"} if keep == "source" else {"a": None, "b": None}
+    assert source.parents("staff") == target.parents("staff") == bosses
+    assert sync.unresolved() == []

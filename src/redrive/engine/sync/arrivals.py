@@ -11,7 +11,7 @@ from redrive.engine.sync import merging, records, references, wording
 from redrive.engine.sync.merging import Digests, Version
 from redrive.engine.sync.records import Label, Tables
 from redrive.engine.sync.references import Reference, Translation
-from redrive.engine.sync.sides import RowDigests, normal_text
+from redrive.engine.sync.sides import RowDigests, Side, normal_text
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pairings import Half, Ids, Pair
 from redrive.model.outcomes import SUPERSEDED, Outcome
@@ -108,6 +108,8 @@ class Reception:
                 new.append(at)
             else:  # Both of its rows have been deleted since.
                 arrivals.stopped[at] = SUPERSEDED
+        if not self._own.reuses_ids:
+            self._refuse_renumbered(arrivals)
         if keyed := self._with_sound_keys(arrivals, new):
             self._pair_by_key(arrivals, keyed)
         if arrivals.pairs:
@@ -175,6 +177,19 @@ class Reception:
             if not theirs.computed:
                 arrivals.rows.setdefault(theirs.name, attempt(values, theirs.type).array)
 
+    def _refuse_renumbered(self, arrivals: Arrivals) -> None:
+        """Stop the rows that have turned into another paired row, as they do when a counter has been reset."""
+        own = self._own
+        suspects = [
+            at
+            for at, pair in arrivals.pairs.items()
+            if merging.may_be_another(pair.own, arrivals.digests[at], own.key, arrivals.reading)
+            and not any(at in arrivals.unfit[tag] for tag in own.key)
+        ]
+        for at, found in self._matches(arrivals, suspects).items() if suspects else ():
+            if arrivals.pairs[at].other.id not in found:
+                arrivals.stopped[at] = self._key_taken(arrivals, at, self._other)
+
     def _with_sound_keys(self, arrivals: Arrivals, new: list[int]) -> list[int]:
         key = {tag: self._other.columns[tag] for tag in self._other.key}
         parts = [comparable(arrivals.rows[each.name], each).to_pylist() for each in key.values()]
@@ -186,7 +201,7 @@ class Reception:
             elif None in keys[at] or arrivals.ids[at] is None:
                 arrivals.stopped[at] = wording.no_key(self._own)
             elif keys[at] in firsts:
-                arrivals.stopped[at] = self._key_taken(arrivals, at)
+                arrivals.stopped[at] = self._key_taken(arrivals, at, self._own)
             else:
                 firsts[keys[at]] = at
         return list(firsts.values())
@@ -201,7 +216,7 @@ class Reception:
             elif not (pair := pairs.get(found)):
                 arrivals.pairs[at] = Pair(Half(arrivals.ids[at], {}), Half(found, {}))
             elif pair.own.id in living:
-                arrivals.stopped[at] = self._key_taken(arrivals, at)
+                arrivals.stopped[at] = self._key_taken(arrivals, at, self._own)
             else:  # It was deleted and inserted again, under a new id.
                 arrivals.pairs[at] = Pair(Half(arrivals.ids[at], pair.own.cells), pair.other)
                 arrivals.remembered[at] = pair.ids
@@ -215,6 +230,6 @@ class Reception:
             matches[positions[index]].append(id)
         return matches
 
-    def _key_taken(self, arrivals: Arrivals, at: int) -> Outcome:
+    def _key_taken(self, arrivals: Arrivals, at: int, where: Side) -> Outcome:
         """It is tried again, since a later record may give the other row a new key."""
-        return wording.key_taken(self._own, arrivals.texts, at)._replace(early=True)
+        return wording.key_taken(self._own, arrivals.texts, at, where)._replace(early=True)

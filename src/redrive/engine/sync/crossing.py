@@ -15,7 +15,7 @@ from redrive.engine.sync.merging import Action, Digests, Rules, Ruling, Verdict
 from redrive.engine.sync.sides import RowDigests, Side
 from redrive.ledger.pairings import Packed, Pair, agreed
 from redrive.model.errors import IntegrationError
-from redrive.model.outcomes import AWAITS_PARENT, DELETED_WITH_DEPENDENTS, Outcome
+from redrive.model.outcomes import AWAITS_PARENT, DELETED_WITH_DEPENDENTS, EDITED_TWICE, Outcome
 from redrive.model.target import Operation
 
 _NEW = Verdict(Action.INSERT, None)
@@ -96,24 +96,23 @@ class Crossing:
 
     def _carry(self, rulings: Mapping[int, Ruling], orphans: Container[int]) -> None:
         self.exceptions, self.pairs, self.inserted, self.given_up = {}, {}, [], {}
-        pairs, unfit, unlinked = self.arrivals.pairs, self.arrivals.unfit, self.arrivals.unlinked
+        pairs, unfit = self.arrivals.pairs, self.arrivals.unfit
         before = self._lock({at: pairs[at].other.id for at in rulings if at in pairs})
         writes: defaultdict[tuple[Action, frozenset[int]], list[int]] = defaultdict(list)
-        any_unfit, every_column = set[int]().union(*unfit.values()), frozenset(unfit)
+        any_unfit, unfinished = set[int]().union(*unfit.values()), dict[int, Outcome]()
         for at, ruling in rulings.items():
-            action, self.pairs[at], columns, reason = self._judge(at, before, ruling) if at in pairs else _NEW
-            if action is Action.INSERT:
-                columns = (
-                    every_column - unlinked[at] if at in unlinked and at not in orphans else every_column
-                )
-            fault = self._fault(at, columns) if at in any_unfit else None
-            # Until its parent is paired, nobody can say whether a foreign key differs from the other side's.
-            if action is Action.CONFLICT and not (fault and fault.reason == AWAITS_PARENT and at in before):
+            verdict = self._judge(at, before, ruling) if at in pairs else _NEW
+            action, self.pairs[at], columns, reason = verdict
+            if at in any_unfit and (faults := self._faults(at, verdict)):
+                fault = next(iter(faults.values()))
+                if at in orphans or not self._may_leave_out(at, faults, verdict, ruling):
+                    self.exceptions[at] = fault
+                    continue
+                unfinished[at], columns = fault, set(columns).difference(faults)
+            if action is Action.CONFLICT:
                 self.exceptions[at] = self._conflict(at, reason, columns, before.get(at))
             elif action is Action.CONCEDE:
                 self.exceptions[at] = wording.LOST
-            elif fault:
-                self.exceptions[at] = fault
             elif action is not Action.NOTHING:
                 writes[action, frozenset(columns if action is Action.UPDATE else ())].append(at)
         # Updates go before inserts, since one may give up a unique value that a new row takes.
@@ -124,6 +123,9 @@ class Crossing:
                 self._update(some, columns, before)
             else:
                 self._delete(self._unheld(some, before, rulings))
+        # The table may have refused only the lack of a parent, which the next round supplies.
+        for at, fault in unfinished.items():
+            self.exceptions[at] = self.exceptions[at]._replace(early=True) if at in self.exceptions else fault
 
     def _judge(self, at: int, before: dict[int, Stored], ruling: Ruling) -> Verdict:
         pair, stored = self.arrivals.pairs[at], before[at].digests if at in before else None
@@ -131,9 +133,27 @@ class Crossing:
             return merging.merge_deletion(pair, stored, ruling, self.rules)
         return merging.merge(pair, self.arrivals.version(at), stored, ruling, self.rules, self.now)
 
-    def _fault(self, at: int, columns: Collection[int]) -> Outcome | None:
-        faults = (found[at] for tag, found in self.arrivals.unfit.items() if at in found and tag in columns)
-        return next(faults, None)
+    def _faults(self, at: int, verdict: Verdict) -> dict[int, Outcome]:
+        """Find, by column, the values that do not fit and that the verdict depends on."""
+        faults = {tag: found[at] for tag, found in self.arrivals.unfit.items() if at in found}
+        if verdict.action is Action.INSERT:
+            return faults
+        faults = {tag: fault for tag, fault in faults.items() if tag in verdict.columns}
+        if verdict.action is Action.UPDATE:
+            return faults
+        # Until its parent is paired, nobody can say whether a foreign key differs from the other side's.
+        is_compared = verdict.reason == EDITED_TWICE
+        return {tag: fault for tag, fault in faults.items() if is_compared and fault.reason == AWAITS_PARENT}
+
+    def _may_leave_out(
+        self, at: int, faults: Mapping[int, Outcome], verdict: Verdict, ruling: Ruling
+    ) -> bool:
+        """Tell whether to write a row without its foreign keys for now, since its parents may wait for it."""
+        if verdict.action is Action.INSERT:
+            return faults.keys() <= self.arrivals.unlinked.get(at, set())
+        is_chosen = verdict.action is Action.UPDATE and ruling.by_hand and ruling.wins
+        only_waits = all(fault.reason == AWAITS_PARENT for fault in faults.values())
+        return is_chosen and only_waits and len(faults) < len(verdict.columns)
 
     def _unheld(
         self, positions: list[int], before: Mapping[int, Stored], rulings: Mapping[int, Ruling]
@@ -181,16 +201,12 @@ class Crossing:
         outcomes = self.other.table.put(replace(write, returning=() if given else self.other.id_names))
         ids = self._passed(positions, outcomes.exceptions, given or self.other.ids(outcomes.output))
         arrivals, packed = self.arrivals, cache(lambda digests: agreed(digests.columns, self.now))
-        # The table may have refused only the lack of a parent, which the next round supplies.
-        for at in arrivals.unlinked.keys() & set(positions) & self.exceptions.keys():
-            self.exceptions[at] = self.exceptions[at]._replace(early=True)
         ours = agreed(arrivals.digests.columns, arrivals.reading)
         for at, after in self._read_back(ids).items():
-            if (left := arrivals.unlinked.get(at)) and (fault := self._fault(at, left)):
+            if left := arrivals.unlinked.get(at):
                 self.pairs[at] = merging.after_insert_without(
                     left, arrivals.version(at), after.id, after.digests, self.now
                 )
-                self.exceptions[at] = fault
             else:
                 theirs = (after.id, packed(after.all_digests)[after.at], self.now)
                 self.inserted.append(((arrivals.ids[at], ours[at], arrivals.reading), theirs))

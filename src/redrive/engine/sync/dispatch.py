@@ -79,15 +79,13 @@ class Dispatch(Stage):
     def _rulings(self, parts: Parts, memos: dict[int, ConflictMemo]) -> list[Ruling]:
         side, decision = self.label.side, self.decision
         rulings = [Ruling(self.winner == side, self.winner == OPPOSITE[side])] * len(parts)
-        for at in range(len(parts)) if decision else ():
-            assert decision
-            if (
-                place := parts.locate(at)
-            ) in decision.unopposed:  # Its conflict is over, unless there is a new one.
-                rulings[at] = Ruling()
-            elif place in decision.records:
-                wins = decision.keep == side
-                rulings[at] = Ruling(wins, not wins, by_hand=True, shown=shown_in(memos.get(at)))
+        if decision:
+            wins = decision.keep == side
+            for at, place in enumerate(map(parts.locate, range(len(parts)))):
+                if place in decision.unopposed:
+                    rulings[at] = Ruling(has_lost=True)
+                elif place in decision.records:
+                    rulings[at] = Ruling(wins, not wins, by_hand=True, shown=shown_in(memos.get(at)))
         return rulings
 
     def _corrected(

@@ -72,6 +72,8 @@ class Ruling:
     shown: frozenset[tuple[int, int]] = frozenset()
     """The other side's columns and digests that a person has seen. A winner overwrites no others: it waits
     for the loser's own record to concede, so that the losing version is always in a snapshot."""
+    has_lost: bool = False
+    """The winner has been written already, so the record can only merge what was not in conflict."""
 
     def has_seen(self, stored: Digests, columns: Iterable[int]) -> bool:
         return all((column, stored[column]) in self.shown for column in columns)
@@ -104,6 +106,8 @@ def may_be_another(half: Half, digests: Digests, key: Collection[int], reading: 
 
     A row with a new key is taken for the same row only if it has other values, and has kept them all.
     """
+    if all(digests.get(column) == half.cells.get(column, _NEVER_AGREED)[0] for column in key):
+        return False
     cells = {column: cell[0] for column, cell in half.cells.items() if column in digests}
     edited = {
         column for column in edits(half, digests, reading) if cells.get(column, UNLIKE_ANY) != UNLIKE_ANY
@@ -164,7 +168,9 @@ def merge(
         return Verdict(Action.UPDATE if rest else Action.CONCEDE, _conceded(pair, version, clashing), rest)
     if clashing and not ruling.overrules(stored, clashing):
         return Verdict(Action.CONFLICT, pair, clashing, EDITED_TWICE)
-    return Verdict(Action.UPDATE if ours else Action.NOTHING, pair, ours)
+    if ours:
+        return Verdict(Action.UPDATE, pair, ours)
+    return Verdict(Action.CONCEDE if ruling.has_lost else Action.NOTHING, pair)
 
 
 def merge_deletion(pair: Pair, stored: Digests | None, ruling: Ruling, rules: Rules) -> Verdict:

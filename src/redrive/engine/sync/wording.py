@@ -142,8 +142,8 @@ def several(side: Side, texts: pa.Table, at: int, other: Side) -> Outcome:
     return Outcome(reason, f"{_listed(values(side, side.key, texts, at))} {reason}.")
 
 
-def key_taken(side: Side, texts: pa.Table, at: int) -> Outcome:
-    reason = f"is already the key of another row of the {side.name}"
+def key_taken(side: Side, texts: pa.Table, at: int, where: Side) -> Outcome:
+    reason = f"is already the key of another row of the {where.name}"
     return Outcome(reason, f"{_listed(values(side, side.key, texts, at))} {reason}.")
 
 
