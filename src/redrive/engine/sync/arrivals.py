@@ -178,7 +178,7 @@ class Reception:
                 arrivals.rows.setdefault(theirs.name, attempt(values, theirs.type).array)
 
     def _refuse_renumbered(self, arrivals: Arrivals) -> None:
-        """Stop the rows that have turned into another paired row, as they do when a counter has been reset."""
+        """Stop the rows that have taken on another row's key and values, as after a counter is reset."""
         own = self._own
         suspects = [
             at
