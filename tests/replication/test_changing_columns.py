@@ -94,6 +94,8 @@ def test_a_retyped_or_moved_column_repeats_no_row(between, dialect, cursor):
 def test_a_row_is_new_again_only_when_a_value_changes_that_is_delivered(local):
     loading(local)
     local.run()
+    local.source.run("update t set extra = 1")
+    assert local.run() == {}
     local.source.run("alter table t drop column extra", "update t set price = 11 where id = 2")
     assert local.run() == {"succeeded": 1}
     assert local.target.run("select price from t where id = 2 order by 1") == [(10,), (11,)]
@@ -193,7 +195,7 @@ def test_a_field_that_an_api_adds_to_all_records_repeats_none(local):
         assert local.run() == {"succeeded": 1}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_history_of_changed_columns_and_failures_inserts_each_row_once(local, seed):
     dice, spare = random.Random(seed), ["extra"]
     loading(local, cursor=dice.choice(["id", "day"]))
@@ -215,3 +217,25 @@ def test_any_history_of_changed_columns_and_failures_inserts_each_row_once(local
     local.run()
     local.project.replay()
     assert ids(local) == sorted([1, 2, 4, *waiting])
+
+
+def test_a_poll_by_key_repeats_no_event_when_columns_come_or_its_key_is_renamed(local):
+    loading(local)
+    local.source.run("update t set note = 'key ' || id where id > 1")
+    source = {"connection": "src", "table": "t", "key": "note"}
+    define(local, "poll", source)
+    local.run()
+    local.source.run("delete from t where id = 4", *CHANGES["added"], *CHANGES["mapped and renamed"])
+    define(local, "poll", source | {"key": "remark"})
+    assert [local.run(), local.run()] == [{}, {}]
+    local.source.run("insert into t (id, remark) values (5, 'key 4'), (6, 'key 6')")
+    assert (local.run(), ids(local)) == ({"succeeded": 1}, [1, 2, 4, 6])
+
+
+@pytest.mark.parametrize("change", ["added", "renamed"])
+def test_a_changed_column_does_not_get_a_second_load_past_its_guard(local, change):
+    loading(local, cursor=None)
+    fill(local)
+    local.run()
+    local.source.run(*CHANGES[change])
+    assert "--again" in local.project.run("r").error

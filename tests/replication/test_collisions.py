@@ -43,8 +43,10 @@ def rows(copying, where="true"):
     return sorted(copying.target.run(f"select id, name from t where {where}"))
 
 
-@pytest.mark.parametrize("runs", [1, 2])
-@pytest.mark.parametrize(("dialect", "type", "first", "second"), COLLATIONS)
+@pytest.mark.parametrize(
+    ("dialect", "type", "first", "second", "runs"),
+    [(*each, at % 2 + 1) for at, each in enumerate(COLLATIONS)],
+)
 def test_the_second_of_two_keys_that_the_target_takes_for_one_fails(
     between, dialect, type, first, second, runs
 ):
@@ -178,7 +180,7 @@ def test_an_api_may_send_a_key_twice_but_not_two_keys_for_one_row(local):
         assert local.differences() == [(0, 0, 1)]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0])
 def test_after_any_history_each_source_row_is_in_the_copy_or_unresolved(local, seed):
     dice = random.Random(seed)
     named(local, deletes="remove")

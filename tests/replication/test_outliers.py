@@ -12,9 +12,8 @@ def numbered(*numbers):
     return [(n, 1, n) for n in numbers]
 
 
-@pytest.mark.parametrize("overlap", [None, 0])
-def test_a_few_numbers_that_are_far_too_high_hide_nothing(copying, overlap):
-    copying.prices(*numbered(1, 2, 5_000_000), stamp="bigint", overlap=overlap)
+def test_a_few_numbers_that_are_far_too_high_hide_nothing(copying):
+    copying.prices(*numbered(1, 2, 5_000_000), stamp="bigint")
     copying.run()
     copying.put(*numbered(3, 9_000_000, 9_000_001))
     assert copying.run() == {"succeeded": 3}

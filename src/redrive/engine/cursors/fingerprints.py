@@ -1,7 +1,7 @@
 """Digests of records, and sets of their positions."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,13 +15,12 @@ from redrive.values.converted import whole
 from redrive.values.documents import absent_as_null
 
 
-def record_digests(piece: Piece, names: Sequence[str] = ()) -> pa.Array:
-    """Of these fields, or of all. It is the same in any order of them, and whether one is NULL or absent."""
+def record_digests(piece: Piece) -> pa.Array:
+    """Digest each record, alike in any order of its fields, and whether one is NULL or absent."""
     count = piece.values.num_rows
     texts = {
         field.name: texts_of(field, column)
         for field, column in zip(piece.fields, piece.values.columns, strict=True)
-        if not names or field.name in names
     }
     if faults := piece.unreadable:
         texts[SEPARATOR] = pa.array([faults[at].text if at in faults else None for at in range(count)])

@@ -1,8 +1,7 @@
 """The `poll` trigger: a source's new records are the events."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,19 +9,17 @@ import pyarrow.compute as pc
 from redrive.definitions.reading import Reading
 from redrive.definitions.section import Names, Section, Settings
 from redrive.engine.connections import Connections
-from redrive.engine.cursors.fingerprints import record_digests
 from redrive.engine.cursors.scan import Scan
+from redrive.engine.flows.poll_keys import PollKey
 from redrive.engine.imports.files import FileMemory
 from redrive.engine.plans.route import Intake
 from redrive.ledger import cursors, destinations, polled
 from redrive.ledger.snapshots import FILE_FIELD, Snapshot
 from redrive.model.destinations import overlap
-from redrive.model.errors import IntegrationError, suggest
 from redrive.model.events import EVENT, EVENTS
 from redrive.model.outcomes import Outcomes
 from redrive.model.source import Piece, tracking_of
 from redrive.model.types import ABSENT, Kind, ValueType
-from redrive.steps.matching import alike
 from redrive.values import documents
 from redrive.values.conversion import Failures, convert
 from redrive.values.converted import whole
@@ -66,7 +63,9 @@ class Poll:
             pieces = FileMemory(intake, EVENTS, per_table=False).read(
                 self.source, not (intake.again or self._key)
             )
-        return self._with_new_keys(intake, pieces) if self._key else pieces
+        if not self._key:
+            return pieces
+        return PollKey(self._key, self._section.where("key")).new_records(intake, pieces)
 
     def compose(self, snapshot: Snapshot, values: pa.Table) -> Outcomes:
         """Each record as a JSON object, read by the source's options."""
@@ -83,36 +82,6 @@ class Poll:
         if values[FILE_FIELD].null_count == 0:
             columns.setdefault(FILE_FIELD, documents.quote_strings(whole(values[FILE_FIELD])))
         return Outcomes(failures, pa.table({EVENT: documents.as_objects(columns, values.num_rows)}))
-
-    def _with_new_keys(self, intake: Intake, pieces: Iterable[Piece]) -> Iterator[Piece]:
-        taken: set[bytes] = set()
-        intake.on_capture.append(lambda: polled.add(intake.lease, taken))
-        for piece in pieces:
-            digests, new = self._digests(piece), []
-            known = set() if intake.again else polled.known(intake.lease, digests)
-            for position, digest in enumerate(digests):
-                if digest not in known and digest not in taken:
-                    taken.add(digest)
-                    new.append(position)
-            yield piece.take(pa.array(new, pa.int64()))
-
-    def _digests(self, piece: Piece) -> list[bytes]:
-        """A record without its key is known by all of its values, or only the first such would arrive."""
-        if not piece.values.num_rows:
-            return []
-        names = [field.name for field in piece.fields]
-        key = []
-        for given in self._key:
-            if len(found := alike(given, names)) != 1:
-                where = self._section.where("key")
-                raise IntegrationError(f'{where}: the source has no column "{given}".{suggest(given, names)}')
-            key += found
-        columns = (whole(piece.values.column(names.index(name))) for name in key)
-        lacks = reduce(pc.or_, (pc.equal(column, "").fill_null(True) for column in columns))
-        digests = record_digests(piece, key)
-        return list(
-            (pc.if_else(lacks, record_digests(piece), digests) if lacks.true_count else digests).to_pylist()
-        )
 
 
 def _has_only_new_targets(intake: Intake) -> bool:

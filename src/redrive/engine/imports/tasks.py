@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 
 from redrive.definitions.imports import Import, Task
@@ -20,7 +21,9 @@ from redrive.ledger import files
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.source import Piece, tracking_of
 from redrive.model.target import Operation, Target
+from redrive.model.types import Field
 from redrive.steps.filter import Filter, check_filter
+from redrive.steps.mapping import Mapping
 from redrive.steps.tombstones import SkipTombstones
 from redrive.values.reader import Reader
 
@@ -90,12 +93,21 @@ class TaskRoute(Route):
         table = str(self._task.target.get("table", ""))
         # A file's name may change with every run, and what was exported stays exported.
         basis = [fact for each in intake.targets[self.object] for fact in (each.system, table.casefold())]
-        scan = Scan(intake, self.object, basis=basis, once=inserts)
+        scan = Scan(intake, self.object, basis=basis, once=inserts, unused=partial(self._unused, intake))
         if is_gone := bool(table and not self.writing.shape):
             scan.restart()
         # A scan that resumes can tell a repeat from a second, equal row, as no sample can.
         self.allows_repeats |= is_gone or scan.resumes(tracking_of(self.source))
         return scan.read(self.source)
+
+    def _unused(self, intake: Intake, fields: tuple[Field, ...]) -> set[str]:
+        """Name the fields that neither the mapping nor the filter reads."""
+        lease = intake.lease
+        snapshot = Snapshot(
+            lease.ledger, lease.integration, intake.run, self.object, self.source_kind, fields
+        )
+        steps = (step for step in self.plan(snapshot, None).steps if isinstance(step, Filter | Mapping))
+        return {field.name for field in fields}.difference(*(step.reads for step in steps))
 
     def reader(self, snapshot: Snapshot) -> Reader:
         return Reader(snapshot, self._reading)

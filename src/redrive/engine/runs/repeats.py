@@ -1,18 +1,27 @@
 """Stops an insert that no unique key protects from loading the same rows again, as after fixing one cell."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyroaring import BitMap
 
+from redrive.engine.cursors.fingerprints import as_set
+from redrive.engine.cursors.layouts import LayoutChange
 from redrive.engine.delivery.batching import flights
 from redrive.engine.plans.plan import Plan
 from redrive.ledger import destinations, key_files
 from redrive.ledger.leases import Lease
 from redrive.ledger.snapshots import Snapshot
+from redrive.model.batch import Batch
 from redrive.model.destinations import Destinations
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part, as_array
+from redrive.model.types import Field
 from redrive.steps.digests import DIGEST, Digests
+from redrive.values.converted import whole
 
 SAMPLE = 2_000
 REMEMBERED_ROWS = 10_000_000
@@ -26,23 +35,26 @@ def check(lease: Lease, plan: Plan, snapshot: Snapshot, targets: Destinations) -
     parts = snapshot.parts()
     stride = sum(len(part.numbers) for part in parts) // SAMPLE + 1
     spread = [Part(piece, BitMap(n for n in numbers if n % stride == 0)) for piece, numbers in parts]
-    digests = [
-        flight.batch.outputs[step.name]["row"].combine_chunks()
+    batches = [
+        flight.batch
         for flight in flights(plan, [(snapshot, part) for part in spread if part.numbers])
         if flight.parts
     ]
-    sample = pa.chunked_array(digests, DIGEST).combine_chunks()
-    seen, rows, latest = set(), 0, 0
+    sample_as = cache(partial(_sample, batches, step, snapshot.fields))
+    fields_of = cache(lambda run: Snapshot.of_run(lease.ledger, run)[plan.object].fields)
+    seen, rows, latest = BitMap(), 0, 0
     for file in key_files.with_rows(lease, plan.object):
+        run = pc.max(file.written["run"]).as_py()
+        sample = sample_as(fields_of(run) if run else snapshot.fields)
         hits = file.written.filter(pc.is_in(file.written["row"], sample))
         hits = _written_to(targets, lease, plan.object, hits) if hits else hits
-        seen.update(hits["row"].to_pylist())
+        seen |= as_set(pc.indices_nonzero(pc.is_in(sample, whole(hits["row"]))))
         latest = max(latest, pc.max(hits["run"]).as_py() or 0)
         if (rows := rows + file.written.num_rows) > REMEMBERED_ROWS:
             break
     if not seen:
         return []
-    share = sum(digest in seen for digest in sample.to_pylist()) / len(sample)
+    share = len(seen) / sum(map(len, batches))
     about = f"{plan.object}: about {max(share, 0.01):.0%} of the rows repeat rows that run {latest} loaded"
     if share <= 0.5:
         return [f"{about}. No unique key kept them out."]
@@ -50,6 +62,22 @@ def check(lease: Lease, plan: Plan, snapshot: Snapshot, targets: Destinations) -
         f"{about}, and no unique key would keep them out. Nothing was written. To repair failed records, "
         f"use: redrive replay {latest}. To load the rows twice, use --again."
     )
+
+
+def _sample(
+    batches: Sequence[Batch], step: Digests, fields: tuple[Field, ...], earlier: tuple[Field, ...]
+) -> pa.Array:
+    """Digest the rows as a run with the `earlier` fields would have, unless one of those has gone."""
+    successors = LayoutChange(earlier, fields).successors
+    if earlier != fields and earlier and len(successors) == len(earlier):
+        names = {old.name: new.name for old, new in successors.items()}
+        step = replace(step, row=tuple(names))
+        batches = [
+            replace(batch, values=pa.table({old: batch.values[new] for old, new in names.items()}))
+            for batch in batches
+        ]
+    tables: list[pa.Table] = [step.apply(batch).output for batch in batches]
+    return pa.chunked_array([whole(table["row"]) for table in tables], DIGEST).combine_chunks()
 
 
 def _written_to(targets: Destinations, lease: Lease, object: str, rows: pa.Table) -> pa.Table:

@@ -26,6 +26,8 @@ _TIMES = {7: "timestamp", 11: "time", 12: "datetime"}
 _PLAIN = {4: "float", 5: "double", 10: "date", 13: "year", 242: "vector", 245: "json"}
 _DECIMAL, _BIT, _BINARY, _UNSIGNED = 246, 16, 63, 32
 
+# The server does not say what a transaction has written. A session of another database seldom writes to this
+# one, and some is always open on a busy server, so it holds back a number cursor only once it has lasted.
 _TRANSACTIONS = """
     select trx_id, timestampdiff(second, trx_started, now()), trx_rows_modified + trx_lock_structs > 0
            and (ifnull(db = database(), true) or trx_started < now() - interval 10 second)
