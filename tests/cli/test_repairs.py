@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from redrive.cli.display import repairs
@@ -22,6 +24,18 @@ def test_a_replay_exits_3_until_every_record_has_passed(redrive, after_a_run):
     assert (second.code, second.json["runs"][0]["kind"]) == (0, "replay")
     assert ids(after_a_run) == [1, 2, 3, 4, 5]
     assert vars(redrive("replay")) == {"code": 0, "out": "There is nothing to replay.\n", "err": ""}
+
+
+def test_a_replay_into_another_database_needs_its_flag(redrive, after_a_run):
+    after_a_run.fix_mapping()
+    with closing(sqlite3.connect(after_a_run.root / "live.db")) as live:
+        live.execute("create table orders (id integer primary key, amount numeric)")
+    (after_a_run.root / "redrive.yaml").write_text("connections: {shop: 'sqlite:///live.db'}\n")
+
+    refused = redrive("replay 1")
+    assert (refused.code, "replay with --new-target" in refused.err) == (2, True)
+    assert redrive("replay 1 --new-target --dry-run").out.endswith("redrive replay 1 --new-target\n")
+    assert "3 records: 3 succeeded" in redrive("replay 1 --new-target").out
 
 
 def test_a_replay_of_a_run_that_saved_nothing_says_to_run_again(redrive, shop):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.api import Reply
+from tests.support.api import Api, Reply
 from tests.support.projects import lines, workbench
 from tests.support.serving import eventually
 from tests.support.site import served
@@ -87,6 +87,25 @@ def test_a_write_in_doubt_is_sent_only_with_consent_and_once_for_two_clicks(site
         assert "Replay results" in words(operator.post("/replay", data=confirmation(dialog)))
         wait_for_replays(site, run)
     assert len(api.calls) == 2
+
+
+def test_another_api_gets_records_only_with_consent(site, operator, api):
+    api.misbehave(Reply(400))
+    run = flow(site, api, "moved")
+    with Api() as live:
+        flow(site, live, "moved")
+        refusing = words(operator.get("/replay", params={"run": run}))
+        assert "nothing to replay" in refusing
+        assert "Send them to the new target" in refusing
+        assert (
+            site.api().post("/api/scope", json={"runs": [run]}).json()["refused"][0]["reason"] == "new_target"
+        )
+        assert site.api().post("/api/scope", json={"runs": [run], "new_target": True}).json()["records"] == 1
+
+        dialog = operator.post("/replay/review", data={"run": run, "new_target": "true"})
+        operator.post("/replay", data=confirmation(dialog))
+        wait_for_replays(site, run)
+        assert len(live.calls) == 2
 
 
 def test_to_start_over_takes_succeeded_records_only_where_the_dialog_says_so(site, operator, api):

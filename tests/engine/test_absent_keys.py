@@ -1,6 +1,7 @@
 """An absent JSON key leaves the stored value alone, and null clears it."""
 
 import json
+import sys
 from unittest.mock import patch
 
 import pytest
@@ -134,6 +135,25 @@ def test_a_poll_keeps_what_its_records_lack(bench, lite, shop):  # noqa: F811
     shop.steps(write("save", "t", mapping, operation="update"), trigger={"poll": {"file": "in.jsonl"}})
     bench.project.run("shop")
     assert rows(lite) == [(1, "Ann", "Oslo", 1), (2, "Bo", None, 6)]
+
+
+def test_an_api_and_a_tap_keep_what_their_records_lack(bench, lite, api):
+    lite.run(TABLE, ANN)
+    api.misbehave(Reply(body=[{"id": 1, "qty": 1}, {"id": 2, "city": None}]))
+    bench.connect(crm=api)
+    messages = [
+        {"type": "RECORD", "stream": "t", "record": r} for r in ({"id": 1, "name": "Al"}, {"id": 2, "qty": 2})
+    ]
+    said = ("\n".join(map(json.dumps, messages)), json.dumps({"streams": [{"stream": "t"}]}))
+    tap = bench.write("tap.py", f"import sys; print({said!r}['--discover' in sys.argv])")
+    for source in (
+        {"connection": "crm", "path": "/t"},
+        {"singer": [sys.executable, str(tap)], "stream": "t"},
+    ):
+        task = {"source": source, "target": {"connection": "db", "table": "t"}, "operation": "upsert"}
+        bench.define("t", kind="import", tasks=[task])
+        assert bench.project.run("t").status == "succeeded"
+    assert rows(lite) == [(1, "Al", "Oslo", 1), (2, "Bo", None, 2)]
 
 
 def test_a_replication_makes_its_copy_equal(bench, lite, api):

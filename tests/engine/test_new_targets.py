@@ -9,6 +9,7 @@ from tests.flows.building import post, write
 from tests.flows.conftest import shop  # noqa: F401
 from tests.support.api import Api, Reply
 from tests.support.databases import Database, empty_database
+from tests.support.doomed import die_at
 
 TABLE = "create table t (id integer, qty integer check (qty > 0))"
 FILE = "id,qty\n1,1\n2,0\n"
@@ -124,6 +125,45 @@ def test_a_database_that_has_lost_its_receipts_is_known_by_its_address(bench, li
     lite.run("drop table _redrive_receipts")
     assert bench.project.replay(run).counts.succeeded == 1
     assert (bench.project.run("t").counts.total, ids(lite)) == (0, [1, 2])
+
+
+def test_a_write_to_another_database_supersedes_nothing(bench, db, live):
+    db.run(TABLE, "insert into t values (2, 9)")
+    bench.imports(operation="upsert", key="id")
+    run = bench.load(FILE).id
+    bench.connect(db=live)
+    bench.load("id,qty\n2,5\n")
+    assert bench.standing(run) == {"succeeded": 1, "failed": 1}
+    bench.connect(db=db)
+    bench.project.edit(run, "t:2", {"qty": 2})
+    bench.project.replay(run)
+    assert db.run("select qty from t where id = 2") == [(2,)]
+
+
+def test_a_batch_that_was_cut_off_is_settled_after_a_failover(bench, postgresql):
+    postgresql.run(TABLE)
+    bench.connect(db=postgresql)
+    bench.imports()
+    bench.write("t.csv", "id,qty\n1,1\n")
+    die_at(bench, "after connectors.sql.target:SqlTarget.write")
+    bench.connect(db=postgresql.url.replace("127.0.0.1", "localhost"))
+    assert (bench.project.replay(1).refused, bench.standing(1), ids(postgresql)) == (
+        [],
+        {"succeeded": 1},
+        [1],
+    )
+
+
+def test_a_replication_goes_on_from_its_cursor_at_another_address(bench, lite, other, tmp_path):
+    other.run("create table u (id integer primary key)", "insert into u values (1)")
+    bench.connect(src=other)
+    places = {"source": {"connection": "src"}, "target": {"connection": "db"}}
+    bench.define("copy", kind="replication", objects=[{"table": "u", "cursor": "id"}], **places)
+    bench.project.run("copy")
+    shutil.move(tmp_path / "target.db", tmp_path / "moved.db")
+    bench.connect(db=f"sqlite:///{tmp_path}/moved.db")
+    run = bench.project.run("copy")
+    assert (run.status, run.counts.total) == ("succeeded", 0)
 
 
 def test_a_queued_replay_does_not_follow_a_later_switch(bench, lite, other):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.flows.building import write
 from tests.flows.conftest import shop  # noqa: F401
+from tests.support.doomed import die_at
 from tests.support.projects import batches_of, lines
 
 TABLE = "create table t (id integer primary key, v {}, qty integer check (qty > 0))"
@@ -37,6 +38,26 @@ def test_a_lower_version_is_superseded_and_an_equal_one_is_written(bench, db, si
     assert bench.statuses(run.id) == list(expected.values())
     assert bench.errors(run.id)[8] == "v is empty, but it is the version."
     assert stored(db) == [(1, 1), (2, 2), (3, 2), (4, 2), (5, 2)]
+
+
+@pytest.mark.parametrize(
+    ("later", "status", "qty"), [(3, "succeeded", 5), (5, "superseded", 9), (7, "superseded", 9)]
+)
+def test_a_replayed_record_loses_only_to_a_version_that_is_no_lower(bench, db, later, status, qty):
+    db.run(TABLE.format("integer"))
+    run = load(bench, "1,5,x").id
+    bench.project.edit(run, "t:1", {"qty": 5})
+    load(bench, f"1,{later},9")
+    bench.project.replay(run)
+    assert (bench.statuses(run), stored(db)) == ([status], [(1, qty)])
+
+
+def test_a_crash_after_the_commit_keeps_a_lower_version_superseded(bench, db):
+    db.run(TABLE.format("integer"))
+    bench.imports(operation="upsert", version="v")
+    bench.write("t.csv", lines("id,v,qty", ["1,5,5", "1,3,3"]))
+    die_at(bench, "after connectors.sql.target:SqlTarget.write")
+    assert (bench.statuses(1), stored(db)) == (["succeeded", "superseded"], [(1, 5)])
 
 
 def test_a_superseded_record_is_no_failure(bench, db):

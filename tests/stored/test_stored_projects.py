@@ -37,6 +37,14 @@ def test_the_first_format_is_still_there():
     assert ARCHIVES[0].name == "format-0001.zip"
 
 
+def test_its_runs_replay_wherever_their_database_is_now(project, tmp_path):
+    (tmp_path / "shop.db").rename(tmp_path / "moved.db")
+    settings = tmp_path / "redrive.yaml"
+    settings.write_text(settings.read_text().replace("shop.db", "moved.db"))
+    replay = project.replay(ORDERS)
+    assert (replay.refused, replay.counts.succeeded) == ([], 1)
+
+
 def test_its_history_reads_whole(project):
     assert [(run.id, run.integration, run.status, tally(run.snapshot.counts)) for run in project.runs()] == [
         (SUPPLIERS, "suppliers", "succeeded", {"succeeded": 2}),

@@ -67,6 +67,25 @@ class Directory:
         earlier = destinations.system_at(self.ledger, self.integration, address)
         return self._destination(target, ask=True, create=False).system == earlier
 
+    def went_elsewhere(
+        self, target: Target, object: str, runs: Iterable[int], own: Iterable[int]
+    ) -> set[int]:
+        """Picks the runs that are known never to have written to a target's system.
+
+        It picks none for `own` runs that have been moved, whose old system may be this one renamed.
+        """
+        if isinstance(target, Calls) or target.publishes:
+            return set()
+        runs, own = set(runs), set(own)
+        loadings, here = (
+            destinations.loadings(self.ledger, object, runs | own),
+            [Destination(self.system_of(target))],
+        )
+        if any(loadings[run].first != loadings[run].present for run in own & loadings.keys()):
+            return set()
+        shares = {run: loadings[run].share_in(here, per_table=False) for run in runs & loadings.keys()}
+        return {run for run, share in shares.items() if share is not None and not share}
+
     def strangers(self, route: Route, known: Mapping[Destinations, BitMap], *, ask: bool = True) -> BitMap:
         """Picks, of runs by their targets, those that were meant for others than the present ones."""
         present = self.find(route, ask=ask)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from redrive.engine.delivery import key_matching
 from redrive.engine.delivery.key_matching import Probe
+from redrive.engine.destinations import Directory
 from redrive.engine.turn import Turn
 from redrive.ledger import ages, key_series, written_keys
 from redrive.ledger.ages import Age
@@ -18,7 +19,7 @@ from redrive.ledger.key_series import Series
 from redrive.model.batch import Batch
 from redrive.model.outcomes import SUPERSEDED, Outcome
 from redrive.model.statuses import ErrorKind
-from redrive.model.target import Operation
+from redrive.model.target import Operation, Target
 from redrive.steps.digests import SEPARATOR, comparison_of
 from redrive.steps.versions import is_at_least
 from redrive.steps.writer import Writer
@@ -71,7 +72,7 @@ def judge(
     """
     if not len(batch) or not (writer.digests if writer.key else writer.columns):
         return {}
-    rows = _Rows(turn, batch, object, items or Items())
+    rows = _Rows(turn, writer.target, batch, object, items or Items())
     newer, doubts = defaultdict[int, list[_Newer]](list), dict[int, Outcome]()
     for series in key_series.with_newer_than(turn.lease, rows.floor):
         is_own = (series.object, series.step) == (object, writer.name)
@@ -97,7 +98,8 @@ def judge(
 class _Rows:
     """The ages of a batch's rows, which go from old to new."""
 
-    def __init__(self, turn: Turn, batch: Batch, object: str, items: Items) -> None:
+    def __init__(self, turn: Turn, target: Target, batch: Batch, object: str, items: Items) -> None:
+        self._target, self._object = target, object
         self._turn, self._batch, self._items = turn, batch, items
         self._ages = ages.of_runs(turn.lease.ledger, object, batch.runs.unique().to_pylist())
         number = batch.numbers[0].as_py() - bool(items.written)
@@ -117,9 +119,16 @@ class _Rows:
     def overtakers(self, series: Series, probe: Probe, is_own_step: bool) -> Iterator[tuple[int, _Newer]]:
         """Yields each row's position with the newest write of its key, for each set of columns."""
         latest: defaultdict[bytes, dict[object, _Newer]] = defaultdict(dict)
-        for each in written_keys.find(
-            self._turn.lease, series, probe.digests, self.floor, self._turn.searches
-        ):
+        found = list(
+            written_keys.find(self._turn.lease, series, probe.digests, self.floor, self._turn.searches)
+        )
+        if found and series.object == self._object:
+            runs = (each.age.run for each in found)
+            elsewhere = Directory.of(self._turn.lease).went_elsewhere(
+                self._target, self._object, runs, self._ages
+            )
+            found = [each for each in found if each.age.run not in elsewhere]
+        for each in found:
             items = self._items.written.get((each.age.run, each.age.number), {}) if is_own_step else {}
             write = _Newer(
                 each.age,

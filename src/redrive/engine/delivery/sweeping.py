@@ -13,11 +13,13 @@ from pyroaring import BitMap
 from redrive.engine.delivery import superseding
 from redrive.engine.delivery.batching import flights
 from redrive.engine.delivery.flight import Flight, as_changes, setbacks
+from redrive.engine.destinations import Directory
 from redrive.engine.plans.plan import Plan
 from redrive.engine.plans.route import Route
 from redrive.engine.turn import Turn
 from redrive.ledger import changes, groups, key_files, runs, waiting_keys
 from redrive.ledger.key_series import Series
+from redrive.ledger.pasts import Past
 from redrive.ledger.snapshots import Snapshot
 from redrive.ledger.waiting_keys import Backlog, WaitingKeys
 from redrive.model.errors import IntegrationError, RedriveError
@@ -79,6 +81,11 @@ def _supersede(turn: Turn, route: Route, suspects: pa.Table) -> Iterator[pa.Tabl
     # Autoreplay's next attempt will see to the runs that it has.
     idle = {run.id for run in runs.get_many(ledger, list(numbers)) if run.state is SnapshotState.UNRESOLVED}
     yield suspects.filter(pc.invert(pc.is_in(suspects["run"], pa.array(idle, pa.int64()))))
+    known = Past(ledger, BitMap(idle)).targets(route.object)
+    # What was captured for another database or API is not overtaken by what this one gets.
+    astray = Directory.of(turn.lease).strangers(route, known, ask=False)
+    yield suspects.filter(pc.is_in(suspects["run"], pa.array(idle.intersection(astray), pa.int64())))
+    idle.difference_update(astray)
     parts = groups.merge(
         (group, group.live & numbers[group.piece.run])
         for group in groups.live_in(ledger, idle)

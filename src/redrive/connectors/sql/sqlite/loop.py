@@ -6,6 +6,7 @@ Each row is one statement, so one that fails undoes itself. Its position is the 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from itertools import groupby
@@ -26,9 +27,8 @@ if TYPE_CHECKING:
 
 
 def run(writer: SqliteWriter, job: Job, rows: pa.Table) -> Result:
-    if not (job.absent and writer.table.reacts):
+    if not (job.absent and _sees_named_columns(writer)):
         return _run(writer, job, rows)
-    # A trigger can tell which columns a statement names, so each set of columns gets statements of its own.
     result, start = Result(), 0
     lacked = (mask.take(rows["pos"]).to_pylist() for mask in job.absent.values())
     for _, alike in groupby(zip(*lacked, strict=True)):
@@ -42,6 +42,13 @@ def run(writer: SqliteWriter, job: Job, rows: pa.Table) -> Result:
         result.returned.update(part.returned)
         start += len(some)
     return result
+
+
+def _sees_named_columns(writer: SqliteWriter) -> bool:
+    """Tells whether a trigger may fire by which columns a statement names, so that none may be added."""
+    table = writer.session.literal(writer.table.name.name)
+    query = f"select sql from sqlite_schema where type = 'trigger' and tbl_name = {table} collate nocase"
+    return any(re.search(r"\bof\b", sql, re.IGNORECASE) for (sql,) in writer.session.rows(query))
 
 
 def _run(writer: SqliteWriter, job: Job, rows: pa.Table) -> Result:
