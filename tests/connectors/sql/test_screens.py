@@ -4,6 +4,7 @@ import pytest
 
 from tests.connectors.sql.driving import generated_id, reasons, write
 from tests.connectors.sql.test_round_trips import counting
+from tests.support.databases import Database
 
 
 @pytest.mark.parametrize(
@@ -98,3 +99,18 @@ def test_ids_follow_the_order_when_an_upsert_inserts_at_its_second_try(database)
     rows = [(1, 0), *((k, 1) for k in range(1, 20))]
     assert list(write(database, "k n", rows, "upsert", key=("k",))) == [0]
     assert database.run("select k from t order by id") == [(k,) for k in range(20)]
+
+
+def test_a_mysql_trigger_that_the_user_may_not_see_still_sees_each_row(mysql):
+    name = mysql.url.rpartition("/")[2]
+    mysql.run(
+        "create table t (k integer primary key, n integer, check (n >= 0))",
+        "create trigger f before insert on t for each row set new.n = if(new.n = -1, 0, new.n)",
+        f"create user {name}",
+        f"grant select, insert, update, delete, create, create temporary tables on {name}.* to {name}",
+    )
+    try:
+        limited = Database("mysql", f"mysql://{name}@{mysql.url.partition('@')[2]}")
+        assert list(write(limited, "k n", [*((k, -1) for k in range(19)), (19, -2)])) == [19]
+    finally:
+        mysql.run(f"drop user {name}")

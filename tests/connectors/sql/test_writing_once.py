@@ -160,7 +160,7 @@ def test_a_lock_that_is_never_released_is_temporary(database):
 
 def test_without_the_right_to_keep_receipts_it_works_and_says_so(server):
     log, many = [], [(n,) for n in range(20)]
-    with user_with(server, "insert") as url, opened(url) as target:
+    with user_with(server, "insert, trigger") as url, opened(url) as target:
         assert "no receipts" in target.describe().notes[0]
         write = batch(target, "n", many, log=log.append)
         assert list(target.write(write).exceptions) == [0]
@@ -174,7 +174,7 @@ def test_without_receipts_only_a_harmless_write_is_repeated(server, operation):
     log = []
     with (
         Proxy(server.url) as proxy,
-        user_with(replace(server, url=proxy.url), "select, insert, update") as url,
+        user_with(replace(server, url=proxy.url), "select, insert, update, trigger") as url,
         opened(url) as target,
     ):
         write = batch(target, "n", ROWS, operation, key=("n",), log=log.append)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from redrive.connectors.sql.mysql import collations, types
+from redrive.connectors.sql.mysql.footprints import MysqlCatalogue
 from redrive.connectors.sql.mysql.session import MysqlSession
 from redrive.connectors.sql.session import Rejected
 from redrive.connectors.sql.table import Check, ForeignKey, Storage, Table, TableName, Unique, quoted
@@ -28,6 +29,9 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
         raise
     view, transactional = next(iter(_about(session, name, _ENGINE)), (False, True))
     triggers = _about(session, name, _TRIGGERS)
+    is_unsure = not (view or MysqlCatalogue(session).sees_triggers(name))
+    notes = [_hidden_triggers_note(name)] if is_unsure else []
+    notes += _dry_run_notes(session, name, bool(triggers or view)) if session.dry_run else ()
     filling = " ".join(source or "" for before, source in triggers if before)
     checks = tuple(_checks(session, name, [row[0] for row in described]))
     uniques = tuple(_uniques(session, name))
@@ -66,10 +70,10 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
         checks=checks,
         foreign_keys=tuple(_foreign_keys(session, name)),
         view=bool(view),
-        reacts=bool(triggers),
+        reacts=bool(triggers) or is_unsure,
         readable=session.may(f"select * from {name.sql}"),
         transactional=bool(transactional),
-        notes=tuple(_dry_run_notes(session, name, bool(triggers or view))) if session.dry_run else (),
+        notes=tuple(notes),
     )
 
 
@@ -108,6 +112,13 @@ _REFERRERS = """
 def _about(session: MysqlSession, name: TableName, query: str) -> list[tuple[str, ...]]:
     return session.rows(
         query.format(schema=session.literal(name.schema or ""), table=session.literal(name.name))
+    )
+
+
+def _hidden_triggers_note(name: TableName) -> str:
+    return (
+        f"This user cannot see whether {name.name} has triggers, so its rows are written as if it had. "
+        "Grant TRIGGER on it for faster updates, upserts and deletes."
     )
 
 

@@ -73,7 +73,7 @@ class MysqlCatalogue(Catalogue[MysqlSession]):
         type, engine = found[0]
         query = [code for (code,) in self._about(name, _VIEW)] if type == "VIEW" else []
         triggers = [code for (code,) in self._about(name, _TRIGGERS)]
-        if not (query or self._sees_triggers(name)):
+        if not (query or self.sees_triggers(name)):
             triggers.append(None)
         # Code may use what its definer sees and we do not.
         sees_all = self._holds(TableName("", name.schema), "SELECT", "EXECUTE")
@@ -113,7 +113,7 @@ class MysqlCatalogue(Catalogue[MysqlSession]):
         literal = self.session.literal
         return self.session.rows(query.format(schema=literal(name.schema or ""), table=literal(name.name)))
 
-    def _sees_triggers(self, name: TableName) -> bool:
+    def sees_triggers(self, name: TableName) -> bool:
         """Tell whether a table's triggers are listed. MariaDB lists them to writers, without their code."""
         if self._holds(name, "TRIGGER"):
             return True

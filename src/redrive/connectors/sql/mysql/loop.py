@@ -91,7 +91,8 @@ def _not_inserted(writer: MysqlWriter, job: Job, rows: pa.Table, result: Result)
                 continue
             if job.returning:
                 result.returned.update(zip(positions[start : start + len(run)], returned, strict=True))
-        start, size = start + len(run), len(run) * 2
+        # Refusals tend to come together, and a run that holds one is a wasted statement.
+        start, size = start + len(run), 1 if positions[start] in result.faults else len(run) * 2
 
 
 def _write(writer: MysqlWriter, job: Job, row: Row, inserter: Inserter) -> Sequence[str | None]:
