@@ -123,3 +123,10 @@ def test_a_sqlite_trigger_that_trips_fails_one_row_and_one_that_lacks_a_table_st
     sqlite.run("create trigger g after insert on t begin insert into missing values (1); end")
     with pytest.raises(IntegrationError, match="no such table"):
         write(sqlite, "n", ROWS)
+
+
+def test_a_batch_that_is_too_wide_to_be_staged_stops_the_run(postgresql):
+    names = [f"c{index}" for index in range(1600)]
+    postgresql.run(f"create table t ({', '.join(f'{name} boolean' for name in names)})")
+    with pytest.raises(IntegrationError, match="at most 1600 columns"):
+        write(postgresql, names, [(True,) * 1600], "update", key=("c0",))

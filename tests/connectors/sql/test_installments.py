@@ -8,9 +8,11 @@ from unittest.mock import patch
 import pytest
 
 from redrive.connectors.sql import installments
+from redrive.connectors.sql.receipts import Receipts
 from redrive.model.errors import InDoubtError
 from redrive.model.statuses import Status
 from tests.connectors.sql.driving import batch, opened
+from tests.support.projects import lines
 from tests.support.proxy import Proxy
 
 TABLE = "create table t (k integer primary key, n integer check (n >= 0))"
@@ -109,3 +111,31 @@ def test_the_receipts_tell_how_far_a_batch_came_and_it_goes_no_further(postgresq
         assert settled.output["n"].to_pylist()[:written] == list(map(str, range(written)))
         assert list(target.write(replace(write, log=log.append)).exceptions) == list(settled.exceptions)
     assert postgresql.run("select * from t order by k") == ROWS[written - 2 : written]
+
+
+def test_an_interrupt_between_installments_loses_and_repeats_nothing(bench, postgresql):
+    postgresql.run(
+        "create table t (n integer)",
+        "create function f() returns trigger language plpgsql as $$ begin return new; end $$",
+        "create trigger f before insert on t for each row execute function f()",
+    )
+    bench.connect(db=postgresql)
+    bench.imports()
+    bench.write("t.csv", lines("n", range(10)))
+    store = Receipts.store
+
+    def interrupted(receipts, write_id, receipt):
+        if postgresql.run("select count(*) from t") == [(6,)]:
+            raise KeyboardInterrupt
+        store(receipts, write_id, receipt)
+
+    with (
+        patch.object(installments, "MOST_TRIGGERED_ROWS", 3),
+        patch.object(Receipts, "store", interrupted),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        bench.project.run("t")
+    assert bench.standing(1) == {"succeeded": 6, "skipped": 4}
+    bench.project.replay(1)
+    assert postgresql.run("select n from t order by n") == [(n,) for n in range(10)]
+    assert bench.standing(1) == {"succeeded": 10}

@@ -59,9 +59,9 @@ class InstallmentTarget(SqlTarget[S]):
             start, kept = bounds[index], write.cut(failed) if failed else None
             if start >= (bounds[-1] if kept is None else kept):
                 break
-            if kept is not None and kept < bounds[index + 1]:
-                self._announce(write, bounds := [*bounds[: index + 1], kept, bounds[-1]])
             try:
+                if kept is not None and kept < bounds[index + 1]:
+                    self._announce(write, bounds := [*bounds[: index + 1], kept, bounds[-1]])
                 landed.append(self._write_installment(installment(write, bounds, index, failed)))
             except IntegrationError as error:
                 if isinstance(error, InDoubtError) or not landed:

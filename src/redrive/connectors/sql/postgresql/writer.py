@@ -71,6 +71,7 @@ class PostgresqlWriter(Writer):
                 self.stage(rows)
         except Refusal as refusal:  # The database's encoding lacks a character.
             if len(rows) == 1:
+                self.stage(rows.slice(0, 0))  # Raises if the row is not to blame.
                 return Result({rows["pos"][0].as_py(): faults.refused(refusal.words)})
             half = len(rows) // 2
             first, second = self.loop(job, rows.slice(0, half)), self.loop(job, rows.slice(half))
