@@ -149,6 +149,16 @@ def test_a_row_that_repeats_a_key_fails_until_the_source_has_one_again(copying):
     assert copying.differences() == [(0, 0, 0)]
 
 
+def test_a_new_table_gets_the_first_of_the_rows_that_share_a_key(copying):
+    copying.source.run("create table t (id int, price int)", "insert into t values (1, 5), (1, 7), (2, 6)")
+    copying.define({"table": "t", "key": "id"}, deletes="remove")
+    assert copying.run(dry_run=True) == copying.run() == {"succeeded": 2, "failed": 1}
+    assert (copying.run(), copying.target.run("select * from t order by id")) == ({}, [(1, 5), (2, 6)])
+
+    copying.project.edit(1, "t:3", {"id": "3"})
+    assert tally(copying.project.replay(1).counts) == {"succeeded": 1}
+
+
 def test_a_table_that_loses_its_key_does_not_lose_rows_unnoticed(between):
     copying = between("postgresql", "sqlite")
     copying.prices((1, 10, None), cursor=None)
