@@ -100,6 +100,19 @@ def test_a_renamed_step_is_still_superseded(replayed, lite):
     assert lite.run("select quantity from stock") == [(99,)]
 
 
+def test_another_step_still_supersedes_after_the_table_is_renamed(bench, shop, lite):
+    lite.run(STOCK)
+    shop.steps(GATE, CREATED, UPDATED)
+    old = shop.send(ONE | {"divisor": 0})
+    shop.send(MANY)
+    lite.run("alter table stock rename to goods")
+    shop.steps(*(writing(name, "id", "quantity", table="goods") for name in ("created", "updated")))
+
+    bench.project.replay(old.id)
+
+    assert lite.run("select quantity from goods") == [(99,)]
+
+
 def test_the_order_of_a_keys_columns_does_not_matter(replayed, lite):
     lite.run("create table stock (id integer, sku text, quantity integer, primary key (id, sku))")
     created = writing("created", "id", "sku", "quantity", key=["id", "sku"])

@@ -120,6 +120,12 @@ def test_other_values_follow_their_type(bench, db, declared, values):
     check(bench, db, declared, values, lambda value: value.translate(braces))
 
 
+@pytest.mark.parametrize("database", ["mysql"], indirect=True)
+def test_an_address_follows_its_type_on_mariadb(bench, db):
+    db.needs("MariaDB")
+    check(bench, db, "inet6", ["::1", "0:0::1", "::A", "::a", "::ffff:10.0.0.1", "::ffff:a00:1"])
+
+
 @pytest.mark.parametrize("database", ["mysql", "postgresql"], indirect=True)
 def test_a_newer_record_supersedes_an_older_one_in_any_script(bench, db):
     if db.dialect == "postgresql":

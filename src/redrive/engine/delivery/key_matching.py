@@ -57,7 +57,7 @@ def match(turn: Turn, writer: Writer, batch: Batch, series: Series, is_own: bool
         return _by_own_values(writer, batch, series, range(len(batch)))
     if sorted(writer.key) == list(series.key):
         found = _by_same_key(writer, batch, series)
-        return _if_stored(writer, batch, found) if is_own and _has_moved(writer, series) else found
+        return _if_stored(writer, batch, found) if _has_moved(writer, series) else found
     if is_own:
         return _unknown(writer, range(len(batch)), _other_key(series))
     shape = writer.target.describe()
@@ -78,13 +78,11 @@ def _shares_target(turn: Turn, writer: Writer, series: Series) -> bool:
             or (series.deletes and theirs.contains(own))
         )
 
-    if series.location and not overlaps(series.location):
-        return False
-    if series.location and own.shares_system(series.location):
-        return True
-    # A server has another name after a restart or a failover, so the step is asked where it leads now.
+    if series.location and overlaps(series.location) == own.shares_system(series.location):
+        return overlaps(series.location)
+    # The table may have been renamed or the server replaced, so the step is asked where it leads now.
     now = _present_location(turn, series)
-    return now is not None and own.shares_system(now) and overlaps(series.location or now)
+    return now is not None and own.shares_system(now) and overlaps(now)
 
 
 def _present_location(turn: Turn, series: Series) -> Location | None:
@@ -99,7 +97,7 @@ def _present_location(turn: Turn, series: Series) -> Location | None:
 
 
 def _has_moved(writer: Writer, series: Series) -> bool:
-    """Tells whether the step may write elsewhere than it did. Its table or server may also be renamed."""
+    """Tells whether the series went to a table or server of another name, which may be another one."""
     then, now = series.location, writer.location
     return then is not None and not series.deletes and not (now.shares_system(then) and now.has_path_of(then))
 

@@ -54,7 +54,9 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
             computed=computed,
             ignores_case=bool(collation) and collation.endswith("_ci"),
             ignores_padding=bool(collation) and not re.search("nopad|0900", collation),
-            collation=collations.named(session, collation) if found.kind is not Kind.JSON else None,
+            collation=collations.of_column(session, native, collation)
+            if found.kind is not Kind.JSON
+            else None,
         )
         moves = not drawn or session.may(f"do setval({counter}, 1)")
         is_key = any(column in unique.columns for unique in uniques)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import partial
 
 import pyarrow as pa
@@ -18,18 +19,24 @@ _TEXT_BYTES = 2**17
 """In one statement. Their weights take several times as much, and must fit into one packet."""
 
 
-def named(session: MysqlSession, name: str | None) -> Collation | None:
-    """Returns None for a collation that compares characters by their codes."""
+def of_column(session: MysqlSession, native: str, name: str | None) -> Collation | None:
+    """Returns None where equal values have the same canonical text. `name` is the column's collation."""
+    if native == "inet6":
+        address = "coalesce(hex(inet6_aton(v)), concat('unfit ', hex(v)))"
+        return collations.asking(session, native, partial(_query, session, lambda: address))
     if not name or name.endswith("_bin"):
         return None
     return collations.asking(
-        session, name, partial(_query, session, name), is_additive=bool(_ADDITIVE.fullmatch(name))
+        session,
+        name,
+        partial(_query, session, partial(_weights, session, name)),
+        is_additive=bool(_ADDITIVE.fullmatch(name)),
     )
 
 
-def _query(session: MysqlSession, name: str, texts: pa.Array) -> pa.Array:
+def _query(session: MysqlSession, expression: Callable[[], str], texts: pa.Array) -> pa.Array:
     session.run(f"set session group_concat_max_len = {2**30}")
-    key, columns = _key(session, name), "n for ordinality, v longtext character set utf8mb4 path '$'"
+    key, columns = expression(), "n for ordinality, v longtext character set utf8mb4 path '$'"
     answers: list[str] = []
     for some in literals.runs(texts, _TEXT_BYTES):
         given = session.literal(json.dumps(some.to_pylist(), ensure_ascii=False))
@@ -40,7 +47,7 @@ def _query(session: MysqlSession, name: str, texts: pa.Array) -> pa.Array:
     return pc.split_pattern(pa.array(answers, pa.string()), ",").flatten()
 
 
-def _key(session: MysqlSession, name: str) -> str:
+def _weights(session: MysqlSession, name: str) -> str:
     """Returns SQL for the weights of the text `v`, without those that a comparison takes for padding."""
     charset = name.partition("_")[0]
     stored, space = (f"convert({text} using {charset}) collate {name}" for text in ("v", "' '"))
