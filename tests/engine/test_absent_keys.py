@@ -7,7 +7,6 @@ from unittest.mock import patch
 import pytest
 
 from redrive.connectors.sql.target import SqlTarget
-from redrive.model.target import Write
 from tests.flows.building import write
 from tests.flows.conftest import shop  # noqa: F401
 from tests.support.api import Reply
@@ -52,6 +51,13 @@ def test_an_upsert_keeps_what_is_absent_and_clears_what_is_null(bench, db, size)
         (3, "Cy", "nowhere", 1),
         (4, "Di", None, None),
     ]
+
+
+def test_a_dry_run_shows_only_what_would_be_written(bench, lite):
+    lite.run(TABLE, ANN)
+    load(bench, {"id": 1, "qty": 7}, {"id": 2, "city": None})
+    samples = bench.project.run("t", dry_run=True).preview.samples
+    assert [each.mapped for each in samples] == [{"id": "1", "qty": "7"}, {"id": "2", "city": None}]
 
 
 def test_an_insert_gives_an_absent_column_its_default(bench, db):
@@ -186,7 +192,7 @@ def test_a_request_leaves_out_what_is_absent(bench, api):
 def test_a_target_that_knows_no_absence_gets_a_write_for_each_set_of_columns(bench, lite, shop, kind):  # noqa: F811
     lite.run(TABLE, ANN)
     records = [{"id": 1, "qty": 7}, {"id": 2, "qty": 8}, {"id": 1, "city": None}, {"id": 2, "qty": 0}]
-    with patch.object(SqlTarget, "takes_partial_rows", False), patch.object(Write, "absent", {}):
+    with patch.object(SqlTarget, "takes_partial_rows", False):
         if kind == "import":
             load(bench, *records)
         else:

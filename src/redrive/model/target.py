@@ -48,6 +48,12 @@ def absence_of(column: str) -> str:
     return f"\ufdd2{column}"
 
 
+def absences(rows: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """Gives, for each column that some of the rows lack, a boolean for each row."""
+    mark = absence_of("")
+    return {name.removeprefix(mark): rows[name] for name in rows.column_names if name.startswith(mark)}
+
+
 @dataclass(frozen=True)
 class Write:
     """One batch of converted rows. The result must equal that of writing them one at a time, in order."""
@@ -87,8 +93,7 @@ class Write:
 
         An update leaves the stored value alone there, and an insert gives the column its default.
         """
-        names = set(self.rows.column_names)
-        return {c.name: self.rows[absence_of(c.name)] for c in self.columns if absence_of(c.name) in names}
+        return absences(self.rows)
 
 
 @dataclass(frozen=True)

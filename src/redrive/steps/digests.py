@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from redrive.model.batch import Batch
 from redrive.model.outcomes import Outcomes
-from redrive.model.target import absence_of
+from redrive.model.target import absences
 from redrive.model.types import Column, Kind, plain_name
 from redrive.values import expressions
 from redrive.values.converted import whole
@@ -48,9 +48,7 @@ class Digests:
         if self.row:
             cells = [batch.values[name] for name in sorted(self.row, key=plain_name)]
             digests["row"] = md5(_joined([pc.utf8_trim_whitespace(cell).fill_null("") for cell in cells]))
-        marker = absence_of("")
-        unset = {n.removeprefix(marker): mapped[n] for n in mapped.column_names if n.startswith(marker)}
-        unset |= {name: mapped[name].is_null() for name in self.optional}
+        unset = absences(mapped) | {name: mapped[name].is_null() for name in self.optional}
         if self.key and unset:
             digests["unset"] = _joined([pc.if_else(mask, name, "") for name, mask in unset.items()])
         if self.version:

@@ -66,15 +66,11 @@ class Mapping:
         if version:
             self._required[version] = "is the version"
         self.version = version
-        self._may_lack = {
-            a.column.name
-            for a in (self._assignments if partial else ())
-            if (
-                a.column.has_default or a.column.nullable
-                if operation is Operation.INSERT
-                else a.column.name not in (*key, version)
-            )
-        }
+        columns = self.columns if partial else ()
+        if operation is Operation.INSERT:
+            self._may_lack = {column.name for column in columns if column.has_default or column.nullable}
+        else:  # Only the target knows whether a row is new, and so needs a value.
+            self._may_lack = {column.name for column in columns} - {*key, version}
         used = {name for want in self._wants for name in want.reads}
         spare = [name for name in unused_fields((a.rule for a in everything), reader) if name not in used]
         self.notes = () if operation is Operation.DELETE else _notes(spare, target)

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from redrive.model.batch import Batch
 from redrive.model.location import Location
-from redrive.model.target import Operation, Target, absence_of
+from redrive.model.target import Operation, Target, absence_of, absences
 from redrive.model.types import Column
 
 KEY_PREFIX = "key "
@@ -62,18 +62,14 @@ class Writer:
         """Lists the positions at which a new write must start, for a target that takes no partial rows."""
         if self.target.takes_partial_rows:
             return []
-        masks = self._absent(batch).values()
+        masks = (mask.combine_chunks() for mask in absences(batch.outputs[self.rows]).values())
         changes = (pc.indices_nonzero(pc.not_equal(mask[:-1], mask[1:])).to_pylist() for mask in masks)
         return sorted({position + 1 for some in changes for position in some})
 
-    def columns_in(self, batch: Batch) -> tuple[Column, ...]:
-        """Leaves out the columns that every record lacks, for a target that takes no partial rows."""
-        absent = {} if self.target.takes_partial_rows else self._absent(batch)
-        return tuple(c for c in self.columns if c.name not in absent or absent[c.name].false_count)
-
-    def _absent(self, batch: Batch) -> dict[str, pa.BooleanArray]:
+    def payload(self, batch: Batch) -> tuple[tuple[Column, ...], pa.Table]:
+        """Gives the columns and rows to write. A target that takes no partial rows sees no absent column."""
         rows = batch.outputs[self.rows]
-        marks = {column.name: absence_of(column.name) for column in self.columns}
-        return {
-            name: rows[mark].combine_chunks() for name, mark in marks.items() if mark in rows.schema.names
-        }
+        absent = {} if self.target.takes_partial_rows else absences(rows)
+        lacked = [name for name, mask in absent.items() if not mask.combine_chunks().false_count]
+        columns = tuple(column for column in self.columns if column.name not in lacked)
+        return columns, rows.drop_columns([*lacked, *map(absence_of, absent)])

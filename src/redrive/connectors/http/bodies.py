@@ -11,7 +11,7 @@ import pyarrow as pa
 from redrive.connectors.http.paths import Unsendable
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import Outcome
-from redrive.model.target import absence_of
+from redrive.model.target import absences
 from redrive.model.types import Column, Kind
 
 _ENCODER = msgspec.json.Encoder()
@@ -24,11 +24,11 @@ class Bodies:
     def __init__(self, columns: Sequence[Column], rows: pa.Table) -> None:
         _refuse_overlaps([column.name for column in columns])
         self._fields = []
-        marked = set(rows.column_names)
+        lacked = absences(rows)
         for column in columns:
             *parents, name = _steps(column.name)
             careful = column if column.type.kind in _NEEDS_CARE else None
-            absent = rows[absence_of(column.name)].to_pylist() if absence_of(column.name) in marked else None
+            absent = lacked[column.name].to_pylist() if column.name in lacked else None
             self._fields.append((parents, name, rows[column.name].to_pylist(), absent, careful))
 
     def of(self, position: int, *, without_nulls: bool = False) -> bytes:

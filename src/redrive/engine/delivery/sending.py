@@ -70,8 +70,7 @@ class Sender:
         return Write(
             intent.id,
             writer.operation,
-            writer.columns_in(batch),
-            batch.outputs[writer.rows],
+            *writer.payload(batch),
             writer.key,
             keep_on_null=writer.keep_on_null,
             returning=writer.returning,

@@ -11,7 +11,7 @@ from redrive.engine.connections import Connections
 from redrive.engine.flows.names import Names
 from redrive.engine.plans.writing import Writing
 from redrive.model.batch import Batch
-from redrive.model.target import Operation, Shape, absence_of
+from redrive.model.target import Operation, Shape, absences
 from redrive.model.types import ABSENT, Kind
 from redrive.steps.document import rows_as_json
 from redrive.steps.effect import Effect
@@ -59,9 +59,8 @@ class WriteStep:
         def shown(rows: pa.Table) -> list[str | None]:
             texts = {each.name: canonical_text(whole(rows[each.name]), each.type) for each in writer.columns}
             members = {name: as_json(text, types[name]) for name, text in texts.items()}
-            for name in members:
-                if absence_of(name) in rows.column_names:
-                    members[name] = pc.if_else(whole(rows[absence_of(name)]), ABSENT, members[name])
+            for name, absent in absences(rows).items():
+                members[name] = pc.if_else(whole(absent), ABSENT, members[name])
             return list(as_objects(members, rows.num_rows).to_pylist())
 
         def stored(rows: pa.Table) -> list[str | None]:

@@ -22,6 +22,7 @@ from redrive.model.errors import Interrupted
 from redrive.model.refs import Part, Ref
 from redrive.model.selection import RunFilter, Selection
 from redrive.model.statuses import OPEN
+from redrive.model.target import absences
 from redrive.model.views import Counts, Preview, Replay, Run, Sample
 from redrive.steps.writer import Writer
 from redrive.values.text import canonical_text
@@ -73,12 +74,14 @@ class Rehearsal:
         texts = {
             each.name: canonical_text(rows[each.name].slice(0, count), each.type) for each in writer.columns
         }
+        absent = absences(rows)
         snapshot = Snapshot.of_run(self.context.ledger, run)[object]
         parts = (Part(piece, own & numbers) for piece, own in snapshot.parts() if own.intersect(numbers))
         saved = (values for part in parts for values in shown(snapshot.fields, snapshot.read(part).values))
         for at, (number, values) in enumerate(zip(numbers, saved, strict=True)):
+            written = (name for name in texts if name not in absent or not absent[name][at].as_py())
             samples.append(
-                Sample(object, number, values, {name: text[at].as_py() for name, text in texts.items()})
+                Sample(object, number, values, {name: texts[name][at].as_py() for name in written})
             )
 
 
