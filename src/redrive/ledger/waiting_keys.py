@@ -71,7 +71,7 @@ def get(lease: Lease, object: str, basis: str) -> WaitingKeys:
     sql = "select * from waiting_keys where integration = ? and object = ? and basis = ? order by chunk"
     if not (rows := lease.ledger.database.rows(sql, lease.integration, object, basis)):
         return WaitingKeys(basis)
-    keys = pa.concat_tables(streams.decode(row["content"], f"The waiting keys of {object}") for row in rows)
+    keys = pa.concat_tables(streams.decode(row["digests"], f"The waiting keys of {object}") for row in rows)
     return WaitingKeys(basis, rows[0]["last_group"], tuple(json.loads(rows[0]["path"])), keys)
 
 
@@ -83,5 +83,5 @@ def save(lease: Lease, object: str, waiting: WaitingKeys) -> None:
         sql = "delete from waiting_keys where integration = ? and object = ?"
         lease.ledger.database.run(sql, lease.integration, object)
         for chunk, start in enumerate(range(0, waiting.keys.num_rows or 1, PIECE_RECORDS)):
-            content = streams.encode(waiting.keys.slice(start, PIECE_RECORDS).combine_chunks())
-            lease.ledger.database.insert("waiting_keys", described | {"chunk": chunk, "content": content})
+            digests = streams.encode(waiting.keys.slice(start, PIECE_RECORDS).combine_chunks())
+            lease.ledger.database.insert("waiting_keys", described | {"chunk": chunk, "digests": digests})

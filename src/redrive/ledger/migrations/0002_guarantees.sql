@@ -103,7 +103,7 @@ create table waiting_keys (
     basis text not null,
     last_group bigint not null,
     path text not null,
-    content {bytes} not null,
+    digests {bytes} not null,  -- An Arrow stream.
     primary key (integration, object, chunk)
 );
 
