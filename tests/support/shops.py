@@ -21,10 +21,13 @@ class Shop:
     first_id: int
     id: str | None = None
     """How ids are declared, if not so that they are never used again."""
+    stamped: bool = False
+    """Whether its tables have a cursor `stamp`, which rises with each edit."""
 
     def create(self, table, parent=None, on_delete="cascade", more=""):
         """With `on_delete` None, the foreign key is not declared."""
         link = ", parent integer" if parent else ""
+        link += ", stamp integer" if self.stamped else ""
         if parent and on_delete:
             more += f", foreign key (parent) references {parent} (id) on delete {on_delete}"
         self.run(
@@ -52,6 +55,8 @@ class Shop:
     def edit(self, table, of, **values):
         if values.get("parent"):
             values["parent"] = self.id_of(PARENTS.get(table, table), values["parent"])
+        if self.stamped:
+            values["stamp"] = self.run(f"select coalesce(max(stamp), 0) + 100 from {table}")[0][0]
         changes = ", ".join(
             f"{name} = {'null' if value is None else repr(value)}" for name, value in values.items()
         )

@@ -1,5 +1,8 @@
 """A delete takes nothing with it that exists nowhere else."""
 
+import threading
+from contextlib import closing
+
 import pytest
 
 from tests.support.shops import OBJECTS, Shop, shops
@@ -79,6 +82,27 @@ def test_a_child_that_is_added_after_the_read_holds_up_the_delete(sync):
     assert target.parents("orders") == {"ann2": "ann", "bob1": "bob"}
 
 
+@pytest.mark.parametrize("across", ["sqlite-postgresql", "sqlite-mysql"], indirect=True)
+def test_a_child_that_commits_while_the_delete_waits_for_its_lock_is_seen(across):
+    source, target = stocked(across)
+    source.delete("customers", "ann")
+    with closing(target.database.connect()) as rival:
+        cursor = rival.cursor()
+        cursor.execute("begin")
+        cursor.execute(
+            f"insert into orders (code, parent) values ('ann2', {target.id_of('customers', 'ann')})"
+        )
+        commit = threading.Timer(0.3, cursor.execute, ["commit"])
+
+        def watch(progress):
+            if (progress.stage, progress.name) == ("delivering", "customers") and not commit.ident:
+                commit.start()
+
+        across.run(watch=watch)
+        commit.join()
+    assert target.parents("orders") == {"ann2": "ann", "bob1": "bob"}
+
+
 @pytest.mark.parametrize("deletes", ["remove", "ignore"])
 def test_choosing_a_delete_takes_only_the_rows_that_were_shown(sync, deletes):
     source, target = stocked(sync, deletes=deletes)
@@ -139,15 +163,13 @@ def test_a_new_child_keeps_its_parent_under_any_rule(sync, rule):
 
 
 def test_a_link_that_the_database_clears_travels_though_no_cursor_moves(across):
-    source, target = Shop(across.source.database, 2), Shop(across.target.database, 3)
+    source, target = (Shop(side.database, 2, stamped=True) for side in (across.source, across.target))
     for side in (source, target):
-        side.create("staff", "staff", "set null", ", stamp integer")
-    across.define_objects(
-        [{"table": "staff", "key": "code", "cursor": "stamp", "overlap": 0}], deletes="remove"
-    )
-    for stamp, (name, boss) in enumerate([("boss", None), ("clerk", "boss"), ("other", None)]):
+        side.create("staff", "staff", "set null")
+    staff = {"table": "staff", "key": "code", "cursor": "stamp", "overlap": 0}
+    across.define_objects([staff], deletes="remove")
+    for name, boss in [("boss", None), ("clerk", "boss"), ("other", None)]:
         source.add("staff", name, boss)
-        source.edit("staff", name, stamp=stamp)
     across.run()
     across.run()
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.engine.sync.test_convergence import FAULTS, Crash
 from tests.support.projects import batches_of
-from tests.support.shops import OBJECTS, PARENTS, Shop
+from tests.support.shops import PARENTS, Shop
 
 TABLES = ["customers", "orders", "items", "staff"]
 REFUSED = (sqlite3.IntegrityError, psycopg.IntegrityError, pymysql.IntegrityError)
@@ -24,16 +24,16 @@ class History:
         self.sync, self.project, self.random = sync, sync.bench.project, random.Random(seed)
         self.numbers, self.standing = itertools.count(), set()
         choice, self.sides = self.random.choice, []
-        rule = choice(["cascade", "cascade", "set null"])
+        rule, stamped = choice(["cascade", "cascade", "set null", "no action"]), choice([False, True])
         for first_id, database in enumerate((sync.source.database, sync.target.database), 2):
             rowid = "integer primary key" if database.dialect == "sqlite" else None
-            self.sides.append(side := Shop(database, first_id, choice([None, rowid])))
+            self.sides.append(side := Shop(database, first_id, choice([None, rowid]), stamped))
             side.create_all(rule)
             side.create("staff", "staff", rule)
         self.conflict = choice(["fail", "fail", "source", "target"])
-        sync.define_objects(
-            [*OBJECTS, {"table": "staff", "key": "code"}], deletes="remove", conflict=self.conflict
-        )
+        cursor = {"cursor": "stamp", "overlap": 10**6 if choice([False, True]) else 1} if stamped else {}
+        objects = [{"table": table, "key": "code"} | cursor for table in reversed(TABLES)]
+        sync.define_objects(objects, deletes="remove", conflict=self.conflict)
         for table in TABLES:  # An empty table would delete nothing.
             self.sides[0].add(table, "anchor")
         for table in TABLES * 2:

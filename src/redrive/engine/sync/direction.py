@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import pyarrow as pa
 
@@ -79,17 +80,12 @@ class Direction:
         if backlog := self.backlogs.of(ledger, self.tables):
             for subject, reading in _settled_by(crossing):
                 places += [each.place for each in backlog.get(subject, ()) if each.label.reading < reading]
+        deleted = (some for at, some in crossing.given_up.items() if at not in crossing.exceptions)
+        taken = {each.row for some in deleted for each in some if each.row and each.is_taken}
         objects = {tables.object: tables for tables in self.references.objects()}
-        for at, dependents in crossing.given_up.items():
-            for object, id in (
-                each.row
-                for each in dependents
-                if each.row and each.is_taken and at not in crossing.exceptions
-            ):
-                backlog, row = self.backlogs.of(ledger, objects[object]), (crossing.other.name, id)
-                places += [
-                    each.place for deletes in (False, True) for each in backlog.get(Subject(row, deletes), ())
-                ]
+        for (object, id), deletes in product(taken, (False, True)):
+            subject = Subject((crossing.other.name, id), deletes)
+            places += [each.place for each in self.backlogs.of(ledger, objects[object]).get(subject, ())]
         return places
 
 

@@ -203,7 +203,8 @@ def _translate(ledger: Ledger, reference: Reference, side: str, texts: pa.Table)
     if distinct:
         match = typed_rows(reference.keys[side], [pa.array(part) for part in zip(*distinct, strict=True)])
         ours = own.table.find(match, own.identifying_names)
-        ids, pairs = own.ids(ours), reference.parent.pairings(ledger, side).find(own.ids(ours))
+        ids = own.ids(ours)
+        pairs = reference.parent.pairings(ledger, side).find(ids)
         names = list(dict.fromkeys([*other.identifying_names, *wanted]))
         theirs = other.find([pair.other.id for pair in pairs.values()], names)
         places = {id: at for at, id in enumerate(other.ids(theirs))}

@@ -60,19 +60,15 @@ class Reversal(Stage):
         }
         outcomes: dict[int, Outcome] = {}
         if kept:
-            label, texts = (
-                Label(winning.name, reading),
-                rows.take([places[each.pair.other.id] for each in kept.values()]),
-            )
+            label = Label(winning.name, reading)
+            texts = rows.take([places[each.pair.other.id] for each in kept.values()])
             saved = records.as_piece(label, [Operation.UPDATE] * len(kept), (winning, texts)).values
             # A losing edit may have other columns that merge, and a losing deletion has nothing more to say.
             outcomes |= dict.fromkeys(kept if self.dispatch.label.deletes else (), wording.LOST)
             outcomes |= self._send(sender, flight, label, saved, kept)
         if gone:
-            label, (own, other) = (
-                Label(winning.name, reading, deletes=True),
-                zip(*(each.pair.ids for each in gone.values()), strict=True),
-            )
+            label = Label(winning.name, reading, deletes=True)
+            own, other = zip(*(each.pair.ids for each in gone.values()), strict=True)
             ids = (winning, winning.id_texts(other)), (losing, losing.id_texts(own))
             saved = records.as_piece(label, [Operation.DELETE] * len(gone), *ids).values
             outcomes |= dict.fromkeys(gone, wording.LOST) | self._send(sender, flight, label, saved, gone)
@@ -83,10 +79,8 @@ class Reversal(Stage):
         chosen = [at for at in range(len(flight.parts)) if flight.parts.locate(at) in self.records]
         if not chosen:
             return {}
-        captured, known = (
-            self.dispatch.captured(flight),
-            self.back.tables.pairings(self.dispatch.snapshot.ledger, losing.name),
-        )
+        captured = self.dispatch.captured(flight)
+        known = self.back.tables.pairings(self.dispatch.snapshot.ledger, losing.name)
         texts = records.texts_of(losing, captured)
         ids = losing.ids(texts)
         if self.dispatch.label.deletes:

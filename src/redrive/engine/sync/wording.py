@@ -89,16 +89,13 @@ def held_by(dependents: Collection[Dependent], side: str) -> str:
             f"Deleting it there would also delete rows that the {deleter} still has: {_counted(vital)}. "
             "It can be deleted only once those have been deleted, or given another parent."
         )
-    if staying := [each for each in dependents if not each.is_taken]:
-        return f"Rows that are not in step with the {deleter} refer to it there: {_counted(staying)}. " + (
-            held_by(rest, side)
-            if (rest := set(dependents).difference(staying))
-            else "The delete waits for them."
-        )
-    return (
-        f"Deleting it there would also delete rows that have not been synced: {_counted(dependents)}. "
-        f"Keeping the {deleter}'s version deletes them too, and keeping the {side}'s puts the row back."
-    )
+    if taken := [each for each in dependents if each.is_taken]:
+        what = f"Deleting it there would also delete rows that have not been synced: {_counted(taken)}."
+        effect = "deletes them too"
+    else:
+        what = f"Rows that are not in step with the {deleter} refer to it there: {_counted(dependents)}."
+        effect = "deletes it all the same, if their foreign key allows that"
+    return f"{what} Keeping the {deleter}'s version {effect}, and keeping the {side}'s puts the row back."
 
 
 def awaits_parent(reference: Reference, side: str, texts: pa.Table, at: int, missing: Missing) -> Outcome:
