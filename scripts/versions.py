@@ -12,14 +12,14 @@ from scripts import servers
 from scripts.programs import Unavailable
 
 FOLDERS = [
-    f"tests/{folder}"
-    for folder in ("connectors/sql", "connectors/conformance", "replication", "ledger", "history", "machines")
+    *("tests/connectors/sql", "tests/connectors/conformance"),
+    *("tests/ledger", "tests/history", "tests/machines"),
+    *("tests/engine", "tests/flows", "tests/replication"),
 ]
 
 # A test's id names the dialects of its databases. Those in tests/machines all have a ledger on PostgreSQL,
 # and those of TLS start servers of their own.
 SELECTIONS = {"mysql": "mysql and not test_tls", "postgresql": "(postgresql or machines) and not test_tls"}
-
 
 _INTERRUPTED = 2
 """The status of pytest after Ctrl-C, or once -x has stopped it."""

@@ -52,7 +52,12 @@ class Database:
         with closing(self.connect()) as connection:
             cursor = connection.cursor()
             for statement in statements:
-                cursor.execute(statement)
+                try:
+                    cursor.execute(statement)
+                except psycopg.errors.FeatureNotSupported as error:
+                    if "ICU is not supported" in str(error):  # As in conda-forge's PostgreSQL 13.
+                        pytest.skip("It needs ICU.")
+                    raise
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else None
 
     def set_default(self, setting):
