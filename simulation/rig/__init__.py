@@ -1,0 +1,1 @@
+"""What a history runs on: a project, databases and an API."""
