@@ -133,8 +133,8 @@ def has_delivered(ledger: Ledger, place: Place) -> bool:
 def runs_with_values(ledger: Ledger, place: Place) -> list[int]:
     """List the runs whose snapshots still hold records of the object, newest first."""
     sql = (
-        "select distinct origin from runs join pieces on origin = runs.id"
-        " where integration = ? and object = ? and state is not null order by origin desc"
+        "select distinct origin, capture from runs join pieces on origin = runs.id"
+        " where integration = ? and object = ? and state is not null order by capture desc, origin desc"
     )
     return [row["origin"] for row in ledger.database.rows(sql, place.integration, place.object)]
 

@@ -85,7 +85,7 @@ def loadings(ledger: Ledger, object: str, runs: Iterable[int]) -> dict[int, Load
 def latest(lease: Lease, object: str) -> Destinations:
     row = lease.ledger.database.row(
         "select loaded_into from runs join objects on origin = id where integration = ? and object = ?"
-        " and loaded_into is not null order by id desc limit 1",
+        " and replay_of is null and loaded_into is not null order by capture desc, id desc limit 1",
         lease.integration,
         object,
     )
