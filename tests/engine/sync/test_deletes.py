@@ -25,19 +25,21 @@ def settled(sync, source, target):
     return [sorted(source.notes(table)) for table in ("customers", "orders", "items")]
 
 
-def test_a_cascade_over_rows_that_are_in_step_goes_through(across):
-    source, target = stocked(across)
+def test_a_cascade_over_rows_that_are_in_step_goes_through(sync):
+    source, target = stocked(sync)
     source.delete("customers", "ann")
-    assert across.run() == {"succeeded": 3}
-    assert settled(across, source, target) == [["bob"], ["bob1"], ["bob1a"]]
+    assert sync.run() == {"succeeded": 3}
+    assert settled(sync, source, target) == [["bob"], ["bob1"], ["bob1a"]]
 
 
 @pytest.mark.parametrize(
-    ("keep", "left"),
+    ("across", "keep", "left"),
     [
-        ("source", [["bob"], ["bob1"], ["bob1a"]]),
-        ("target", [["ann", "bob"], ["ann1", "ann2", "bob1"], ["bob1a"]]),
+        ("sqlite-postgresql", "source", [["bob"], ["bob1"], ["bob1a"]]),
+        ("postgresql-mysql", "source", [["bob"], ["bob1"], ["bob1a"]]),
+        ("mysql-sqlite", "target", [["ann", "bob"], ["ann1", "ann2", "bob1"], ["bob1a"]]),
     ],
+    indirect=["across"],
 )
 def test_a_delete_waits_for_an_edited_and_a_new_child_until_a_person_chooses(across, keep, left):
     source, target = stocked(across)
@@ -84,23 +86,19 @@ def test_a_child_that_is_added_after_the_read_holds_up_the_delete(sync):
 
 @pytest.mark.parametrize("across", ["sqlite-postgresql", "sqlite-mysql"], indirect=True)
 def test_a_child_that_commits_while_the_delete_waits_for_its_lock_is_seen(across):
-    source, target = stocked(across)
+    source, target = shops(across, deletes="remove")
+    for name in ("ann", "bob"):
+        source.add("customers", name)
+    across.run()
     source.delete("customers", "ann")
     with closing(target.database.connect()) as rival:
         cursor = rival.cursor()
         cursor.execute("begin")
-        cursor.execute(
-            f"insert into orders (code, parent) values ('ann2', {target.id_of('customers', 'ann')})"
-        )
+        cursor.execute(f"insert into orders (code, parent) values ('o', {target.id_of('customers', 'ann')})")
         commit = threading.Timer(0.3, cursor.execute, ["commit"])
-
-        def watch(progress):
-            if (progress.stage, progress.name) == ("delivering", "customers") and not commit.ident:
-                commit.start()
-
-        across.run(watch=watch)
+        counts = across.run(watch=lambda p: p.stage == "delivering" and not commit.ident and commit.start())
         commit.join()
-    assert target.parents("orders") == {"ann2": "ann", "bob1": "bob"}
+    assert (counts, target.parents("orders")) == ({"failed": 1}, {"o": "ann"})
 
 
 @pytest.mark.parametrize("deletes", ["remove", "ignore"])
