@@ -2,6 +2,7 @@
 
 import pytest
 
+from redrive.connectors.http.target import HttpTarget
 from redrive.engine.flows import items
 from redrive.engine.flows.tasks import Tasks
 from tests.flows.building import post, step, write
@@ -61,3 +62,16 @@ def test_doubt_in_a_later_chunk_outweighs_a_refusal_in_an_earlier_one(bench, sho
 
     assert bench.project.replay(run.id, in_doubt=True).counts.succeeded == 1
     assert sorted(call.json["line"] for call in api.calls) == sorted([1, 10, *range(30)])
+
+
+def test_a_record_is_in_doubt_once_though_its_items_go_in_several_writes(bench, shop, api, monkeypatch):
+    monkeypatch.setattr(HttpTarget, "takes_partial_rows", False)
+    target, mapping = {"connection": "crm", "path": "/lines"}, {"a": "item.a", "b": "item.b"}
+    shop.steps(step("lines", for_each="event.items", write={"target": target, "mapping": mapping}))
+    api.misbehave(Reply(500), applied=True, times=2)
+    run = shop.send({"items": [{"a": 1}, {"b": 2}, {"a": 3}]})
+    assert (run.counts.total, run.counts.failed, bench.standing(run.id)) == (1, 1, {"failed": 1})
+    assert [record.error.kind for record in bench.project.records(run.id)] == ["in_doubt"]
+    api.behave()
+    assert bench.project.replay(run.id, in_doubt=True).counts.succeeded == 1
+    assert {"a": 3} in [call.json for call in api.writes()]

@@ -75,12 +75,15 @@ def _send_alike(sender: Sender, effect: Effect, flight: Flight, tasks: Tasks) ->
         return _send(sender, effect, flight, tasks)
     for task in tasks:
         task.is_chunked |= bool(task.item)
+    ended: set[int] = set()  # A record that is in doubt has its outcome, and must not get a second.
     for start, end in pairwise([0, *starts, len(tasks)]):
         alike = Tasks(tasks.tasks[start:end], rows_at(tasks.batch, pa.arange(start, end)))
-        if stop := _send(sender, effect, flight, alike):
+        alike = alike.without({row: SKIPPED for row, task in enumerate(alike) if task.position in ended})
+        if alike and (stop := _send(sender, effect, flight, alike)):
             for task in tasks.open():
                 task.stop(SKIPPED)
             return stop
+        ended.update(task.position for task in alike if task.has_told_of_its_record())
     return None
 
 
