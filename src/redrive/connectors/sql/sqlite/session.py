@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from redrive.connectors.sql.session import Refusal, Rejected, Session
+from redrive.connectors.sql.sqlite.locks import SharedFile
 from redrive.model.errors import IntegrationError
 
 # The driver gives SQLite's words but not its codes. A trigger can raise any words, so it is the errors that
@@ -61,13 +62,17 @@ class SqliteSession(Session):
         import adbc_driver_sqlite
 
         uri = f"{self._path.as_uri()}?mode={'rwc' if self._may_make else 'rw'}"
+        file, driver = SharedFile.enter(self._path), ExitStack()
+        self._handles.callback(file.leave, driver.close)
         try:
             with self._translating():
-                database = self._handles.enter_context(adbc_driver_sqlite.connect(uri))
-                self._connection = self._handles.enter_context(adbc_driver_manager.AdbcConnection(database))
+                database = driver.enter_context(adbc_driver_sqlite.connect(uri))
+                self._connection = driver.enter_context(adbc_driver_manager.AdbcConnection(database))
             self.rows(f"pragma busy_timeout = {self._lock_timeout.total_seconds() * 1000:.0f}")
             for setting in ("foreign_keys = on", "cache_size = -32000", "temp.cache_size = -32000"):
                 self.run(f"pragma {setting}")
+            if self.rows("pragma journal_mode") == [("wal",)]:
+                file.protect_log()
             # A dry run's one transaction would not survive a row that rolls it back, so that takes a copy.
             if self.never_commits and self.rows("select 1 from sqlite_schema where sql like '%rollback%'"):
                 self._use_scratch()
