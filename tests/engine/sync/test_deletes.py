@@ -195,6 +195,29 @@ def test_a_cascade_within_one_table_waits_at_every_level(across):
     assert source.notes("staff")["c"] == "edited"
 
 
+@pytest.mark.parametrize("change", ["edit", "child"])
+def test_rows_that_refer_to_each_other_can_be_put_back(sync, change):
+    source, target = Shop(sync.source.database, 2), Shop(sync.target.database, 3)
+    for side in (source, target):
+        side.create("staff", "staff")
+    sync.define_objects([{"table": "staff", "key": "code"}], deletes="remove")
+    for name, boss in [("other", None), ("a", None), ("b", "a")]:
+        source.add("staff", name, boss)
+    source.edit("staff", "a", parent="b")
+    sync.run()
+    source.delete("staff", "a")
+    if change == "edit":
+        target.run("update staff set note = 'edited' where parent")
+    else:
+        target.add("staff", "c", "a")
+    bosses = target.parents("staff")
+    sync.run()
+
+    sync.bench.project.resolve(keep="target")
+
+    assert (source.parents("staff"), target.parents("staff"), sync.unresolved()) == (bosses, bosses, [])
+
+
 def test_a_child_table_that_cannot_be_read_holds_up_the_delete(bench, sqlite, postgresql):
     source, target = Shop(sqlite, 2), Shop(postgresql, 3)
     source.create("customers")

@@ -149,12 +149,13 @@ class Reception:
         """Let new rows go ahead of parents that may in turn be waiting for them."""
         places = {id: at for at, id in enumerate(arrivals.ids)}
         for at, missing in translation.missing.items():
-            if missing.why != references.UNPAIRED or at in arrivals.pairs or at in arrivals.stopped:
-                continue
-            if reference.parent is reference.child:
-                if missing.id not in places:
+            if reference.parent is not reference.child:
+                if missing.why != references.UNPAIRED or at in arrivals.pairs:
                     continue
+            elif missing.why in (references.UNPAIRED, references.DELETED) and missing.id in places:
                 arrivals.followers[places[missing.id]].append(at)
+            else:
+                continue
             arrivals.unlinked.setdefault(at, set()).update(reference.tags)
 
     def _digest_converted(self, arrivals: Arrivals, positions: list[int]) -> None:

@@ -54,6 +54,10 @@ class Crossing:
     """The pairs of the new rows, in which all is agreed. A first run has many, so they are packed at once."""
     given_up: dict[int, set[Dependent]] = field(default_factory=dict)
     """The rows that a person has chosen to delete along with a record's."""
+    _found: set[int] = field(default_factory=set)
+    """The records whose row the receiving side had."""
+    _created: set[int] = field(default_factory=set)
+    """Those whose row it has been given."""
 
     def carry(self, rulings: Mapping[int, Ruling]) -> None:
         """Lock the partner rows of the records that have a ruling, and merge each record into its row."""
@@ -81,23 +85,18 @@ class Crossing:
 
     def _orphans(self) -> set[int]:
         """Find the rows that were inserted ahead of a parent which then did not arrive."""
-        followers, pairs = self.arrivals.followers, self.pairs
-        waiting, orphans = (
-            [at for at in followers if not pairs.get(at) and not self._is_inserted(at)],
-            set[int](),
-        )
+        followers, orphans = self.arrivals.followers, set[int]()
+        waiting = list(followers.keys() - self._created - self._found)
         while waiting:
-            waiting += (more := {at for at in followers.get(waiting.pop(), ()) if pairs.get(at)} - orphans)
+            waiting += (more := self._created.intersection(followers.get(waiting.pop(), ())) - orphans)
             orphans |= more
         return orphans
-
-    def _is_inserted(self, at: int) -> bool:
-        return at in self.pairs and at not in self.exceptions
 
     def _carry(self, rulings: Mapping[int, Ruling], orphans: Container[int]) -> None:
         self.exceptions, self.pairs, self.inserted, self.given_up = {}, {}, [], {}
         pairs, unfit = self.arrivals.pairs, self.arrivals.unfit
         before = self._lock({at: pairs[at].other.id for at in rulings if at in pairs})
+        self._found, self._created = set(before), set()
         writes: defaultdict[tuple[Action, frozenset[int]], list[int]] = defaultdict(list)
         any_unfit, unfinished = set[int]().union(*unfit.values()), dict[int, Outcome]()
         for at, ruling in rulings.items():
@@ -201,6 +200,7 @@ class Crossing:
         outcomes = self.other.table.put(replace(write, returning=() if given else self.other.id_names))
         ids = self._passed(positions, outcomes.exceptions, given or self.other.ids(outcomes.output))
         arrivals, packed = self.arrivals, cache(lambda digests: agreed(digests.columns, self.now))
+        self._created.update(ids)
         ours = agreed(arrivals.digests.columns, arrivals.reading)
         for at, after in self._read_back(ids).items():
             if left := arrivals.unlinked.get(at):

@@ -20,7 +20,7 @@ from redrive.engine.sync.records import Label
 from redrive.engine.sync.sides import Side
 from redrive.ledger import pairings
 from redrive.ledger.pairings import Pair
-from redrive.model.outcomes import Outcome, Outcomes
+from redrive.model.outcomes import AWAITS_PARENT, Outcome, Outcomes
 from redrive.model.target import Operation
 
 
@@ -65,7 +65,11 @@ class Reversal(Stage):
             saved = records.as_piece(label, [Operation.UPDATE] * len(kept), (winning, texts)).values
             # A losing edit may have other columns that merge, and a losing deletion has nothing more to say.
             outcomes |= dict.fromkeys(kept if self.dispatch.label.deletes else (), wording.LOST)
-            outcomes |= self._send(sender, flight, label, saved, kept)
+            refused = self._send(sender, flight, label, saved, kept)
+            if any(each.reason == AWAITS_PARENT and each.early for each in refused.values()):
+                # Rows that refer to each other have been put back without their links, which can now follow.
+                refused = self._send(sender, flight, label, saved, kept)
+            outcomes |= refused
         if gone:
             label = Label(winning.name, reading, deletes=True)
             own, other = zip(*(each.pair.ids for each in gone.values()), strict=True)
