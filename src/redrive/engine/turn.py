@@ -26,6 +26,9 @@ class Turn:
     """Those that their targets could not be asked about for now, and that may therefore still commit."""
     unanswered: str | None = None
     """Why it is not known yet what was written after a restored backup. Nothing is delivered until it is."""
+    asked: set[str] = field(default_factory=set)
+    """The addresses of the targets that have said when the integration last wrote to them."""
+    has_written: bool = False
     searches: Counter[str] = field(default_factory=Counter)
     """By write, how often its key file has been searched for newer records."""
 

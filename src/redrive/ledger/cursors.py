@@ -52,6 +52,8 @@ class StoredCursor:
     base: int | None = None
     """The cursor value that the overlap is counted from. None stands for the position."""
     holds: tuple[Hold, ...] = ()
+    purpose: str | None = None
+    """A digest of all that is in `basis` but the source."""
 
 
 def get(ledger: Ledger, place: Place) -> StoredCursor:
@@ -66,6 +68,7 @@ def get(ledger: Ledger, place: Place) -> StoredCursor:
         bool(row["completed"]),
         row["base"],
         holds,
+        row["purpose"],
     )
 
 

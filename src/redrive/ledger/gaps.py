@@ -74,6 +74,10 @@ def take_doubted_captures(lease: Lease) -> list[str]:
         return [row["object"] for row in lease.ledger.database.rows(sql, lease.integration)]
 
 
+def last_run(ledger: Ledger) -> int:
+    return int(ledger.database.rows("select coalesce(max(id), 0) as id from runs")[0]["id"])
+
+
 def start_namespace(ledger: Ledger, last_run: int) -> None:
     ledger.database.run("delete from restores where last_run = ?", last_run)
     ledger.database.insert("restores", {"last_run": last_run, "namespace": uuid.uuid4().hex})

@@ -1,5 +1,8 @@
 """Sees to it that all machines use one snapshot store, and that a changed setting strands nothing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from redrive.ledger import gaps
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.shelf import FolderShelf
@@ -28,6 +31,17 @@ def settle(ledger: Ledger) -> None:
 def stamp(ledger: Ledger) -> bytes:
     """For the store's mark. Each restore changes it, so a store that it left behind cannot pass for moved."""
     return gaps.namespaces(ledger)(LARGEST_NUMBER).encode()
+
+
+@contextmanager
+def restamping(ledger: Ledger) -> Iterator[None]:
+    """Keep the store the project's through a block that changes the stamp, even if it is cut off."""
+    is_marked = ledger.database.row("select 1 from ledger where snapshots is not null")
+    if is_marked:
+        ledger.store.shelf.write(MARK, b"")
+    yield
+    if is_marked:
+        ledger.store.shelf.write(MARK, stamp(ledger))
 
 
 def _found(ledger: Ledger) -> None:

@@ -4,10 +4,10 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from filelock import FileLock, Timeout
 
@@ -15,6 +15,7 @@ from redrive.ledger import schema
 from redrive.ledger.database import Row
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.stored import as_time
+from redrive.model.clock import system_clock
 from redrive.model.errors import IntegrationError
 
 BEATS = 4
@@ -116,6 +117,28 @@ def held(ledger: Ledger) -> dict[str, str]:
     return {row["integration"]: row["holder"] for row in rows if _is_alive(ledger, row)}
 
 
+def register(ledger: Ledger, integrations: Iterable[str]) -> None:
+    """Give a row to each of the integrations that has never had a turn."""
+    sql = "insert into integrations (integration) values (?) on conflict do nothing"
+    ledger.database.run_many(sql, [[name] for name in integrations])
+
+
+def last_write(lease: Lease) -> int:
+    """Return the highest lease number that any of the integration's receipts should have."""
+    return int(_state(lease.ledger, lease.integration)["last_write"])
+
+
+def note_write(lease: Lease) -> None:
+    sql = "update integrations set last_write = lease where integration = ? and last_write < lease"
+    lease.ledger.database.run(sql, lease.integration)
+
+
+def past_lost_turns(known: Iterable[int]) -> int:
+    """Choose a number above these. As the time in microseconds, it is also past any that a lost turn had."""
+    now = (system_clock() - datetime.fromtimestamp(0, UTC)) // timedelta.resolution
+    return max([now, *(number + 1 for number in known)])
+
+
 def is_enabled(ledger: Ledger, integration: str) -> bool:
     return not ledger.database.row(
         "select 1 from integrations where integration = ? and enabled = 0", integration
@@ -138,6 +161,8 @@ def _state(ledger: Ledger, integration: str) -> Row:
             # It may be new only to the backup. Its targets' receipts tell, and without any it counts as new.
             gap = {"first_turn": 1, "last_run": 0, "quiet": True, "strays": "[]"}
             ledger.database.insert("gaps", gap | {"integration": integration})
+            sql = "update integrations set last_write = ? where integration = ?"
+            ledger.database.run(sql, past_lost_turns(()), integration)
     return _state(ledger, integration)
 
 
@@ -148,8 +173,9 @@ def _claim(ledger: Ledger, integration: str, holder: str) -> Lease | None:
             return None
         ledger.database.evict_stalled()  # It may be frozen with the lease's row locked.
     claimed = ledger.database.row(
-        "update integrations set lease = lease + 1, holder = ?, held_until = ?"
+        "update integrations set lease = ?, holder = ?, held_until = ?"
         " where integration = ? and lease = ? and coalesce(held_until, 0) = ? returning lease",
+        max(state["lease"], state["last_write"]) + 1,
         holder,
         ledger.database.now() + ledger.takeover_after,
         integration,

@@ -5,14 +5,12 @@ A *witness* is a later state of the same ledger: the one that the restore replac
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 
-from redrive.ledger import gaps, transfer
+from redrive.ledger import gaps, leases, transfer
 from redrive.ledger.database import Row
 from redrive.ledger.gaps import Gap
 from redrive.ledger.ledger import Ledger
 from redrive.model import write_ids
-from redrive.model.clock import system_clock
 
 _NEVER_RAN: Row = {"lease": 0, "holder": None}
 
@@ -27,8 +25,8 @@ class Resumption:
 def prepare(
     copy: Ledger, replaced: Sequence[Ledger], integrations: Iterable[str], nothing_since: bool
 ) -> Resumption:
-    last_run = _last_run(copy)
-    witnesses = [each for each in replaced if each.id == copy.id and _last_run(each) >= last_run]
+    last_run = gaps.last_run(copy)
+    witnesses = [each for each in replaced if each.id == copy.id and gaps.last_run(each) >= last_run]
     with copy.database.transaction():
         names = {*integrations, *(name for each in (copy, *replaced) for name in _leases(each))}
         for name in names:
@@ -37,7 +35,7 @@ def prepare(
         copy.database.run("delete from tickets")  # A session or a link may have been ended since.
         gaps.start_namespace(copy, last_run)
         if witnesses or nothing_since:
-            skipped_to = max(map(_last_run, (copy, *witnesses)))
+            skipped_to = max(map(gaps.last_run, (copy, *witnesses)))
         else:  # Links to lost runs should lead nowhere, and not to other runs. Their number is a guess.
             skipped_to = (2 * last_run // 1_000 + 2) * 1_000
         transfer.set_last_id(copy.database, "runs", skipped_to)
@@ -56,17 +54,16 @@ def _gap(copy: Ledger, witnesses: Sequence[Ledger], name: str, nothing_since: bo
         authors = (write_ids.author_of(id) for _, id in _open_writes(copy, name))
         first_turn = min([first_turn, *(author.turn if author else 0 for author in authors)])
     strays = [write for each in (copy, *witnesses) for write in _open_writes(each, name)]
-    return Gap(first_turn, _last_run(copy), quiet, strays)
+    return Gap(first_turn, gaps.last_run(copy), quiet, strays)
 
 
 def _fence(copy: Ledger, replaced: Sequence[Ledger], names: Iterable[str]) -> None:
-    """Leases go on from the time in microseconds, which is past any number that a lost turn had."""
-    now = (system_clock() - datetime.fromtimestamp(0, UTC)) // timedelta.resolution
-    known = (row["lease"] + 1 for each in (copy, *replaced) for row in _leases(each).values())
-    lease, database = max([now, *known]), copy.database
-    sql = "insert into integrations (integration) values (?) on conflict do nothing"
-    database.run_many(sql, [[name] for name in names])
-    database.run("update integrations set lease = ?, holder = null, held_until = null", lease)
+    known = (row["lease"] for each in (copy, *replaced) for row in _leases(each).values())
+    lease, database = leases.past_lost_turns(known), copy.database
+    leases.register(copy, names)
+    database.run(
+        "update integrations set lease = ?, last_write = ?, holder = null, held_until = null", lease, lease
+    )
     database.run("delete from workers")
 
 
@@ -88,10 +85,6 @@ def _leases(ledger: Ledger) -> dict[str, Row]:
 def _open_writes(ledger: Ledger, name: str) -> list[tuple[str, str]]:
     rows = ledger.database.rows("select target, id from intents where integration = ?", name)
     return [(row["target"], row["id"]) for row in rows]
-
-
-def _last_run(ledger: Ledger) -> int:
-    return int(ledger.database.rows("select coalesce(max(id), 0) as id from runs")[0]["id"])
 
 
 def _runs_after(ledger: Ledger, run: int) -> int:

@@ -78,11 +78,11 @@ def _moved(cursor: StoredCursor, place: Place, tracking: Tracking, value: str) -
     if tracking.keeps_state:
         with suppress(ValueError, RecursionError):
             if isinstance(json.loads(value), dict):
-                return StoredCursor(cursor.basis, value)
+                return StoredCursor(cursor.basis, value, purpose=cursor.purpose)
         raise UsageError(f"The cursor of {place.object} is its tap's state, so it must be a JSON object.")
     mark, old = Mark.parse(value), Mark.parse(cursor.position or "")
     if mark is None or (old and old.is_number != mark.is_number):
         wanted = {True: "a whole number", False: "a time such as 2031-08-05T13:00:00Z"}
         choices = wanted[old.is_number] if old else " or ".join(wanted.values())
         raise UsageError(f"The cursor of {place.object} must be {choices}, not {quote(value)}.")
-    return StoredCursor(cursor.basis, str(mark))
+    return StoredCursor(cursor.basis, str(mark), purpose=cursor.purpose)

@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyroaring import BitMap
 
+from redrive.engine.cursors import relocation
 from redrive.engine.cursors.layouts import LayoutChange
 from redrive.engine.cursors.marks import Mark
 from redrive.engine.cursors.recognition import Background
+from redrive.engine.cursors.relocation import Contents
 from redrive.engine.cursors.sieve import Sieve
 from redrive.engine.cursors.window import Window
 from redrive.engine.plans.route import Intake
@@ -20,6 +22,7 @@ from redrive.ledger import changes, cursors, groups
 from redrive.ledger.changes import Change
 from redrive.ledger.cursors import Place, StoredCursor
 from redrive.ledger.snapshots import Snapshot
+from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import Outcome
 from redrive.model.refs import Part, as_array
 from redrive.model.source import Capture, Keyed, Piece, Source, Tabular, Tracking, tracking_of
@@ -77,7 +80,37 @@ class Scan:
 
     def read(self, source: Source) -> Iterator[Piece]:
         """The records that no completed run has seen as they are now."""
-        return self.sift(source.read, tracking_of(source), source)
+        tracking = tracking_of(source)
+        if self._has_moved(tracking) and not self._follow(source, tracking):
+            return iter(())
+        return self.sift(source.read, tracking, source)
+
+    def _has_moved(self, tracking: Tracking) -> bool:
+        """Tell whether only the source's address has changed, where reading it anew could repeat records."""
+        if not (self.once and self.holds_doubts) or self.intake.again or tracking.keeps_state:
+            return False
+        stored = cursors.get(self.intake.lease.ledger, self.place)
+        return stored.purpose == self._purpose(tracking) and stored.basis != self._basis(tracking)
+
+    def _follow(self, source: Source, tracking: Tracking) -> bool:
+        """Keep the cursor if the moved source has the same data. Return False if it has none to tell by."""
+        lease = self.intake.lease
+        stored, contents = cursors.get(lease.ledger, self.place), Contents.SAME
+        if stored.seen_by is not None:  # Otherwise a person has set it.
+            since = Window(self.object, tracking, stored, stored.floor, self.in_full).since()
+            seen = cursors.seen(lease.ledger, self.place, stored.seen_by)
+            contents = relocation.compare(source.read, since, seen, self._captured())
+        if contents is Contents.MIXED:
+            command = f"redrive cursor {lease.integration}"
+            raise IntegrationError(
+                f"{self.object}: The source is at a new address, and has only some of the records that were "
+                f"read at the old one, so nothing was read. To go on from a value, use: {command} --set "
+                f"VALUE. To deliver all of its records, use: {command} --reset."
+            )
+        if contents is Contents.SAME:
+            self._note("The source is at a new address, and reading goes on from LastSyncTime.")
+            cursors.save(lease, self.place, replace(stored, basis=self._basis(tracking)))
+        return contents is not Contents.EMPTY
 
     def sift(
         self, read: Callable[[Capture], Iterable[Piece]], tracking: Tracking, source: Source | None = None
@@ -87,7 +120,9 @@ class Scan:
         cursors.prune(lease, self.place)
         if (stored := self._stored(tracking, source)) is None:
             self._note("The source or the target has changed, so everything is read again.")
-        stored = replace(stored or StoredCursor(), basis=self._basis(tracking))
+        stored = replace(
+            stored or StoredCursor(), basis=self._basis(tracking), purpose=self._purpose(tracking)
+        )
         start = StoredCursor() if self.intake.again else stored
         least = start.floor if self.once else None
         window = Window(self.object, tracking, start, least, self.in_full)
@@ -116,7 +151,14 @@ class Scan:
         position = bookmarks[-1] if tracking.keeps_state else _text(window.reached())
         held = replace(stored, seen_by=run, completed=False)
         moved = StoredCursor(
-            stored.basis, position, floor and floor.order, run, True, window.next_base(), window.next_holds()
+            stored.basis,
+            position,
+            floor and floor.order,
+            run,
+            True,
+            window.next_base(),
+            window.next_holds(),
+            stored.purpose,
         )
         self.intake.on_capture.append(lambda: self._hold(held, start, sieve.met_again))
         self.intake.on_completion.append(lambda: cursors.save(lease, self.place, moved))
@@ -124,6 +166,9 @@ class Scan:
     def _basis(self, tracking: Tracking) -> str:
         facts = json.dumps([tracking.identity, tracking.cursor, [], *self.basis])
         return hashlib.sha256(facts.encode()).hexdigest()[:32]
+
+    def _purpose(self, tracking: Tracking) -> str:
+        return self._basis(replace(tracking, identity=""))
 
     def _stored(self, tracking: Tracking, source: Source | None) -> StoredCursor | None:
         """Give the cursor, unless it is for another source or target. Its column may have been renamed."""

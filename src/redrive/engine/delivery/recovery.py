@@ -3,7 +3,7 @@
 from redrive.engine.delivery.conclusion import abandon, conclude
 from redrive.engine.destinations import Directory
 from redrive.engine.turn import Turn
-from redrive.ledger import changes, gaps, groups, intents, runs
+from redrive.ledger import changes, gaps, groups, intents, leases, runs
 from redrive.ledger.changes import Acting, Change
 from redrive.ledger.intents import Intent
 from redrive.model.errors import IntegrationError, RedriveError
@@ -61,6 +61,8 @@ def await_open_writes(turn: Turn, later: Intent, target: Target) -> None:
 def _close_gap(turn: Turn) -> str | None:
     """After a restore, the writes since the backup come first. Returns what keeps them unknown."""
     if gap := gaps.get(turn.lease.ledger, turn.lease.integration):
+        if leases.last_write(turn.lease) > turn.lease.number:
+            return "Try again."  # It opened during this turn, whose runs would not see what is held.
         from redrive.engine.backups import holding
 
         try:

@@ -10,7 +10,7 @@ from redrive.engine.delivery.flight import Flight
 from redrive.engine.delivery.max_failures import Allowance
 from redrive.engine.plans.plan import Plan
 from redrive.engine.turn import Turn
-from redrive.ledger import groups, intents, key_files, runs, traces
+from redrive.ledger import groups, intents, key_files, leases, runs, traces
 from redrive.ledger.changes import Acting
 from redrive.ledger.intents import Intent, Tracing
 from redrive.ledger.key_series import Series
@@ -91,9 +91,12 @@ class Sender:
             self.keyed_writes.setdefault(series, []).append(intent.id)
         with lease.transaction():
             intents.begin(lease, intent)
+            if not self.turn.has_written:
+                leases.note_write(lease)
             traces.save(lease, started)
             if writer.digests:
                 key_files.add(lease, intent, batch.outputs[writer.digests], series, writer.sets)
+        self.turn.has_written = True
         try:
             outcomes = writer.target.write(request)
         except InDoubtError:

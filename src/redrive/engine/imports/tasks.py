@@ -96,9 +96,10 @@ class TaskRoute(Route):
         scan = Scan(intake, self.object, basis=basis, once=inserts, unused=partial(self._unused, intake))
         if is_gone := bool(table and not self.writing.shape):
             scan.restart()
+        pieces = scan.read(self.source)
         # A scan that resumes can tell a repeat from a second, equal row, as no sample can.
         self.allows_repeats |= is_gone or scan.resumes(tracking_of(self.source))
-        return scan.read(self.source)
+        return pieces
 
     def _unused(self, intake: Intake, fields: tuple[Field, ...]) -> set[str]:
         """Name the fields that neither the mapping nor the filter reads."""

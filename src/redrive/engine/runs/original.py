@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pyroaring import BitMap
 
+from redrive.engine.backups import old_copies
 from redrive.engine.delivery.itinerary import Itinerary
 from redrive.engine.destinations import Directory
 from redrive.engine.notices import recipients
@@ -39,6 +40,7 @@ def checked(turn: Turn, started: Iterable[int], routes: Sequence[Route]) -> list
         raise IntegrationError(f"{message} {turn.unanswered}", temporary=True)
     for route in routes:
         route.check_targets()
+    old_copies.require_current(turn, routes)
     return in_delivery_order(routes)
 
 

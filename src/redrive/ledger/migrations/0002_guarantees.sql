@@ -141,3 +141,13 @@ alter table runs add new_target integer not null default 0;
 -- Snapshots with halted records ------------------------------------------------------------------------------
 
 update runs set state = 'halted' where state = 'resolved' and halted > 0;
+
+
+-- A ledger that is older than its targets, and a source that has moved ---------------------------------------
+
+-- No write that this ledger knows of was made under a higher lease, and the next lease is above it.
+alter table integrations add last_write bigint not null default 0;
+update integrations set last_write = lease;
+
+-- A digest like `basis`, but without the source's address.
+alter table cursors add purpose text;
