@@ -149,3 +149,11 @@ def test_each_file_of_a_mask_brings_again_only_what_it_left_out(bench, lite):
 
     assert tally(again.counts) == {"succeeded": 3}
     assert lite.run("select n from t order by n") == [(n,) for n in range(1, 7)]
+
+
+def test_rows_are_known_again_after_their_source_has_lost_a_column(bench, lite):
+    lite.run(KEYLESS)
+    bench.imports()
+    bench.load("name,n,note\na,1,x\nb,2,y\nc,oops,z\n")
+    assert "100% of the rows repeat rows that run 1 loaded" in bench.load("name,n\na,1\nb,2\n").error
+    assert bench.load("name,n\nc,3\nd,4\n").counts.succeeded == 2

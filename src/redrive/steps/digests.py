@@ -46,14 +46,19 @@ class Digests:
         if self.key:
             digests["key"] = key_digests(mapped, self.key)
         if self.row:
-            cells = [batch.values[name] for name in sorted(self.row, key=plain_name)]
-            digests["row"] = md5(_joined([pc.utf8_trim_whitespace(cell).fill_null("") for cell in cells]))
+            digests["row"] = row_digests(batch.values, self.row)
         unset = absences(mapped) | {name: mapped[name].is_null() for name in self.optional}
         if self.key and unset:
             digests["unset"] = _joined([pc.if_else(mask, name, "") for name, mask in unset.items()])
         if self.version:
             digests["version"] = mapped[self.version]
         return Outcomes(output=pa.table(digests))
+
+
+def row_digests(values: pa.Table, names: Sequence[str]) -> pa.Array:
+    """Digests these saved fields of each record."""
+    cells = [values[name] for name in sorted(names, key=plain_name)]
+    return md5(_joined([pc.utf8_trim_whitespace(cell).fill_null("") for cell in cells]))
 
 
 def key_digests(rows: pa.Table, key: Sequence[Column]) -> pa.Array:

@@ -20,7 +20,7 @@ from redrive.model.destinations import Destinations
 from redrive.model.errors import IntegrationError
 from redrive.model.refs import Part, as_array
 from redrive.model.types import Field
-from redrive.steps.digests import DIGEST, Digests
+from redrive.steps.digests import DIGEST, Digests, row_digests
 from redrive.values.converted import whole
 
 SAMPLE = 2_000
@@ -42,11 +42,16 @@ def check(lease: Lease, plan: Plan, snapshot: Snapshot, targets: Destinations) -
     ]
     sample_as = cache(partial(_sample, batches, step, snapshot.fields))
     fields_of = cache(lambda run: Snapshot.of_run(lease.ledger, run)[plan.object].fields)
-    seen, rows, latest = BitMap(), 0, 0
+    seen, rows, latest, last_layout = BitMap(), 0, 0, None
     for file in key_files.with_rows(lease, plan.object):
         run = pc.max(file.written["run"]).as_py()
-        sample = sample_as(fields_of(run) if run else snapshot.fields)
-        hits = file.written.filter(pc.is_in(file.written["row"], sample))
+        written, earlier = file.written, fields_of(run) if run else snapshot.fields
+        last_layout = last_layout or (earlier if run else None)
+        # Reading snapshots is slow, so only the run that first lacks a column pays for it.
+        if earlier == last_layout and (kept := _survivors(earlier, snapshot.fields)):
+            written, earlier = _digested_again(lease, plan.object, written, kept), kept
+        sample = sample_as(earlier)
+        hits = written.filter(pc.is_in(written["row"], sample))
         hits = _written_to(targets, lease, plan.object, hits) if hits else hits
         seen |= as_set(pc.indices_nonzero(pc.is_in(sample, whole(hits["row"]))))
         latest = max(latest, pc.max(hits["run"]).as_py() or 0)
@@ -78,6 +83,31 @@ def _sample(
         ]
     tables: list[pa.Table] = [step.apply(batch).output for batch in batches]
     return pa.chunked_array([whole(table["row"]) for table in tables], DIGEST).combine_chunks()
+
+
+def _survivors(earlier: tuple[Field, ...], fields: tuple[Field, ...]) -> tuple[Field, ...]:
+    """Give the earlier fields that remain, if some have been dropped and none added."""
+    kept = LayoutChange(earlier, fields).successors
+    return tuple(old for old in earlier if old in kept) if len(fields) == len(kept) < len(earlier) else ()
+
+
+def _digested_again(lease: Lease, object: str, written: pa.Table, fields: tuple[Field, ...]) -> pa.Table:
+    """Digest written rows by these fields alone, as far as their snapshots still hold them."""
+    names, tables = [field.name for field in fields], [written.select(["run", "number", "row"]).slice(0, 0)]
+    for run in pc.unique(written["run"]).to_pylist():
+        snapshot = Snapshot.of_run(lease.ledger, run).get(object)
+        if not snapshot or snapshot.erased or not set(fields) <= set(snapshot.fields):
+            continue
+        numbers = as_set(written["number"].filter(pc.equal(written["run"], run)))
+        for piece, held in snapshot.parts():
+            if own := held & numbers:
+                digests = row_digests(snapshot.read(Part(piece, own), names).values, names)
+                tables.append(
+                    pa.table([pa.repeat(run, len(own)), as_array(own), digests], tables[0].schema.names).cast(
+                        tables[0].schema
+                    )
+                )
+    return pa.concat_tables(tables)
 
 
 def _written_to(targets: Destinations, lease: Lease, object: str, rows: pa.Table) -> pa.Table:
