@@ -6,6 +6,7 @@ from unittest.mock import patch
 import pytest
 
 from redrive.connectors.sql.target import SqlTarget
+from redrive.steps.mapping import Mapping
 from tests.support.projects import batches_of, lines, tally
 
 TREE = "create table t (k integer primary key, p integer, n integer, foreign key (p) references t (k))"
@@ -76,3 +77,33 @@ def test_the_rows_arrive_as_if_they_had_gone_round_in_source_order(bench, lite, 
     with batches_of([1, 7, 100][seed % 3]):
         bench.load(lines("k,p,n", (f"{k},{'' if p is None else p},{n}" for k, p, n in rows)))
     assert lite.run("select k, p, n from t order by id") == expected
+
+
+LINKS = {
+    "lookup": {"table": "t", "match": {"k": "p"}, "return": "id"},
+    "relation": {"task": "t", "match": {"k": "p"}},
+}
+
+
+def linked(bench, lite, link):
+    lite.run("create table t (id integer primary key, k integer unique, up integer, n integer)")
+    bench.imports(mapping={"up": {link: LINKS[link]}})
+
+
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("step", [1, -1], ids=["parents first", "children first"])
+def test_each_row_of_a_linked_chain_is_mapped_a_few_times_at_most(bench, lite, link, step):
+    linked(bench, lite, link)
+    with patch.object(Mapping, "apply", autospec=True, side_effect=Mapping.apply) as apply:
+        run = bench.load(lines("k,p,n", chain(40)[::step]))
+    assert tally(run.counts) == {"succeeded": 40}
+    assert lite.run("select count(*) from t a join t b on a.up = b.id and a.k = b.k + 1") == [(39,)]
+    assert sum(len(call.args[1]) for call in apply.call_args_list) <= 4 * 40
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_a_linked_chain_ends_at_a_bad_row_and_a_ring_never_loads(bench, lite, link):
+    linked(bench, lite, link)
+    run = bench.load(lines("k,p,n", ["8,9,0", "9,8,0", "5,4,0", "4,3,0", "3,2,bad", *reversed(chain(3))]))
+    assert (run.counts.total, run.counts.unresolved) == (8, 5)
+    assert lite.run("select k from t order by id") == [(0,), (1,), (2,)]

@@ -50,12 +50,24 @@ class Delivery:
     def _try_again(self, plan: Plan, work: Work, early: list[Setback]) -> list[Setback]:
         """Send the early records again, parents first where the target can tell, and return those left."""
         work = _narrowed(work, early)
+        if len(levels := parents_first.levels(plan, work, early)) > 1:
+            return self._by_level(plan, work, levels)
         if not (ordered := parents_first.ordered(plan, work, early)):
             return self._sweep(plan, work)
         left: list[Setback] = []
         for start in range(0, len(ordered), pieces.PIECE_RECORDS):
             some = ordered[start : start + pieces.PIECE_RECORDS]
             left += self._sweep(plan, _narrowed(work, some), [each.ref for each in some])
+        return left
+
+    def _by_level(self, plan: Plan, work: Work, levels: list[list[Setback]]) -> list[Setback]:
+        """Send each level after the one that it needs, so that no record is tried while it cannot load."""
+        left: list[Setback] = []
+        for at, level in enumerate(levels, 1):
+            left += (stuck := self._sweep(plan, _narrowed(work, level)))
+            if len(stuck) == len(level):  # The rest are most likely below these, and one try will show it.
+                rest = [each for lower in levels[at:] for each in lower]
+                return left + self._sweep(plan, _narrowed(work, rest))
         return left
 
     def _sweep(self, plan: Plan, work: Work, order: Sequence[Ref] = ()) -> list[Setback]:

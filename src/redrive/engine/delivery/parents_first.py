@@ -7,6 +7,7 @@ without the rounds. A target's word on who needs whom is only a hint: the table 
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 from redrive.engine.delivery.batching import Work, flights
 from redrive.engine.delivery.flight import Setback
@@ -31,6 +32,36 @@ def ordered(plan: Plan, work: Work, early: Sequence[Setback]) -> list[Setback] |
         return None
     records = sorted(early, key=lambda each: each.ref)
     return [records[at] for at in _order([known.get(each.ref, Precedence()) for each in records])]
+
+
+def levels(plan: Plan, work: Work, early: Sequence[Setback]) -> list[list[Setback]]:
+    """Group the records by the round in which their lookups and relations would find their parents."""
+    if not plan.precedences:
+        return []
+    known: dict[Ref, Precedence] = {}
+    for flight in flights(replace(plan, steps=(), cut=None), work):
+        known |= {flight.parts.ref(at): each for at, each in enumerate(plan.precedences(flight.batch))}
+    records = [known.get(each.ref, Precedence()) for each in early]
+    return [[early[at] for at in level] for level in _levels(records)]
+
+
+def _levels(records: Sequence[Precedence]) -> list[list[int]]:
+    """Put each position one level after the first records that meet its needs. Rings make the last level."""
+    offered = {need for each in records for need in each.meets}
+    needs = [offered.intersection(each.needs) for each in records]
+    waiting: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for at, some in enumerate(needs):
+        for need in some:
+            waiting[need].append(at)
+    found = [[at for at, some in enumerate(needs) if not some]]
+    while met := [need for at in found[-1] for need in records[at].meets]:
+        found.append([])
+        for need in met:
+            for at in waiting.pop(need, ()):
+                needs[at].remove(need)
+                if not needs[at]:
+                    found[-1].append(at)
+    return list(filter(None, [*found, [at for at, some in enumerate(needs) if some]]))
 
 
 def _order(records: Sequence[Precedence]) -> list[int]:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from redrive.definitions.section import Section
-from redrive.engine.imports import pacing
+from redrive.engine.imports import hierarchy, pacing
 from redrive.engine.imports.parents import Parent
-from redrive.engine.imports.relation import Relation
+from redrive.engine.imports.relation import Relation, RelationRule
 from redrive.engine.plans.plan import Plan
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.errors import suggest
 from redrive.model.target import Operation
-from redrive.steps.lookup import Lookup
+from redrive.model.types import plain_name
+from redrive.steps.lookup import Lookup, LookupRule
+from redrive.steps.mapping import Mapping as MappingStep
 from redrive.steps.rules import Rule, links_among
 from redrive.values.reader import Reader
 
@@ -77,6 +80,17 @@ class Links:
     def paced(self, plan: Plan, bound: Section) -> Plan:
         """Make each record's lookups see what the records before it have written."""
         plan = replace(plan, reads_own_writes=self._task.object in self._task.parents)
+        if links := [rule for rule in bound.values.values() if _leads_back(rule)]:
+            mapping = next(step for step in plan.steps if isinstance(step, MappingStep))
+            linked = {plain_name(column) for column in links_among(self._rules)}
+            sought = (
+                each.column.name for link in links if isinstance(link, RelationRule) for each in link.match
+            )
+            plan = replace(
+                plan,
+                reads=plan.reads and tuple(dict.fromkeys([*plan.reads, *sought])),
+                precedences=partial(hierarchy.precedences, links, mapping, linked),
+            )
         return pacing.paced(plan, self._task.writing, [bound.values[column] for column in self._lookups])
 
     def _writers(self, lookup: Lookup) -> list[TaskRoute]:
@@ -88,3 +102,8 @@ class Links:
         empty = replace(child, object=task.object, fields=(), labels={})
         snapshot = Snapshot.of_run(child.ledger, child.run).get(task.object, empty).with_known_fields()
         return Parent(task.writing, snapshot, task.reader(snapshot))
+
+
+def _leads_back(rule: object) -> bool:
+    """Tell whether a rule may find what its own task writes."""
+    return (isinstance(rule, RelationRule) and rule.own) or (isinstance(rule, LookupRule) and rule.early)

@@ -49,6 +49,15 @@ class Parent:
         column = next((each.column for each in self._assignments if each.rule == own), Column(name))
         return replace(column, name=field.name, type=self.reader.type_of(field) or column.type)
 
+    def matched(self, columns: Iterable[Column], values: pa.Table) -> dict[Column, pa.Array]:
+        """Give the values of saved records in the types in which a relation compares them."""
+        return {
+            column: convert(
+                self.reader.read(self.reader.field(column.name, ""), values), column.type, column.name
+            )[0]
+            for column in columns
+        }
+
     def ids(
         self, sought: Mapping[Column, pa.Array], returns: str, waits: bool
     ) -> tuple[list[Ids], dict[int, int]]:
@@ -91,13 +100,7 @@ class Parent:
     def _places(self, part: Part, columns: Iterable[Column], keys: pa.Array) -> dict[int, int]:
         """By the number of each record that has one of the values, which one it has."""
         values = self.snapshot.read(part, [column.name for column in columns]).values
-        own = {
-            column: convert(
-                self.reader.read(self.reader.field(column.name, ""), values), column.type, column.name
-            )[0]
-            for column in columns
-        }
-        places = pc.index_in(joined(own), keys)
+        places = pc.index_in(joined(self.matched(columns, values)), keys)
         numbers = as_array(part.numbers).filter(places.is_valid())
         return dict(zip(numbers.to_pylist(), places.drop_null().to_pylist(), strict=True))
 

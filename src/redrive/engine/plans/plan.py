@@ -13,6 +13,7 @@ from redrive.ledger.snapshots import Snapshot
 from redrive.model.batch import Batch
 from redrive.model.errors import IntegrationError
 from redrive.model.outcomes import Outcomes
+from redrive.model.target import Precedence
 from redrive.steps.step import Step
 from redrive.steps.writer import Writer
 
@@ -70,6 +71,8 @@ class Plan:
     """For slow targets. Batches start at this size, and then hold what takes a few seconds."""
     largest_batch: int | None = None
     """For records that each take much memory on their way. Such batches grow no further."""
+    precedences: Callable[[Batch], list[Precedence]] | None = None
+    """Tells from saved values which records must be written before the steps can find them for others."""
 
     @property
     def writers(self) -> list[Writer]:
