@@ -82,3 +82,24 @@ def test_a_cascade_may_remove_the_rows_that_still_refer(deferring):
         "insert into notes values (1, 1), (2, null)",
     )
     assert list(write(deferring, "id", [(1,), (2,)], "delete", key=("id",))) == [1]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "insert into child select 7 where new.k = 1; insert into parent select 7 where new.k = 2",
+        "delete from parent where new.k = 1;"
+        " insert into parent select 5 where new.k = 2 except select id from parent",
+    ],
+    ids=["an orphan is made", "a parent is taken"],
+)
+def test_a_later_row_cannot_mend_what_an_earlier_rows_trigger_broke(deferring, body):
+    deferring.run(
+        "create table t (k integer)",
+        f"create table child (p integer references parent {DEFERRED})",
+        "insert into parent values (5)",
+        "insert into child values (5)",
+    )
+    after_insert(deferring, body)
+    assert list(write(deferring, "k", [(1,), (2,), (3,)])) == [0]
+    assert deferring.run("select k from t") == [(2,), (3,)]

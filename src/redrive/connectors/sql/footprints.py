@@ -7,6 +7,7 @@ reaches everything.
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -135,6 +136,20 @@ def trace(
         literal=not (table.view or is_altered),
         notes=() if tracer.is_complete else catalogue.advice(table.name),
     )
+
+
+def deletes_interact(catalogue: Catalogue[S], name: TableName) -> bool:
+    """Tell whether what one row's delete cascades to could change the result of another's.
+
+    That takes a table which a cascade changes, and which has triggers or is also reached by another key.
+    """
+    changed, reached = [name], Counter([name])
+    for parent in changed:
+        for child in catalogue.children(parent, None):
+            reached[child.name] += 1
+            if child.cascades and child.name not in changed:
+                changed.append(child.name)
+    return any(reached[each] > 1 or catalogue.relation(each).on_write for each in changed[1:])
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def attempt(path: Path, writer: Writer, job: Job, rows: pa.Table) -> Faults | No
 
 def _paths(writer: Writer, job: Job, count: int, hopeful: bool) -> list[Path]:
     table = writer.table
-    if job.returning or not table.predictable:
+    if job.returning or job.in_turn or not table.predictable:
         return []
     paths: list[Path] = []
     if job.operation is Operation.INSERT and hopeful and writer.checks_foreign_keys:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -11,6 +11,7 @@ from redrive.connectors.sql import batch, finding, footprints, hierarchy
 from redrive.connectors.sql.dialect import Dialect, S
 from redrive.connectors.sql.receipts import Receipt, Receipts
 from redrive.connectors.sql.session import Refusal, Unanswered
+from redrive.connectors.sql.sets import FEW_ROWS
 from redrive.connectors.sql.table import Table, TableName
 from redrive.connectors.sql.texts import as_text
 from redrive.connectors.sql.writer import Job, Restart, Writer
@@ -152,6 +153,8 @@ class SqlTarget(Target, Generic[S]):
     def write(self, write: Write) -> Outcomes:
         writer = self._writer()
         job, rows = batch.plan(writer, write)
+        if job.operation is Operation.DELETE and len(rows) > FEW_ROWS and writer.table.predictable:
+            job = replace(job, in_turn=self._deletes_interact)
         with self._session.lock:
             writer.prepare(job)
             table, dry_run = writer.table, self._session.dry_run
@@ -164,6 +167,11 @@ class SqlTarget(Target, Generic[S]):
             receipt = self._persist(job, progress, lambda: self._attempt(writer, job, rows, write, progress))
         self._hopeful = len(receipt.faults) == len(job.known)
         return batch.outcomes(receipt, write)
+
+    @cached_property
+    def _deletes_interact(self) -> bool:
+        session, name = self._session, self._writer().table.name
+        return session.attempt(lambda: footprints.deletes_interact(self._dialect.catalogue(session), name))
 
     def _persist(self, job: Job, progress: WriteState, attempt: Callable[[], T]) -> T:
         """Repeats an attempt that was undone, and once one that met a temporary error, where that is safe."""

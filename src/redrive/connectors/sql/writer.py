@@ -37,6 +37,8 @@ class Job:
     order: Sequence[int] | None = None
     """The positions in the order of writing, if that is not their own. Only the loop heeds it."""
     respelled: tuple[str, ...] = ()
+    in_turn: bool = False
+    """The rows affect each other through other tables, so they cannot be written as a set."""
 
     def cut_after(self, faults: Mapping[int, Fault]) -> int | None:
         """How many rows to keep. One that will be tried again has not failed yet."""

@@ -43,8 +43,9 @@ _INDEXED = """
     where table_schema = {schema} and table_name = {table}
 """
 _CHILDREN = """
-    select table_name, table_schema, referenced_column_name from information_schema.key_column_usage
-    where referenced_table_schema = {schema} and referenced_table_name = {table} order by 1, 2
+    select table_name, table_schema, constraint_name, referenced_column_name
+    from information_schema.key_column_usage
+    where referenced_table_schema = {schema} and referenced_table_name = {table} order by 1, 2, 3
 """
 _RESTRICTING = """
     select min(delete_rule in ('RESTRICT', 'NO ACTION') and update_rule in ('RESTRICT', 'NO ACTION'))
@@ -92,10 +93,10 @@ class MysqlCatalogue(Catalogue[MysqlSession]):
         # The search opens every table on the server, and only an indexed column can be referred to.
         if changed is not None and not any(column in changed for (column,) in self._about(name, _INDEXED)):
             return []
-        by_child = groupby(self._about(name, _CHILDREN), lambda row: TableName(*row[:2]))
+        by_key = groupby(self._about(name, _CHILDREN), lambda row: (TableName(*row[:2]), row[2]))
         return [
-            Child(child, [row[2] for row in rows], self._about(child, _RESTRICTING) != [(1,)])
-            for child, rows in by_child
+            Child(child, [row[3] for row in rows], self._about(child, _RESTRICTING) != [(1,)])
+            for (child, _), rows in by_key
         ]
 
     def relations(self) -> list[TableName]:

@@ -64,7 +64,10 @@ def _run(writer: SqliteWriter, job: Job, rows: pa.Table) -> Result:
     session.run(f"create temporary trigger {STAGE} after insert on {STAGE} begin {body} end")
 
     result = Result()
-    with session.for_each(f"insert into {STAGE} values ({', '.join('?' * rows.num_columns)})") as write:
+    with (
+        program.deferred.watching() if program.deferred else nullcontext(),
+        session.for_each(f"insert into {STAGE} values ({', '.join('?' * rows.num_columns)})") as write,
+    ):
         for position, words in _refusals(writer, write, rows):
             result.faults[position] = program.raised.get(words) or _explain(writer.table, words)
             if not session.in_transaction():

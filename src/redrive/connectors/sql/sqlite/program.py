@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from redrive.connectors.sql import faults
 from redrive.connectors.sql.faults import Fault
 from redrive.connectors.sql.sqlite import catalogue, ddl, versions
+from redrive.connectors.sql.sqlite.deferred import DeferredKeys
 from redrive.connectors.sql.table import ForeignKey, Table, listed, quoted
 from redrive.connectors.sql.writer import Job
 from redrive.model.target import Operation
@@ -52,6 +53,8 @@ class Program:
         # With no row id, only the key finds a new row again, so its defaults are worked out beforehand.
         drawn = self.table.primary_key if job.returning and not self.has_row_ids else ()
         self.new_key = {name: f"key{index}" for index, name in enumerate(drawn)}
+        reaches_others = self.table.reacts or (job.key and writer.referrers)
+        self.deferred = DeferredKeys(session) if reaches_others else None
         self.log_columns = [*self.outputs, *self.remembered.values(), *self.new_key.values()]
 
     def _may_orphan(self, key: ForeignKey) -> bool:
@@ -158,6 +161,9 @@ class Program:
             yield self._raise(
                 faults.still_needed(table, child, key.name, FOREIGN_KEY), f"{gone} and {needed}"
             )
+        if self.deferred:
+            yield from (self._raise(some_foreign_key(table), each) for each in self.deferred.breaches())
+            yield from self.deferred.clearing()
         if self.writer.wary:
             broken = "select count(*) from pragma_foreign_key_check"
             yield self._raise(
