@@ -45,6 +45,18 @@ def test_a_queued_replay_leaves_out_what_another_has_written_meanwhile(bench, li
     assert rows(lite) == [(1,), (2,), (3,)]
 
 
+def test_a_queued_replay_leaves_out_what_was_dismissed_after_it_was_asked_for(bench, lite, any_ledger):
+    run = bench.load("n\n#1\n#2\n#3\n")
+    bench.imports(mapping={"n": "ltrim(n, '#')"})
+    bench.project.dismiss(run.id, records=["t:1"])
+    bench.project.replay(run.id, status=["failed", "dismissed"], background=True)
+    bench.project.dismiss(run.id, records=["t:2"])
+
+    bench.project.tick()
+
+    assert (rows(lite), bench.statuses(run.id)) == ([(1,), (3,)], ["succeeded", "dismissed", "succeeded"])
+
+
 @pytest.mark.parametrize(
     "moment", ["after ledger.store:Store.put", "after connectors.sql.target:SqlTarget.write"]
 )

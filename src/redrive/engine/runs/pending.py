@@ -117,7 +117,7 @@ def _check_unchanged(turn: Turn, run: StoredRun, snapshots: dict[str, Snapshot],
 def _due_parts(lease: Lease, together: Sequence[StoredRun]) -> dict[int, list[Part]]:
     """By run. While a replay waited, another may have settled some of its records, which it then drops."""
     now, lists = lease.ledger.clock(), groups.lists_of(lease.ledger, (run.id for run in together))
-    takeable, due = _takeable(lease, [run for run in together if run.replay_of and run.background]), {}
+    takeable, due = _takeable(lease, [run for run in together if run.replay_of and run.background], lists), {}
     for run in together:
         own = [(group, group.numbers) for group in lists[run.id] if not group.due or group.due <= now]
         if run.replay_of and run.background:
@@ -128,16 +128,21 @@ def _due_parts(lease: Lease, together: Sequence[StoredRun]) -> dict[int, list[Pa
     return due
 
 
-def _takeable(lease: Lease, replays: Sequence[StoredRun]) -> dict[Ref, BitMap]:
+def _takeable(
+    lease: Lease, replays: Sequence[StoredRun], lists: Mapping[int, Sequence[Group]]
+) -> dict[Ref, BitMap]:
     if not (of := {run.origin: run for run in replays}):
         return {}
     current = groups.live_in(lease.ledger, BitMap(of) - Past(lease.ledger, BitMap(of)).expired)
-    return dict(
-        groups.merge((group, group.live) for group in current if _may_take(of[group.piece.run], group))
-    )
+    asked = {run.origin: min((group.id for group in lists[run.id]), default=0) for run in replays}
+    wanted = (group for group in current if _may_take(of[group.piece.run], group, asked[group.piece.run]))
+    return dict(groups.merge((group, group.live) for group in wanted))
 
 
-def _may_take(run: StoredRun, group: Group) -> bool:
+def _may_take(run: StoredRun, group: Group, asked: int) -> bool:
+    """Groups are numbered in order, and `asked` is the first one that the request for this replay made."""
+    if group.status is Status.DISMISSED and group.id > asked:
+        return False
     if group.status is Status.PENDING or group.run == run.id:
         return group.run == run.id
     if run.kind is RunKind.AUTOREPLAY:
