@@ -34,7 +34,8 @@ def leave_jobs(folder, **queues):
     url = folder.ledger_url() or queue._sqlite_url(folder.state / "jobs.db")
     try:
         job = DBOS.workflow(name="drain")(lambda integration: None)
-        DBOS(config=queue._config(url))
+        unprepared = {"db_engine_kwargs": {"connect_args": {"prepare_threshold": None}}}  # For a pooler.
+        DBOS(config=queue._config(url) | (unprepared if folder.ledger_url() else {}))
         DBOS.listen_queues([])
         DBOS.launch()
         for integration, name in queues.items():

@@ -61,9 +61,11 @@ class Database:
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else None
 
     def set_default(self, setting):
-        """Give a setting to this PostgreSQL database. Call it first, since a pooler keeps old sessions."""
+        """Give a setting to this PostgreSQL database, and end its sessions, which a pooler would keep."""
         admin, name = Database(self.dialect, server("REDRIVE_TEST_POSTGRESQL")), urlsplit(self.url).path[1:]
         admin.run(f"alter database {name} set {setting}")
+        while admin.run(f"select pg_terminate_backend(pid) from pg_stat_activity where datname = '{name}'"):
+            pass
 
     def has(self, feature):
         """Say whether the server has one of `FEATURES`."""

@@ -37,7 +37,7 @@ def url(server):
     """Leads to the server under the limit."""
     name = server.url.rpartition("/")[2]
     if server.dialect == "postgresql":
-        server.run(f"alter database {name} set statement_timeout = '{LIMIT}s'")
+        server.set_default(f"statement_timeout = '{LIMIT}s'")
         yield server.url
         return
     server.run(f"create user {name} with max_statement_time {LIMIT}", f"grant all on {name}.* to {name}")
