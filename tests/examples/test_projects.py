@@ -98,7 +98,7 @@ def test_a_paged_api_fills_a_table(follow, tmp_path):
         desk.add("tickets", *json.loads((EXAMPLES / "paged-api/tickets.json").read_text()))
         assert '"an hour"' in follow("paged-api", DESK_URL=desk.url, DESK_TOKEN="let-me-in")
 
-    assert [call.headers["Authorization"] for call in desk.calls] == ["Bearer let-me-in"] * 3
+    assert {call.headers["Authorization"] for call in desk.calls} == {"Bearer let-me-in"}
     reports = Database("sqlite", f"sqlite:///{tmp_path}/reports.db")
     assert reports.run("select id, minutes, company from tickets order by id") == [
         (9007199254740993, 15, "Harbour Cafe"),

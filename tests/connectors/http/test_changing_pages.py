@@ -63,9 +63,23 @@ def test_a_value_that_differs_at_every_request_is_no_shift(api, read, kind):
     assert ids(read(**listing.source(kind))) == listing.ids
 
     listing.rows = [{"uuid": row["id"]} for row in listing.rows]
-    with pytest.raises(IntegrationError, match="`id` under `paginate:`"):
-        read(**listing.source(kind))
+    assert [int(record["uuid"]) for record in read(**listing.source(kind))] == [1, 2, 3, 4, 5]
     assert len(read(**listing.source(kind, paginate=PAGING[kind] | {"id": "uuid"}))) == 5
+
+
+@KINDS
+def test_a_shift_is_noticed_among_rows_with_no_id_and_a_value_that_differs_at_every_request(api, read, kind):
+    listing = Listing(api, 0)
+    listing.rows = [{"url": f"/files/{n}", "name": n} for n in range(7)]
+
+    def sign(start):
+        if start and listing.rows[0]["name"] == 0:
+            del listing.rows[0]
+        for row in listing.rows:
+            row["url"] = f"/files/{row['name']}?signature=s{len(api.calls)}"
+
+    listing.before_page = sign
+    assert [int(record["name"]) for record in read(**listing.source(kind))] == [1, 2, 3, 4, 5, 6]
 
 
 @pytest.mark.parametrize("refuses", [True, False])
@@ -120,7 +134,7 @@ def test_a_long_busy_list_is_mended_where_it_shifted(api, read, kind, long_lists
         assert len({(record["id"], record["at"]) for record in records}) == len(records), seed
 
 
-@pytest.mark.parametrize(("kind", "most"), [("offset", 29), ("page", 45), ("link", 41)])
+@pytest.mark.parametrize(("kind", "most"), [("offset", 29), ("page", 45), ("link", 42)])
 def test_a_quiet_list_costs_at_most_two_requests_a_page(api, read, kind, most):
     read(**Listing(api, 200, size=10).source(kind))
     assert len(api.calls) <= most

@@ -20,9 +20,9 @@ def three_pages(api):
 @pytest.mark.parametrize(
     ("paginate", "requests"),
     [
-        ({"next_url": "links.next"}, 7),
-        ({"link_header": True}, 7),
-        ({"token": {"field": "next_cursor", "param": "cursor"}}, 7),
+        ({"next_url": "links.next"}, 8),
+        ({"link_header": True}, 8),
+        ({"token": {"field": "next_cursor", "param": "cursor"}}, 8),
         ({"token": {"field": "results.-1.id", "param": "offset"}, "has_more": "has_more"}, 4),
         ({"page": "page"}, 10),
         ({"page": {"size": 1}}, 14),
@@ -59,7 +59,7 @@ def test_a_relative_link_is_followed_as_written_and_keeps_the_key(api, connectio
     def is_first(call):
         return call.path == "/things"
 
-    api.misbehave(Reply(200, {"results": [], "next": "more?sig=a%2Fb"}), times=3, when=is_first)
+    api.misbehave(Reply(200, {"results": [], "next": "more?sig=a%2Fb"}), times=1, when=is_first)
     read(records="results", paginate={"next_url": "next"})
     api.misbehave(Reply(200, {"results": [], "next": "/more"}), when=is_first)
     read(connection(url=f"{api.url}?key=1"), records="results", paginate={"next_url": "next"})

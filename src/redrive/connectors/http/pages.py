@@ -66,14 +66,14 @@ class Pages:
         self.name = name
         self.records_path = records
         self._client = client
-        self._url = url
+        self.url = url
         self._capture = capture
         self._success = success
         self._has_begun = False
 
     def only(self) -> Iterator[bytes]:
         """Yield the records of a list that has no `paginate:`, a few at a time."""
-        with self._answer(self._url, 1) as (response, body):
+        with self._answer(self.url, 1) as (response, body):
             if response.status != 204:
                 yield from self._records(body)
                 self._note_a_lone_page(None, response, body)
@@ -120,14 +120,14 @@ class Pages:
     def _address(self, paging: Paging, place: Place) -> URL:
         counter = paging.page or paging.offset
         if counter is None:
-            return place.link or self._url
+            return place.link or self.url
         query = {counter.size_param: counter.size} if counter.size else {}
         if paging.page:
             first = 1 if counter.start is None else counter.start
             query[counter.param or "page"] = first + place.number - 1
         else:
             query[counter.param or "offset"] = (counter.start or 0) + place.offset
-        return self._url.update_query(query)
+        return self.url.update_query(query)
 
     def _link(self, paging: Paging, response: Response, body: bytes) -> URL | None:
         path = paging.token.field if paging.token else paging.next_url
@@ -135,7 +135,7 @@ class Pages:
         if not text or text == "false":
             return None
         if paging.token:
-            return self._url.update_query({paging.token.param: text})
+            return self.url.update_query({paging.token.param: text})
         if url := resolve(text, response.url):
             return url
         raise JsonError("links to a next page that is not an http or https address.")
