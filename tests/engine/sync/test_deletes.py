@@ -102,7 +102,7 @@ def test_a_child_that_commits_while_the_delete_waits_for_its_lock_is_seen(across
 
 
 @pytest.mark.parametrize("deletes", ["remove", "ignore"])
-def test_choosing_a_delete_takes_only_the_rows_that_were_shown(sync, deletes):
+def test_choosing_a_delete_takes_only_the_rows_that_were_shown_and_saved(sync, deletes):
     source, target = stocked(sync, deletes=deletes)
     source.delete("customers", "ann")
     target.edit("customers", "ann", note="edited")
@@ -112,6 +112,10 @@ def test_choosing_a_delete_takes_only_the_rows_that_were_shown(sync, deletes):
         target.add("orders", order, "ann")
         sync.bench.project.resolve(keep="source")
         assert order in target.notes("orders")
+    sync.bench.project.resolve(keep="source")
+    assert "no run has saved yet: 2 of orders" in sync.unresolved()[0].error.message
+
+    sync.run()
     sync.bench.project.resolve(keep="source")
     assert source.contents() == target.contents()
 

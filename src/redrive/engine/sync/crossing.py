@@ -46,6 +46,8 @@ class Crossing:
     now: int
     dependents: Dependents | None
     """Given if the records are deletions."""
+    is_saved: Callable[[Dependent], bool]
+    """Whether a record holds a synced row as it is now."""
     redact: Callable[[str], str]
     exceptions: dict[int, Outcome] = field(default_factory=dict)
     pairs: dict[int, Pair | None] = field(default_factory=dict)
@@ -163,12 +165,15 @@ class Crossing:
         for at in positions:
             if not (held := found.get(before[at].id)):
                 continue
-            if dependents.are_given_up(held, rulings[at]):
-                self.given_up[at] = held
+            if not dependents.are_given_up(held, rulings[at]):
+                why = wording.held_by(held, self.other.name)
+            elif unsaved := [each for each in held if each.row and each.is_taken and not self.is_saved(each)]:
+                why = wording.unsaved(unsaved)
             else:
-                self.exceptions[at] = self._conflict(
-                    at, DELETED_WITH_DEPENDENTS, self.other.columns, before[at], held
-                )
+                self.given_up[at] = held
+                continue
+            columns = self.other.columns
+            self.exceptions[at] = self._conflict(at, DELETED_WITH_DEPENDENTS, columns, before[at], held, why)
         return [at for at in positions if at not in self.exceptions]
 
     def _conflict(
@@ -178,6 +183,7 @@ class Crossing:
         columns: Collection[int],
         stored: Stored | None,
         held: Collection[Dependent] = (),
+        explanation: str = "",
     ) -> Outcome:
         own, other, texts = self.own, self.other, self.arrivals.texts
         key = (
@@ -191,7 +197,6 @@ class Crossing:
             other.name: stored and wording.values(other, columns, stored.texts, stored.at),
         }
         shown = [(tag, stored.digests[tag]) for tag in columns if stored] + dependents.marks(held)
-        explanation = wording.held_by(held, other.name) if held else ""
         return wording.conflict(reason, versions, shown, self.redact, explanation)
 
     def _insert(self, positions: list[int]) -> None:

@@ -158,7 +158,7 @@ class Dependents:
             if pair and not has_partner and not merging.edits(pair.own, digests[at]):
                 yield row, None
             else:
-                digest = _digest(row, sorted(digests[at].items()))
+                digest = row_digest(row, digests[at])
                 yield (
                     row,
                     Dependent(edge.table.name, digest, row, edge.on_delete is OnDelete.CASCADE, has_partner),
@@ -198,6 +198,11 @@ def _uncovered(edge: _Edge, texts: pa.Table) -> Iterator[tuple[_Node | None, Dep
     for values in zip(*(column.to_pylist() for column in texts.columns[1:]), strict=True):
         repeats[values] += 1
         yield None, Dependent(edge.table.name, _digest(edge.table.name, values, repeats[values]))
+
+
+def row_digest(row: _Node, digests: merging.Digests) -> int:
+    """Give the `Dependent.digest` of a synced row."""
+    return _digest(row, sorted(digests.items()))
 
 
 def _with_ancestors(node: _Node, parents: Mapping[_Node, set[_Node]]) -> set[_Node]:

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from redrive.engine.sync import wording
 from redrive.engine.sync.arrivals import Reception
-from redrive.engine.sync.backlog import Backlogs, Place, Subject
+from redrive.engine.sync.backlog import Backlogs, Place, Subject, Waiting
 from redrive.engine.sync.courier import Courier, Order
 from redrive.engine.sync.crossing import Crossing
-from redrive.engine.sync.dependents import Dependents
+from redrive.engine.sync.dependents import Dependent, Dependents, row_digest
 from redrive.engine.sync.merging import Rules, Ruling
 from redrive.engine.sync.records import Label, Tables
 from redrive.engine.sync.references import References
@@ -65,7 +65,8 @@ class Direction:
         rules = Rules(frozenset(own.key), own.reuses_ids, other.reuses_ids, links)
         dependents = Dependents(ledger, self.references, tables, other.name) if label.deletes else None
         now = pairings.latest_reading(turn.lease, tables.object)
-        return Crossing(own, other, arrivals, rules, now, dependents, turn.redact)
+        is_saved = partial(self._is_saved, ledger)
+        return Crossing(own, other, arrivals, rules, now, dependents, is_saved, turn.redact)
 
     def order(
         self, ledger: Ledger, crossing: Crossing, rulings: Sequence[Ruling], decides: bool = True
@@ -82,11 +83,20 @@ class Direction:
                 places += [each.place for each in backlog.get(subject, ()) if each.label.reading < reading]
         deleted = (some for at, some in crossing.given_up.items() if at not in crossing.exceptions)
         taken = {each.row for some in deleted for each in some if each.row and each.is_taken}
-        objects = {tables.object: tables for tables in self.references.objects()}
         for (object, id), deletes in product(taken, (False, True)):
-            subject = Subject((crossing.other.name, id), deletes)
-            places += [each.place for each in self.backlogs.of(ledger, objects[object]).get(subject, ())]
+            places += [each.place for each in self._records_of(ledger, object, id, deletes)]
         return places
+
+    def _is_saved(self, ledger: Ledger, dependent: Dependent) -> bool:
+        row = dependent.row
+        assert row
+        records = self._records_of(ledger, *row, deletes=False)
+        return any(row_digest(row, each.digests) == dependent.digest for each in records)
+
+    def _records_of(self, ledger: Ledger, object: str, id: str | None, deletes: bool) -> Sequence[Waiting]:
+        """Give the unresolved records about a row of the receiving side, in any of the sync's objects."""
+        (tables,) = (each for each in self.references.objects() if each.object == object)
+        return self.backlogs.of(ledger, tables).get(Subject((OPPOSITE[self.side], id), deletes), ())
 
 
 def _settled_by(crossing: Crossing) -> Iterator[tuple[Subject, int]]:

@@ -98,6 +98,13 @@ def held_by(dependents: Collection[Dependent], side: str) -> str:
     return f"{what} Keeping the {deleter}'s version {effect}, and keeping the {side}'s puts the row back."
 
 
+def unsaved(dependents: Collection[Dependent]) -> str:
+    return (
+        f"Deleting it there would also delete rows that no run has saved yet: {_counted(dependents)}. "
+        "Run the sync first, with --again if their cursor has not moved."
+    )
+
+
 def awaits_parent(reference: Reference, side: str, texts: pa.Table, at: int, missing: Missing) -> Outcome:
     own, other = reference.child.facing(side)
     why = missing.why.format(own=side, other=other.name)
