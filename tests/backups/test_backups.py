@@ -1,9 +1,11 @@
 """A backup is whole and consistent, and a restore is all or nothing."""
 
+import io
 import json
 import random
 import stat
 import zipfile
+import zlib
 from unittest.mock import patch
 
 import pytest
@@ -148,15 +150,25 @@ def test_a_failed_backup_leaves_the_former_one_and_nothing_else(loaded, vault):
         loaded.project.backup(loaded.root / "redrive.yaml")
 
 
+def with_flipped_bit(sound, member):
+    """Damage one file of an archive. Some flips do not, since deflate can spell a run of zeros in many ways."""
+    start = member.header_offset + 30 + len(member.filename)
+    for at in range(start + member.compress_size // 2, start + member.compress_size):
+        flipped = sound[:at] + bytes([sound[at] ^ 4]) + sound[at + 1 :]
+        try:
+            zipfile.ZipFile(io.BytesIO(flipped)).read(member.filename)
+        except (zipfile.BadZipFile, zlib.error):
+            return flipped
+    raise AssertionError(f"No flipped bit changes {member.filename}.")
+
+
 def test_a_damaged_backup_is_refused_before_anything_is_changed(loaded, vault, tmp_path):
     vault.save()
     sound, chance = vault.file.read_bytes(), random.Random(7)
     with zipfile.ZipFile(vault.file) as zip:
-        inside = [
-            each.header_offset + 30 + len(each.filename) + each.compress_size // 2 for each in zip.filelist
-        ]
+        flipped = [with_flipped_bit(sound, each) for each in zip.filelist]
     cut = [sound[:end] for end in (0, len(sound) - 1, *chance.sample(range(len(sound)), 10))]
-    for damaged in (*cut, *(sound[:at] + bytes([sound[at] ^ 4]) + sound[at + 1 :] for at in inside)):
+    for damaged in (*cut, *flipped):
         vault.file.write_bytes(damaged)
         with pytest.raises(UsageError, match="damaged, cut short or not a backup"):
             Project.restore(vault.file, tmp_path / "new")
