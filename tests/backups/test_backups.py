@@ -151,7 +151,7 @@ def test_a_failed_backup_leaves_the_former_one_and_nothing_else(loaded, vault):
 
 
 def with_flipped_bit(sound, member):
-    """Damage one file of an archive. Some flips do not, since deflate can spell a run of zeros in many ways."""
+    """Damage one file of an archive. Some flips do not, as deflate can spell zeros in many ways."""
     start = member.header_offset + 30 + len(member.filename)
     for at in range(start + member.compress_size // 2, start + member.compress_size):
         flipped = sound[:at] + bytes([sound[at] ^ 4]) + sound[at + 1 :]

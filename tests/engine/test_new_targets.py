@@ -108,6 +108,24 @@ def test_a_cursor_follows_its_database_to_another_address(bench, lite, other, tm
     assert (run.status, run.counts.total) == ("succeeded", 0)
 
 
+@pytest.mark.parametrize("creates", [False, True])
+def test_a_cursor_goes_on_where_it_was_when_its_target_comes_back(bench, lite, other, tmp_path, creates):
+    source = Database("sqlite", f"sqlite:///{tmp_path}/source.db")
+    source.run(TABLE)
+    if not creates:
+        lite.run(TABLE)
+    bench.connect(src=source)
+    task = {"source": {"connection": "src", "table": "t", "cursor": "id"}}
+    target = {"connection": "db", "table": "t", "create": creates}
+    bench.define("t", kind="import", tasks=[task | {"target": target}])
+    rows = 0
+    for database, total in ((other, 1), (lite, 2), (lite, 3), (other, 9), (lite, 10), (other, 10)):
+        source.run(*(f"insert into t values ({id}, 1)" for id in range(rows, total)))
+        rows = total
+        bench.connect(db=database)
+        assert (bench.project.run("t").status, ids(database)) == ("succeeded", list(range(total)))
+
+
 def test_another_database_at_the_same_address_is_a_new_target(bench, lite, other, tmp_path):
     bench.connect(db=other)
     bench.imports()
@@ -138,6 +156,27 @@ def test_a_write_to_another_database_supersedes_nothing(bench, db, live):
     bench.project.edit(run, "t:2", {"qty": 2})
     bench.project.replay(run)
     assert db.run("select qty from t where id = 2") == [(2,)]
+
+
+@pytest.mark.parametrize("operation", ["upsert", "delete"])
+def test_another_tasks_write_to_another_database_supersedes_nothing(bench, lite, other, operation):
+    lite.run(TABLE, "insert into t values (2, 9)")
+    common = {"target": {"connection": "db", "table": "t"}, "key": ["id"]}
+    tasks = [
+        common | {"name": name, "source": {"file": f"{name}.csv"}, "operation": how}
+        for name, how in (("a", "upsert"), ("b", operation))
+    ]
+    bench.define("t", kind="import", tasks=tasks)
+    runs = []
+    for database, a, b in ((lite, "2,0", "7,7"), (other, "8,8", "2,5")):
+        bench.connect(db=database)
+        bench.write("a.csv", f"id,qty\n{a}\n")
+        bench.write("b.csv", f"id,qty\n{b}\n")
+        runs.append(bench.project.run("t").id)
+    bench.connect(db=lite)
+    bench.project.edit(runs[0], "a:1", {"qty": 2})
+    bench.project.replay(runs[0])
+    assert lite.run("select qty from t where id = 2") == [(2,)]
 
 
 def test_a_batch_that_was_cut_off_is_settled_after_a_failover(bench, postgresql):
@@ -207,6 +246,24 @@ def test_an_event_whose_database_was_down_is_not_sent_to_another(bench, lite, ot
     run = shop.send({"id": 1}).id
     bench.connect(db=other)
     assert (reasons(bench.project.replay(run)), ids(other)) == (["new_target"], [])
+
+
+@pytest.mark.parametrize("table", ["t", "u"], ids=["no column", "no table"])
+def test_an_event_that_its_database_had_no_place_for_is_not_sent_to_another(bench, db, live, shop, table):  # noqa: F811
+    db.run(f"create table {table} (id integer)")
+    shop.steps(write("save", "t", {"id": "event.id", "qty": "event.qty"}))
+    run = bench.project.run("shop", event={"id": 1, "qty": 1}, background=True).id
+    bench.project.tick()
+    bench.connect(db=live)
+    assert (reasons(bench.project.replay(run)), ids(live)) == (["new_target"], [])
+
+
+def test_an_event_goes_to_its_database_once_a_slip_in_the_address_is_put_right(bench, other, shop, tmp_path):  # noqa: F811
+    bench.connect(db=f"sqlite:///{tmp_path}/ohter.db")
+    shop.steps(write("save", "t", {"id": "event.id"}))
+    run = shop.send({"id": 1}).id
+    bench.connect(db=other)
+    assert (reasons(bench.project.replay(run)), ids(other)) == ([], [1])
 
 
 def test_a_step_that_is_added_is_no_new_target(bench, lite, shop):  # noqa: F811

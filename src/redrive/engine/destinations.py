@@ -1,7 +1,7 @@
 """Keeps a run's records from going to another database or API than the one that they were captured for."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from pyroaring import BitMap
@@ -13,7 +13,7 @@ from redrive.ledger.ledger import Ledger
 from redrive.ledger.pasts import Past
 from redrive.ledger.runs import StoredRun
 from redrive.model.destinations import Destination, Destinations, Identifiable, Identification, are_replaced
-from redrive.model.errors import IntegrationError
+from redrive.model.errors import IntegrationError, RedriveError
 from redrive.model.refs import Part
 from redrive.model.statuses import REPLAYABLE, Status
 from redrive.model.target import Target
@@ -38,9 +38,17 @@ class Directory:
 
     def find(self, route: Route, *, ask: bool = True, create: bool = False) -> Destinations:
         """Without `ask`, each system is taken for the one that was last at its address."""
-        # A file has a new name each time, and a notice or a function stores nothing.
-        lasting = (each for each in route.targets() if not (each.publishes or isinstance(each, Calls)))
+        lasting = filter(is_lasting, route.targets())
         return frozenset(self._destination(target, ask, create) for target in lasting)
+
+    def known(self, route: Route, *, ask: bool) -> Destinations:
+        """Finds those of a route's systems that have answered before, or that answer now."""
+        assert self.lease
+        for target in filter(is_lasting, route.targets() if ask else ()):
+            with suppress(RedriveError):
+                self._destination(target, ask=True, create=False)
+        met = destinations.systems(self.lease)
+        return [each for each in self.find(route, ask=False) if each.system in met]
 
     def _destination(self, target: Target, ask: bool, create: bool) -> Destination:
         address, found = target.identity(), Identification()
@@ -52,7 +60,7 @@ class Directory:
         id = self._ids.get(address)
         # An id that has just been made says nothing against the system that was at this address.
         system = destinations.system_at(self.ledger, self.integration, address, None if create else id)
-        if self.lease and ask:
+        if self.lease and ask and found.exists:
             destinations.meet(self.lease, system, address, id)
         return Destination(system, found.table, found.root)
 
@@ -67,29 +75,28 @@ class Directory:
         earlier = destinations.system_at(self.ledger, self.integration, address)
         return self._destination(target, ask=True, create=False).system == earlier
 
-    def went_elsewhere(
-        self, target: Target, object: str, runs: Iterable[int], own: Iterable[int]
-    ) -> set[int]:
-        """Picks the runs that are known never to have written to a target's system.
-
-        It picks none for `own` runs that have been moved, whose old system may be this one renamed.
-        """
-        if isinstance(target, Calls) or target.publishes:
-            return set()
-        runs, own = set(runs), set(own)
-        loadings, here = (
-            destinations.loadings(self.ledger, object, runs | own),
-            [Destination(self.system_of(target))],
-        )
-        if any(loadings[run].first != loadings[run].present for run in own & loadings.keys()):
-            return set()
-        shares = {run: loadings[run].share_in(here, per_table=False) for run in runs & loadings.keys()}
+    def went_elsewhere(self, targets: Iterable[Target], object: str, runs: Iterable[int]) -> set[int]:
+        """Picks the runs in which an object is known not to have written to these targets' systems."""
+        here = [Destination(self.system_of(target)) for target in targets]
+        loadings = destinations.loadings(self.ledger, object, runs)
+        shares = {run: loading.share_in(here, per_table=False) for run, loading in loadings.items()}
         return {run for run, share in shares.items() if share is not None and not share}
+
+    def any_moved(self, object: str, runs: Iterable[int]) -> bool:
+        """Tells whether any of the runs has been allowed into a new target."""
+        return any(
+            each.first != each.present for each in destinations.loadings(self.ledger, object, runs).values()
+        )
 
     def strangers(self, route: Route, known: Mapping[Destinations, BitMap], *, ask: bool = True) -> BitMap:
         """Picks, of runs by their targets, those that were meant for others than the present ones."""
         present = self.find(route, ask=ask)
         return BitMap().union(*(runs for before, runs in known.items() if are_replaced(before, present)))
+
+
+def is_lasting(target: Target) -> bool:
+    """Tells whether a target keeps rows. A file has a new name each time, and a notice stores nothing."""
+    return not (target.publishes or isinstance(target, Calls))
 
 
 def admit(lease: Lease, routes: Sequence[Route], runs: Sequence[StoredRun]) -> dict[str, BitMap]:
@@ -119,18 +126,22 @@ def admit(lease: Lease, routes: Sequence[Route], runs: Sequence[StoredRun]) -> d
 
 @contextmanager
 def noting_addresses(lease: Lease, routes: Sequence[Route], runs: Sequence[StoredRun]) -> Iterator[None]:
-    """Ties events to the systems that were last at their targets' addresses, if the block fails.
+    """Ties events to the systems that are or last were at their targets' addresses, if the block fails.
 
     An address at which nothing has ever answered ties nothing, since it may be a slip that is put right.
     """
     try:
         yield
-    except IntegrationError:
+    except RedriveError as error:
         if events := [run.id for run in runs if not run.replay_of]:
-            met = destinations.systems(lease)
+            directory, is_outage = (
+                Directory.of(lease),
+                isinstance(error, IntegrationError) and error.temporary,
+            )
             for route in routes:
-                if known := [t for t in Directory.of(lease).find(route, ask=False) if t.system in met]:
-                    destinations.assign(lease, route.object, events, known)
+                with suppress(RedriveError):  # The block's own error is the one to report.
+                    if known := directory.known(route, ask=not is_outage):
+                        destinations.assign(lease, route.object, events, known)
         raise
 
 

@@ -84,6 +84,38 @@ def save(lease: Lease, place: Place, cursor: StoredCursor) -> None:
         lease.ledger.database.insert("cursors", place._asdict() | vars(cursor) | {"holds": holds})
 
 
+def switch_target(lease: Lease, place: Place, target: str) -> None:
+    """Put the cursor aside if the target has changed, and take up the one that this target had before."""
+    ledger = lease.ledger
+    saved = _by_target(ledger, place)
+    former = next((name for name, cursor in saved.items() if cursor is None), None)
+    if former == target:
+        return
+    cursor, earlier = get(ledger, place), saved.get(target)
+    rows: list[dict[str, object]] = [{"target": target, "saved": None}]
+    with lease.transaction():
+        if cursor.basis is not None:  # Otherwise it has been reset, which holds for the next target.
+            if former:
+                rows.append({"target": former, "saved": msgspec.json.encode(cursor).decode()})
+            if earlier:
+                save(lease, place, earlier)
+        sql = f"delete from cursor_targets where {_AT} and (target = ? or saved is null)"
+        ledger.database.run(sql, *place, target)
+        ledger.database.insert("cursor_targets", *(place._asdict() | row for row in rows))
+
+
+def forget_earlier_targets(lease: Lease) -> None:
+    """Drop the cursors that the integration has put aside."""
+    with lease.transaction():
+        sql = "delete from cursor_targets where integration = ? and saved is not null"
+        lease.ledger.database.run(sql, lease.integration)
+
+
+def _by_target(ledger: Ledger, place: Place) -> dict[str, StoredCursor | None]:
+    rows = ledger.database.tuples(f"select target, saved from cursor_targets where {_AT}", *place)
+    return {target: saved and msgspec.json.decode(saved, type=StoredCursor) for target, saved in rows}
+
+
 def add_seen(lease: Lease, place: Place, run: int, chunks: Iterable[pa.Table]) -> Callable[[], None]:
     """They count once the returned function has been called, and a cursor that names this run is saved."""
     inline = []
@@ -116,6 +148,8 @@ def prune(lease: Lease, place: Place) -> None:
     for row in ledger.database.rows(
         f"select distinct run from seen where {_AT} and run <> ?", *place, current
     ):
+        if any(each and each.seen_by == row["run"] for each in _by_target(ledger, place).values()):
+            continue
         lease.delete_files(_folder(place, row["run"]))
         with lease.transaction():
             ledger.database.run(f"delete from seen where {_AT} and run = ?", *place, row["run"])

@@ -12,6 +12,8 @@ class Identification(NamedTuple):
     table: str = ""
     root: str = ""
     """A digest of the path below which an API lies on its host."""
+    exists: bool = True
+    """False for a database that has yet to be made."""
 
 
 @runtime_checkable

@@ -69,7 +69,7 @@ class SqlTarget(Target, Generic[S]):
             id = session.attempt(self._receipts.database_id)
             if id is None and create and not session.dry_run and self._receipts.prepare():
                 id = session.attempt(self._receipts.make_database_id, writing=True)
-        return Identification(id, self._table_name.name.casefold())
+        return Identification(id, self._table_name.name.casefold(), exists=session.exists())
 
     def describe(self) -> Shape | None:
         return self._session.attempt(self._describe) if self._session.exists() else None

@@ -40,6 +40,7 @@ def close_gap(turn: Turn, gap: Gap) -> None:
     routes = turn.routes.known(gaps.objects(lease))
     # Every target is asked, since asking is what stops a stray write.
     ahead = [_may_be_ahead(lease, target, gap) for route in routes for target in route.targets()]
+    cursors.forget_earlier_targets(lease)  # Those targets cannot be asked what they have had since.
     if not any(ahead):
         gaps.close(lease)
         return

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from redrive.engine.delivery import key_matching
 from redrive.engine.delivery.key_matching import Probe
-from redrive.engine.destinations import Directory
+from redrive.engine.destinations import Directory, is_lasting
 from redrive.engine.turn import Turn
 from redrive.ledger import ages, key_series, written_keys
 from redrive.ledger.ages import Age
@@ -122,11 +122,8 @@ class _Rows:
         found = list(
             written_keys.find(self._turn.lease, series, probe.digests, self.floor, self._turn.searches)
         )
-        if found and series.object == self._object:
-            runs = (each.age.run for each in found)
-            elsewhere = Directory.of(self._turn.lease).went_elsewhere(
-                self._target, self._object, runs, self._ages
-            )
+        if found:
+            elsewhere = self._went_elsewhere(series, {each.age.run for each in found})
             found = [each for each in found if each.age.run not in elsewhere]
         for each in found:
             items = self._items.written.get((each.age.run, each.age.number), {}) if is_own_step else {}
@@ -146,6 +143,18 @@ class _Rows:
             for write in latest.get(digest, {}).values():
                 if write[:2] > self.ranks[position]:
                     yield position, write
+
+    def _went_elsewhere(self, series: Series, runs: set[int]) -> set[int]:
+        """Picks the runs in which a series was written to another database or API than the present one."""
+        directory = Directory.of(self._turn.lease)
+        # The old system of a run that has been moved may be this one under another name.
+        if not is_lasting(self._target) or directory.any_moved(self._object, self._ages):
+            return set()
+        # Another task may know this database by another address.
+        route = self._turn.routes.get(series.object) if series.object != self._object else None
+        return directory.went_elsewhere(
+            [self._target, *(route.targets() if route else ())], series.object, runs
+        )
 
 
 def _is_as_recent(writer: Writer, batch: Batch, position: int, series: Series, write: _Newer) -> bool:

@@ -17,7 +17,7 @@ from redrive.engine.imports.links import Links
 from redrive.engine.plans.plan import Plan
 from redrive.engine.plans.route import Intake, Route, Routes
 from redrive.engine.plans.writing import Writing
-from redrive.ledger import files
+from redrive.ledger import cursors, files
 from redrive.ledger.snapshots import Snapshot
 from redrive.model.source import Piece, tracking_of
 from redrive.model.target import Operation, Target
@@ -94,6 +94,8 @@ class TaskRoute(Route):
         # A file's name may change with every run, and what was exported stays exported.
         basis = [fact for each in intake.targets[self.object] for fact in (each.system, table.casefold())]
         scan = Scan(intake, self.object, basis=basis, once=inserts, unused=partial(self._unused, intake))
+        if inserts and basis:
+            cursors.switch_target(intake.lease, scan.place, " ".join(basis))
         if is_gone := bool(table and not self.writing.shape):
             scan.restart()
         pieces = scan.read(self.source)

@@ -71,7 +71,7 @@ def scope_of(choices: Iterable[Choice]) -> Scope:
         records=sum(sum(lot.sizes) for lot in going),
         runs=runs_in(going).to_array().tolist(),
         refused=[refusal for choice in choices for refusal in choice.refused()],
-        warnings=[warning for choice in choices for warning in choice.warnings],
+        warnings=list(dict.fromkeys(warning for choice in choices for warning in choice.warnings)),
     )
 
 

@@ -138,6 +138,17 @@ alter table objects add targets text;
 alter table objects add moved {bytes};  -- The records that had yet to load when `targets` last changed.
 alter table runs add new_target integer not null default 0;
 
+-- The targets that an inserting task with a cursor has had, and where it had got to in each earlier one.
+create table cursor_targets (
+    integration text not null,
+    object text not null,
+    side text not null,
+    target text not null,
+    saved text,  -- JSON. Null for the present target, whose cursor is in `cursors`.
+    primary key (integration, object, side, target)
+);
+
+
 -- Snapshots with halted records ------------------------------------------------------------------------------
 
 update runs set state = 'halted' where state = 'resolved' and halted > 0;
