@@ -112,6 +112,21 @@ def test_an_import_publishes_itself_and_its_connection_and_nothing_else(machines
     ]
 
 
+def test_a_connection_that_the_folder_points_elsewhere_is_not_used_unnoticed(machines, bench, lite, caplog):
+    lite.run("create table t (id integer primary key)")
+    bench.imports(source={"file": str(file := bench.write("t.csv", "id\n1\n"))})
+    owners(bench)
+    branch = machines.copy("branch")
+    branch.connect(db="sqlite:///trial.db")
+    with pytest.raises(UsageError, match="redrive publish connections/db"):
+        branch.project.add_import(file, "db", "u")
+    branch.project.run("f", event={})
+    assert not caplog.messages
+    branch.project.run("t", dry_run=True)
+    assert "redrive publish connections/db" in caplog.text
+    assert machines.bare("bare").project.add_import(file, "db", "u") == "u"
+
+
 def test_a_save_in_the_console_publishes_one_file_and_erases_no_unpublished_edit(machines, bench):
     server = machines.copy("server")
     define(server, "draft", "g")

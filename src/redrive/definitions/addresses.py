@@ -69,7 +69,13 @@ def connection_for(folder: Folder, url: str, spare: str | None = None) -> str:
     A new one may take the name, and the password's variable, of the `spare` connection.
     """
     root, known = folder.root, folder.connections
+    here = Folder(root)  # On several machines, its connections may differ from those in force.
     if url in known:
+        if url in here.connections and f"connections/{url}" in folder.differing:
+            raise UsageError(
+                f'This folder\'s connection "{url}" is not the one in force, which would get the records. '
+                f"Give the target's URL, or first run: redrive publish connections/{url}"
+            )
         return url
     if "://" not in url:
         raise UsageError(
@@ -83,7 +89,6 @@ def connection_for(folder: Folder, url: str, spare: str | None = None) -> str:
         other = _Address.of(settings if isinstance(settings, str) else str(settings.get("url")))
         if other.place == address.place and _adopt(root, other, address):
             return name
-    here = Folder(root)  # On several machines, its connections may differ from those in force.
     name = _unused(_name_for(address), {*known, *here.connections} - {spare})
     if address.password and not address.variable:
         variable = _unused(f"{name.upper()}_PASSWORD", _variables_in_use(folder, here, spare))

@@ -1,6 +1,7 @@
 """What machines share: each integration's file, each connection, `notify` and `public_url`."""
 
 import logging
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -81,6 +82,14 @@ class SharedFolder(Overlay):
                 "To put this folder's version in force: redrive publish %s",
                 *(name, name),
             )
+        text = self._shared[name].text if name in self._shared else ""
+        for each in self.under.connections.keys() & self.connections.keys():
+            if f"connections/{each}" in self.differing and re.search(rf"\b{re.escape(each)}\b", text):
+                log.warning(
+                    'The connection "%s" is used as it was published, and not as this folder has it. '
+                    "To put this folder's version in force: redrive publish connections/%s",
+                    *(each, each),
+                )
 
     def require(self, name: str) -> None:
         if name in self.under.files and name not in self.files:
