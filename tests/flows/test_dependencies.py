@@ -204,6 +204,22 @@ def test_keys_that_only_the_collation_takes_for_equal_do_not_share_a_batch(bench
     assert mysql.run("select * from people") == [("さくら",)]
 
 
+@pytest.mark.parametrize("kind", ["ai_ci", "bin"])
+def test_a_padded_key_finds_its_row_in_a_char_column_that_drops_the_padding(bench, shop, mysql, kind):
+    bench.connect(db=mysql)
+    names = {"ai_ci": ("utf8mb4_0900_ai_ci", "utf8mb4_general_nopad_ci")}.get(
+        kind, ("utf8mb4_0900_bin", "utf8mb4_nopad_bin")
+    )
+    collation = names["MariaDB" in mysql.run("select @@version")[0][0]]
+    mysql.run(*(f"create table {name} (code char(5) collate {collation}, n integer)" for name in "ab"))
+    known = lookup("known", "a", {"code": "event.code"}, if_none="continue")
+    mapping = {"code": "event.code", "n": "event.n"}
+    saved = write("saved", "b", mapping, operation="upsert", key="code")
+    shop.steps(known, write("new", "a", mapping, when="known is null"), saved)
+    shop.send_together(*({"code": code, "n": n} for n, code in enumerate(["x ", "x", "x  "])))
+    assert (mysql.run("select * from a"), mysql.run("select * from b")) == ([("x", 0)], [("x", 2)])
+
+
 def test_each_item_sees_what_the_items_before_it_wrote(shop, lite):
     lite.run(ACCOUNTS, PAYOUTS, OPENED, BALANCES, "alter table payouts add had integer")
     had = {"lookup": {"table": "balances", "match": {"id": "event.account"}, "return": "balance"}}
@@ -280,6 +296,13 @@ def test_events_of_different_partitions_share_batches(bench, shop, lite, batches
     shop.send_together(*({"account": account, "amount": 40} for account in (1, 2) * 3))
     assert batches == [2, 2]
     assert bench.project.check("shop")[0].notes == []
+
+
+def test_a_number_is_one_partition_however_it_is_written(shop, lite):
+    lite.run(ACCOUNTS, PAYOUTS, OPENED, BALANCES)
+    shop.steps(funds("balances"), ENOUGH, PAY, partition_by="event.account")
+    shop.send_together({"account": 1, "amount": 60}, {"account": 1.0, "amount": 60})
+    assert paid(lite) == 1
 
 
 def test_requests_of_one_partition_keep_their_order_and_an_event_without_one_goes_alone(shop, api, batches):

@@ -14,7 +14,6 @@ from redrive.definitions.flow import ITEM
 from redrive.definitions.section import Section
 from redrive.engine.flows.names import Names
 from redrive.engine.plans.dependencies import (
-    UNKNOWN,
     Access,
     Key,
     batch_starts,
@@ -26,11 +25,14 @@ from redrive.engine.plans.dependencies import (
 from redrive.engine.plans.plan import ONE_AT_A_TIME, Cut
 from redrive.model.batch import Batch
 from redrive.model.events import EVENT
-from redrive.model.types import TEXT
+from redrive.model.types import TEXT, Column, Kind, ValueType
 from redrive.steps.rules import build_rule
 from redrive.values.conversion import convert
 
 PARTITION_BY = "partition_by"
+
+_PARTITION = Column(PARTITION_BY, ValueType(Kind.DECIMAL), has_default=True)
+"""Partitions compare as the texts of this column: 1.0 equals 1, and a missing value may equal any other."""
 
 
 @dataclass(frozen=True)
@@ -121,8 +123,7 @@ class Pacing:
 
         def starts(batch: Batch) -> list[int]:
             texts, _ = convert(rule.values(batch), TEXT, PARTITION_BY)
-            # An event without a value is not known to be independent of any other.
-            keys = [UNKNOWN if text is None else text for text in texts.to_pylist()]
+            keys = key_values(texts, _PARTITION)
             return batch_starts(keys, keys)
 
         return Cut(starts)

@@ -46,6 +46,7 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
         counter = drawn[1] if drawn else AUTO_INCREMENT if AUTO_INCREMENT in extra else None
         computed = bool(re.search("(VIRTUAL|STORED|PERSISTENT) GENERATED", extra))
         filled = re.search(rf"\bnew\s*\.\s*[`\"]?{re.escape(column)}[`\"]?\s*:?=", filling, re.IGNORECASE)
+        is_char = types.base_name(native) == "char"
         columns[column] = Column(
             column,
             found,
@@ -53,7 +54,7 @@ def read_table(session: MysqlSession, name: TableName) -> Table | None:
             has_default=default is not None or bool(counter or computed or filled),
             computed=computed,
             ignores_case=bool(collation) and collation.endswith("_ci"),
-            ignores_padding=bool(collation) and not re.search("nopad|0900", collation),
+            ignores_padding=bool(collation) and (is_char or not re.search("nopad|0900", collation)),
             collation=collations.of_column(session, native, collation)
             if found.kind is not Kind.JSON
             else None,

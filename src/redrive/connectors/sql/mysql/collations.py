@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redrive.connectors.sql import collations
-from redrive.connectors.sql.mysql import literals
+from redrive.connectors.sql.mysql import literals, types
 from redrive.connectors.sql.mysql.session import MysqlSession
 from redrive.model.types import Collation
 
@@ -26,12 +26,15 @@ def of_column(session: MysqlSession, native: str, name: str | None) -> Collation
         return collations.asking(session, native, partial(_query, session, lambda: address))
     if not name or name.endswith("_bin"):
         return None
-    return collations.asking(
+    collation = collations.asking(
         session,
         name,
         partial(_query, session, partial(_weights, session, name)),
         is_additive=bool(_ADDITIVE.fullmatch(name)),
     )
+    if types.base_name(native) == "char":  # It drops trailing spaces, even where the collation counts them.
+        return Collation(name, lambda texts: collation.keys(pc.ascii_rtrim(texts, " ")))
+    return collation
 
 
 def _query(session: MysqlSession, expression: Callable[[], str], texts: pa.Array) -> pa.Array:

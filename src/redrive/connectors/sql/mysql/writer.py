@@ -44,6 +44,9 @@ class MysqlWriter(Writer):
         faults = limits.unfit(column, self.table.storage[name], values)
         if (column.type.kind, column.type.bits) == (Kind.FLOAT, 32):  # As stored, so that a key matches.
             values = as_singles(values).cast(pa.float64())
+        if self.table.storage[name].base == "char" and values.type == pa.string():
+            # The server drops the padding when it stores a value, but a NO PAD collation compares with it.
+            values = pc.ascii_rtrim(values, " ")
         return values, faults
 
     def oversized(self, rows: pa.Table) -> dict[int, Fault]:
