@@ -80,9 +80,10 @@ def test_an_activated_version_replaces_all_others(copy):
     assert copy(activate(3), row(5, 50, 3), row(6, 60)) == [(5, 50), (6, 60)]
 
 
-def test_an_empty_stream_deletes_only_if_the_tap_activates_it(copy):
-    assert copy() == [(1, 10), (2, 20)]
-    assert copy(activate(2)) == []
+def test_an_empty_stream_deletes_nothing_even_if_the_tap_activates_it(local, copy):
+    for messages in ([], [activate(2)], [activate(3)], [row(1, 10, 3), activate(4)]):
+        assert copy(*messages) == [(1, 10), (2, 20)]
+        assert "came back empty" in local.last.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,6 @@ class Inventory(ExitStack):
         self.rows = self.enter_context(PieceSpool(folder))
         self.tombstones = self.enter_context(PieceSpool(folder))
         self.is_incomplete = False
-        self._is_declared_whole = False
 
     def listening(self, capture: Capture) -> Capture:
         """Return the capture through which the source says how far this read can be trusted."""
@@ -41,18 +40,10 @@ class Inventory(ExitStack):
         def incomplete() -> None:
             self.is_incomplete = True
 
-        def replaces(stale: int) -> None:
-            self._is_declared_whole = True
-
-        return replace(capture, incomplete=incomplete, replaces=replaces)
+        return replace(capture, incomplete=incomplete)
 
     def add(self, piece: Piece) -> None:
         (self.tombstones if piece.label == DELETIONS else self.rows).add(piece)
-
-    @property
-    def is_blank(self) -> bool:
-        """Tell whether it has no rows, and the source has not said that this is right."""
-        return not (self.rows.rows or (self._is_declared_whole and self.rows.fields))
 
 
 def deleted(
@@ -69,7 +60,7 @@ def deleted(
     keys with the digests `vacated`, for which only another spelling is present.
     """
     replica, folder = feed.replica, found.rows.folder
-    if found.is_blank and not found.tombstones.rows:
+    if not (found.rows.rows or found.tombstones.rows):
         if not replica.contents.is_empty():
             note(_EMPTY)
         return
@@ -83,13 +74,13 @@ def deleted(
         keys.digest_all(mapping, columns, known, ours)
 
         def lacking_in(read: Inventory) -> BitMap:
-            if read.is_blank:
+            if not read.rows.rows:
                 if not read.tombstones.rows:
                     note(_EMPTY)
                 return BitMap()
             with Spool(folder) as theirs:
                 keys.digest_all(mapping, columns, read.rows, theirs)
-                if read.rows.rows and _is_unsound(read.rows, theirs):
+                if _is_unsound(read.rows, theirs):
                     note("Some of the source's keys could not be read, so nothing was deleted.")
                     return BitMap()
                 return BitMap.union(BitMap(), *(_absent(a, b, vacated) for a, b in shares(ours, theirs)))

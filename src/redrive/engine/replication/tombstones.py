@@ -47,7 +47,6 @@ def _applying(
 
     def replaces(count: int) -> None:
         stale.add_range(0, count)
-        capture.replaces(count)
 
     with PieceSpool(folder) as held:
         for piece in source.read(replace(capture, replaces=replaces)):
