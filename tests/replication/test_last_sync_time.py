@@ -118,7 +118,7 @@ def test_one_row_from_the_future_hides_nothing(copying):
 
 
 def test_an_integer_cursor_reads_back_by_a_thousand(copying):
-    copying.prices((1, 10, 9007199254745001), stamp="bigint")
+    copying.prices(*((10 + n, 10, 9007199254745001 - n) for n in range(1002)), stamp="bigint")
     copying.run()
     copying.put((2, 20, 9007199254744001), (3, 30, 9007199254744000))
     assert (copying.run(), copying.last_sync_time()) == ({"succeeded": 1}, "9007199254745001")

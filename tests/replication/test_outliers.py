@@ -22,6 +22,23 @@ def test_a_few_numbers_that_are_far_too_high_hide_nothing(copying):
     assert copying.differences() == [(0, 0, 0)]
 
 
+@pytest.mark.parametrize("first", [[5_000_000], [5_000_000, 5_000_001], [5_000_000, 9_000_000]])
+def test_high_numbers_hide_nothing_when_the_table_has_had_no_others(local, first):
+    local.prices(*numbered(*first), stamp="bigint")
+    assert [local.run(), local.run()] == [{"succeeded": len(first)}, {}]
+    for number in (1, 2):
+        local.put(*numbered(number))
+        assert [local.run(), local.run()] == [{"succeeded": 1}, {}]
+
+
+def test_a_read_starts_at_the_overlap_once_rows_lie_below_it(local, asked):
+    local.prices(*numbered(*range(5001, 5004)), stamp="bigint", overlap=2)
+    local.run()
+    local.put(*numbered(5004))
+    assert [local.run(), local.run()] == [{"succeeded": 1}, {}]
+    assert asked == [None, None, "5002"]
+
+
 def test_a_high_number_hides_nothing_when_all_other_rows_have_left(local):
     local.prices(*numbered(1, 5_000_000), stamp="bigint")
     local.run()

@@ -150,6 +150,8 @@ class Tracking:
     keeps_state: bool = False
     tombstone: str | None = None
     """The field that has a value in a record which says that its row was deleted."""
+    needs_since: bool = False
+    """Whether a read with no `since` may give only recent records, as some APIs do."""
 
     @property
     def is_incremental(self) -> bool:

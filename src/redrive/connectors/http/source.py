@@ -62,9 +62,8 @@ class HttpSource:
         if settings.overlap is not None and not settings.cursor:
             raise section.error('"overlap" needs a "cursor".', "overlap")
         self._name = f"{client.host} {settings.path.label}"
-        self.tracking = Tracking(
-            self._name, settings.cursor.field if settings.cursor else None, settings.overlap
-        )
+        field, param = (settings.cursor.field, settings.cursor.param) if settings.cursor else (None, None)
+        self.tracking = Tracking(self._name, field, settings.overlap, needs_since=param is not None)
 
     def check(self) -> None:
         self._client.check()

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from redrive.engine.cursors import holds, marks
 from redrive.engine.cursors.marks import Mark, Style
-from redrive.engine.cursors.outliers import HighestNumbers
+from redrive.engine.cursors.outliers import NO_BASE, HighestNumbers
 from redrive.ledger.cursors import Hold, StoredCursor
 from redrive.model.clock import system_clock
 from redrive.model.errors import IntegrationError
@@ -80,7 +80,14 @@ class Window:
     def next_base(self) -> int | None:
         """Give the value above which later rows are expected, if the run were to end here."""
         reached = self.reached()
-        return self._numbers.base() if self.holds_numbers else reached and reached.order
+        if not (reached and self.holds_numbers):
+            return reached and reached.order
+        if (base := self._numbers.base()) is None:
+            return self._base
+        # Until a row lies below the overlap, all may be too high, and a read from the start costs no more.
+        floor = self._below(reached.at(base)).order
+        is_open = floor > 0 and self._numbers.has_none_below(floor) and not self._tracking.needs_since
+        return NO_BASE if is_open else base
 
     def next_holds(self) -> tuple[Hold, ...]:
         writers = self._horizon.writers if self.holds_numbers or self.is_blind else self._horizon.undated
@@ -142,7 +149,7 @@ class Window:
         starts = [base, *(hold.start for hold in held)]
         if like is None or self._is_open:
             return None
-        if None in starts:
+        if None in starts or NO_BASE in starts:
             return None if self._least is None else like.at(self._least)
         return self._below(like.at(min(start for start in starts if start is not None)))
 
