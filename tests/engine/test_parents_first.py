@@ -33,6 +33,16 @@ def test_each_row_of_a_chain_is_sent_twice_at_most(bench, db, operation, size):
     assert sent < 200
 
 
+def test_a_chain_is_followed_through_a_part_of_its_key_that_the_table_fills(bench, db):
+    db.run(
+        "create table t (tenant integer default 1, k integer, p integer, n integer,"
+        " primary key (tenant, k), foreign key (tenant, p) references t (tenant, k))"
+    )
+    bench.imports()
+    run, sent = counted(lambda: bench.load(lines("k,p,n", reversed(chain(20)))))
+    assert (tally(run.counts), sent < 40) == ({"succeeded": 20}, True)
+
+
 def test_a_chain_is_deleted_from_its_end(bench, db):
     db.run(TREE)
     bench.imports()

@@ -39,7 +39,13 @@ def precedences(
         for stored in find(rows.select(key), linked).to_pylist():
             texts[stored["_position"]] = {**stored, **texts[stored["_position"]]}
 
+    # A column that child and parent share, such as a tenant, may be left to the same default in both.
+    shared = {
+        a for each in own_keys for a, b in zip(each.columns, each.parent_columns, strict=False) if a == b
+    }
+
     def of(row: Texts) -> Precedence:
+        row = {**row, **{name: row.get(name) or "" for name in shared}}
         parents = {_mark(table, row, each.columns, each.parent_columns) for each in own_keys} - {None}
         itself = {_mark(table, row, each.parent_columns, each.parent_columns) for each in own_keys} - {None}
         needs, meets = (itself, parents) if operation is Operation.DELETE else (parents, itself)
