@@ -129,7 +129,7 @@ def _due_parts(lease: Lease, together: Sequence[StoredRun]) -> dict[int, list[Pa
 
 
 def _takeable(
-    lease: Lease, replays: Sequence[StoredRun], lists: Mapping[int, Sequence[Group]]
+    lease: Lease, replays: Sequence[StoredRun], lists: Mapping[int | None, Sequence[Group]]
 ) -> dict[Ref, BitMap]:
     if not (of := {run.origin: run for run in replays}):
         return {}
