@@ -10,7 +10,6 @@ from simulation.model.records import Record, Row
 from simulation.rig.databases import DIALECTS
 from simulation.rig.rig import Rig
 from simulation.worlds.loading import LoadingWorld
-from simulation.worlds.world import is_complete
 
 
 class ImportWorld(LoadingWorld):
@@ -47,11 +46,8 @@ class ImportWorld(LoadingWorld):
         for row in captured:
             if self.items.operation == "insert" and row["stamp"] in self._seen:
                 raise Mismatch("An inserting import captured a row again", f"{row}, in run {run.id}.")
-
-    def _check(self, ended: Sequence[Run]) -> None:
-        super()._check(ended)
-        complete = {run.id for run in ended if is_complete(run)}
-        self._seen.update(each.values["stamp"] for each in self.records.values() if each.run in complete)
+        if not self._was_killed:  # A killed run leaves LastSyncTime, even if a worker delivers the rest.
+            self._seen.update(row["stamp"] for row in captured)
 
     def _is_overtaken(self, record: Record) -> bool:
         """After a failed run, the next one takes over the inserts that were left."""

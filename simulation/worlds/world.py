@@ -33,6 +33,7 @@ class World(ABC):
     def __init__(self, setup: Setup, rig: Rig) -> None:
         self.setup = setup
         self._ended: set[int] = set()
+        self._was_killed = False
 
     @classmethod
     @abstractmethod
@@ -80,10 +81,10 @@ class World(ABC):
         return records[pick % len(records)] if records else None
 
     def _perform(self, command: Command, kill: Kill | None = None) -> None:
-        project, was_killed = self.product.project, False
+        project, self._was_killed = self.product.project, False
         if kill:
             stage, statement, successor = kill
-            was_killed = self.product.kill_during(command, stage, statement)
+            self._was_killed = self.product.kill_during(command, stage, statement)
             if successor == "worker":
                 project.tick()
         else:
@@ -91,7 +92,7 @@ class World(ABC):
         ended = [run for run in project.runs() if run.finished_at and run.id not in self._ended]
         self._ended.update(run.id for run in ended)
         for run in ended:
-            if not (is_complete(run) or was_killed or self._may_fail(run)):
+            if not (is_complete(run) or self._was_killed or self._may_fail(run)):
                 raise Mismatch("A run failed", f"run {run.id}: {run.error}")
         self._check(sorted(ended, key=lambda run: (run.finished_at, run.id)))
 
