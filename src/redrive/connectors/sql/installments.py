@@ -5,6 +5,8 @@ through all of them. So the cost of a transaction grows with the square of its c
 
 Each installment is a write of its own, with its own receipt, and they commit in order. Those after the
 last that landed are skipped.
+
+A dry run cannot commit. It undoes each installment, which frees its versions, and writes just the result.
 """
 
 from collections import Counter
@@ -16,9 +18,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redrive.connectors.sql import selective
 from redrive.connectors.sql.dialect import Dialect, S
+from redrive.connectors.sql.receipts import Receipt
 from redrive.connectors.sql.table import Table, TableName
 from redrive.connectors.sql.target import SqlTarget
+from redrive.connectors.sql.writer import Job, Writer, only
 from redrive.model.errors import InDoubtError, IntegrationError
 from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
 from redrive.model.statuses import Status
@@ -37,13 +42,29 @@ class InstallmentTarget(SqlTarget[S]):
         super().__init__(session, dialect, name, may_create)
         self._counts: dict[str, int] = {}
         """By write, how many receipts it may have left."""
+        self._condenses = False
+        """Whether the write under way leaves only the last version of each row."""
 
     def write(self, write: Write) -> Outcomes:
-        bounds = [] if self._session.dry_run or write.order else _bounds(self._writer().table, write)
-        if len(bounds) <= 2 or not self._receipts.prepare():
+        table, dry_run = self._writer().table, self._session.dry_run
+        self._condenses = dry_run and _last_record_decides(table, write) and _repeats_often(write)
+        bounds = [] if write.order or (dry_run and not self._condenses) else _bounds(table, write)
+        if len(bounds) <= 2 or not (dry_run or self._receipts.prepare()):
             return super().write(write)
         self._announce(write, bounds)
         return self._write_rest(write, bounds, [])
+
+    def _apply(self, writer: Writer, job: Job, rows: pa.Table, write: Write) -> Receipt:
+        if self._condenses:
+            with self._session.savepoint("redrive_condensed") as undo:
+                receipt = super()._apply(writer, job, rows, write)
+                undo()
+                last = only(rows, _last_written(write, receipt))
+                # They can clash where earlier records made room for them in another unique key.
+                if not selective.write_rows(writer, job, last, hopeful=True).faults:
+                    return receipt
+                undo()
+        return super()._apply(writer, job, rows, write)
 
     def _announce(self, write: Write, bounds: list[int]) -> None:
         write.log(bounds)
@@ -128,6 +149,16 @@ def joined(bounds: Sequence[int], landed: Sequence[Outcomes]) -> Outcomes:
         return Outcomes(exceptions)
     blank = pa.table({name: pa.nulls(len(unwritten), pa.string()) for name in outputs[0].column_names})
     return Outcomes(exceptions, pa.concat_tables([*outputs, blank]).combine_chunks())
+
+
+def _last_record_decides(table: Table, write: Write) -> bool:
+    """Tell whether a row ends the same if only the last record with its key is written."""
+    return table.predictable and not (write.keep_on_null or write.absent or write.returning or write.order)
+
+
+def _last_written(write: Write, receipt: Receipt) -> list[int]:
+    keys = zip(*(write.rows[name][: receipt.kept].to_pylist() for name in write.key), strict=True)
+    return list({key: at for at, key in enumerate(keys) if at not in receipt.faults}.values())
 
 
 def _counts_as_failure(outcome: Outcome) -> bool:
