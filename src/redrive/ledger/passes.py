@@ -9,7 +9,7 @@ from redrive.ledger.changes import pack
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pieces import file_name
-from redrive.model.refs import Part, Parts, Ref
+from redrive.model.refs import Part, Parts
 
 
 def add(lease: Lease, intent: str, step: str, parts: Parts, output: pa.Table | None) -> None:
@@ -36,9 +36,13 @@ def add(lease: Lease, intent: str, step: str, parts: Parts, output: pa.Table | N
         lease.ledger.database.insert("passes", *rows)
 
 
-def of_piece(ledger: Ledger, piece: Ref, step: str) -> Iterator[tuple[Part, pa.Table | None]]:
-    sql = "select * from passes where origin = ? and object = ? and piece = ? and step = ?"
-    for row in ledger.database.rows(sql, *piece, step):
-        name = file_name(piece, f"-{row['intent']}")
-        output = ledger.store.get(name, row["content"]) if row["has_output"] else None
-        yield Part(piece, BitMap.deserialize(row["numbers"])), output
+def of_part(ledger: Ledger, part: Part, step: str) -> Iterator[tuple[Part, pa.Table | None]]:
+    """Read the writes that took any of these records, each with all its records and their output."""
+    sql = (
+        "select intent, numbers, has_output, content from passes"
+        " where origin = ? and object = ? and piece = ? and step = ?"
+    )
+    for intent, packed, has_output, content in ledger.database.tuples(sql, *part.piece, step):
+        if (numbers := BitMap.deserialize(packed)).intersect(part.numbers):
+            output = ledger.store.get(file_name(part.piece, f"-{intent}"), content) if has_output else None
+            yield Part(part.piece, numbers), output

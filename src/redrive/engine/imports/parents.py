@@ -112,9 +112,7 @@ class Parent:
 
     def _returned(self, part: Part, returns: str) -> Iterator[tuple[int, Ids]]:
         """What the target answered when they were written, where it was asked for this column then."""
-        for passed, output in (
-            passes.of_piece(self.snapshot.ledger, part.piece, ":write") if part.numbers else ()
-        ):
+        for passed, output in passes.of_part(self.snapshot.ledger, part, ":write") if part.numbers else ():
             if output is not None and returns in output.column_names:
                 wanted = passed.numbers & part.numbers
                 ids = (
