@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support.api import Api, Reply
+from tests.support.databases import Database
 from tests.support.projects import lines, workbench
 from tests.support.serving import eventually
 from tests.support.site import served
@@ -72,6 +73,21 @@ def test_a_conflict_shows_both_versions_and_is_resolved_with_one_button(site, op
         assert "has nothing left to repair" in words(operator.post("/resolve", data=choice))
         assert "Nothing was resolved" in words(operator.post("/resolve", data=choice | {"keep": "source"}))
         assert sync.agreed() == {"ann": ("<i>Theirs", "1")}
+
+
+def test_a_colliding_record_offers_only_the_values_of_its_source_for_editing(site, operator, tmp_path):
+    urls = {side: f"sqlite:///{tmp_path}/{side}.db" for side in ("exact", "loose")}
+    Database("sqlite", urls["exact"]).run(
+        "create table t (id text primary key)", "insert into t values ('a'), ('A')"
+    )
+    Database("sqlite", urls["loose"]).run("create table t (id text collate nocase primary key)")
+    site.bench.connect(**urls)
+    site.bench.define("r", kind="replication", source={"connection": "exact"}, target={"connection": "loose"})
+    (record,) = site.bench.project.records(site.bench.project.run("r").id)
+
+    page = operator.get(f"/runs/{record.run}/records/t:{record.number}?edit=true")
+    assert "which is another record's key" in words(page)
+    assert re.findall(r'<label for="field-\d+">(\w+)', page.text) == ["id"]
 
 
 def test_a_write_in_doubt_is_sent_only_with_consent_and_once_for_two_clicks(site, operator, api):

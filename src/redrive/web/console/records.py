@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 
+from redrive.engine.replication.rivals import RIVAL
 from redrive.engine.sync.records import FROM
 from redrive.history.values import TEXT_FIELD, as_text
 from redrive.model.statuses import REPLAYABLE
@@ -76,10 +77,10 @@ def at_fault(record: Record) -> str | None:
 
 
 def fields_in_use(record: Record) -> list[str]:
-    """A sync's record has the columns of both sides, and its NULLs for the other side are no values."""
+    """Name the fields to show, without a sync's NULLs for the other side and a colliding record's rival."""
     values = record.values or {}
     if FROM.name not in values:
-        return list(values)
+        return [name for name in values if name != RIVAL.name]
     sides = {name.partition(".")[0] for name, value in values.items() if value is not None}
     return [name for name in values if "." not in name or name.partition(".")[0] in sides]
 
