@@ -17,7 +17,6 @@ class Request:
     method: str
     query: dict[str, str]
     body: Any
-    idempotency_key: str | None
 
 
 Responder = Callable[[Request], object]
@@ -42,9 +41,7 @@ def serving(respond: Responder) -> Iterator[str]:
         def _answer(self, body: object) -> None:
             query = dict(parse_qsl(urlsplit(self.path).query))
             with lock:
-                answer = json.dumps(
-                    respond(Request(self.command, query, body, self.headers["Idempotency-Key"]))
-                )
+                answer = json.dumps(respond(Request(self.command, query, body)))
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(answer)))

@@ -85,7 +85,7 @@ def visits(setup: Setup) -> Part:
 def contacts(setup: Setup) -> Part:
     """Search an API at one path, and create what is missing at another."""
     search = {"connection": "crm", "method": "GET", "path": "/search", "params": {"email": "event.email"}}
-    create = {"connection": "crm", "path": "/contacts", "json": {"email": "event.email"}, "idempotent": True}
+    create = {"connection": "crm", "path": "/contacts", "json": {"email": "event.email"}}
     return [
         ({"http": search}, FlowStep("search", lambda shop, record: record.values["email"] in shop.contacts)),
         (

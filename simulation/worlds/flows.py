@@ -45,8 +45,7 @@ class FlowWorld(OneWayWorld):
         self.shop = flow.Shop()
         self.database = rig.database(setup["target"], "shop", "same_shop")
         self._create_tables()
-        self._contacts: dict[str | None, str] = {}
-        """The API's contacts, by the idempotency key that created each."""
+        self._contacts: list[str] = []
         rig.api("crm", self._answer)
         pairs = [pair for name in setup["parts"] for pair in PARTS[name](setup)]
         self._steps = [model for _, model in pairs]
@@ -109,7 +108,9 @@ class FlowWorld(OneWayWorld):
             self._add(run.id, "events:1", (len(self.records), 1), self._by_hand)
 
     def _perform(self, command: Command, kill: Kill | None = None) -> None:
-        if kill and command.method != "tick":
+        if "contacts" in self.setup["parts"]:
+            kill = None  # A request that is cut off fails its record, with an effect that nobody knows.
+        elif kill and command.method != "tick":
             self.tick()  # Queued events could otherwise come between two steps of the killed record.
         super()._perform(command, kill)
 
@@ -136,12 +137,12 @@ class FlowWorld(OneWayWorld):
         require_equal("the customers", list(customers.values()), shop.customers)
         visits = [(list(customers).index(id), qty) for _, id, qty in rows("select * from visits order by id")]
         require_equal("the visits", visits, shop.visits)
-        require_equal("the API's contacts", sorted(self._contacts.values()), sorted(shop.contacts))
+        require_equal("the API's contacts", sorted(self._contacts), sorted(shop.contacts))
 
     def _answer(self, request: Request) -> object:
         if request.method == "GET":
-            return {"found": list(self._contacts.values()).count(request.query["email"])}
-        self._contacts[request.idempotency_key] = request.body["email"]
+            return {"found": self._contacts.count(request.query["email"])}
+        self._contacts.append(request.body["email"])
         return {}
 
     def _create_tables(self) -> None:
