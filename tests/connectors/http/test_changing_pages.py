@@ -82,6 +82,18 @@ def test_a_shift_is_noticed_among_rows_with_no_id_and_a_value_that_differs_at_ev
     assert [int(record["name"]) for record in read(**listing.source(kind))] == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.parametrize("kind", ["page", "token", "link"])
+def test_rows_that_change_places_within_their_page_are_no_shift(api, read, kind):
+    listing, chance = Listing(api, 23, size=10), random.Random(0)
+
+    def shuffle(start):
+        rows = listing.rows[start : start + 10]
+        listing.rows[start : start + 10] = chance.sample(rows, len(rows))
+
+    listing.before_page = shuffle
+    assert ids(read(**listing.source(kind))) == listing.ids
+
+
 @pytest.mark.parametrize("refuses", [True, False])
 def test_an_api_that_takes_only_whole_pages_as_offsets_is_read(api, read, refuses):
     def page(call):

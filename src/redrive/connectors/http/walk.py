@@ -243,7 +243,7 @@ class _Walk:
         return self._has_same_rows(page, again)
 
     def _has_same_rows(self, page: Page, again: Page) -> bool:
-        if page.records == again.records:
+        if sorted(page.records) == sorted(again.records):
             return True
         if page.has_ids or len(page.records) != len(again.records):
             is_same = page.ids == again.ids
