@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pyroaring import BitMap
 
+from redrive.engine.delivery import lost_keys
 from redrive.engine.delivery.batching import flights
 from redrive.engine.delivery.loop import Delivery
 from redrive.engine.delivery.max_failures import Allowance
@@ -38,6 +39,7 @@ class Itinerary:
         self, snapshots: Mapping[int, Mapping[str, Snapshot]], chosen: Mapping[int, Sequence[Part]]
     ) -> None:
         """Delivers the chosen records. Both mappings are by original run, in the order of capture."""
+        lost_keys.rebuild(self.turn, self.routes, [run for run in chosen if self.acting[run] != run])
         total = sum(len(part.numbers) for parts in chosen.values() for part in parts)
         self._delivery = Delivery(self.turn, self.acting, total, self._allowance(), self.in_doubt)
         for origin, parts in chosen.items():

@@ -67,7 +67,7 @@ def _extended(turn: Turn, route: Route, waiting: WaitingKeys) -> WaitingKeys:
     """Adds the keys of the records that have stopped since the others were worked out."""
     new = waiting_keys.groups_after(turn.lease, route.object, waiting.last_group)
     tables, path = [waiting.keys], waiting.path
-    for plan, flight in _keyed(turn, route, groups.merge((group, group.live) for group in new)):
+    for plan, flight in keyed_flights(turn, route, groups.merge((group, group.live) for group in new)):
         tables.append(_keys_of(plan, flight))
         path = plan.writers[-1].location.path
     return replace(waiting, keys=pa.concat_tables(tables), path=path)
@@ -92,7 +92,7 @@ def _supersede(turn: Turn, route: Route, suspects: pa.Table) -> Iterator[pa.Tabl
         if group.piece.object == route.object and group.status in UNRESOLVED
         if group.kind is not ErrorKind.IN_DOUBT
     )
-    for plan, flight in _keyed(turn, route, parts):
+    for plan, flight in keyed_flights(turn, route, parts):
         verdicts = superseding.judge(turn, plan.writers[-1], flight.batch, route.object)
         overtaken = {position: each for position, each in verdicts.items() if each == SUPERSEDED}
         changes.record(turn.lease, as_changes(setbacks(flight.parts, None, overtaken), turn.redact), {})
@@ -100,7 +100,7 @@ def _supersede(turn: Turn, route: Route, suspects: pa.Table) -> Iterator[pa.Tabl
         yield _keys_of(plan, flight)
 
 
-def _keyed(turn: Turn, route: Route, parts: Sequence[Part]) -> Iterator[tuple[Plan, Flight]]:
+def keyed_flights(turn: Turn, route: Route, parts: Sequence[Part]) -> Iterator[tuple[Plan, Flight]]:
     """Yields, in batches, those of the records whose keys can be worked out."""
     by_run = groups.by_run(parts)
     for run, snapshots in Snapshot.of_runs(turn.lease.ledger, by_run).items():

@@ -162,3 +162,28 @@ update integrations set last_write = lease;
 
 -- A digest like `basis`, but without the source's address.
 alter table cursors add purpose text;
+
+
+-- Keys that the first format has not kept --------------------------------------------------------------------
+
+-- Each has written rows that an older unresolved record could overwrite, and has no key file to tell so.
+create table lost_keys (
+    integration text not null,
+    object text not null,
+    origin bigint not null,
+    primary key (integration, object, origin)
+);
+insert into lost_keys
+select distinct runs.integration, outcomes.object, runs.id
+from outcomes join runs on runs.id = outcomes.origin join (
+    select integration, min(capture) as capture from runs join outcomes on origin = runs.id
+    where state <> 'expired' and live_count > 0 and outcomes.status not in ('succeeded', 'superseded')
+    group by integration
+) oldest on oldest.integration = runs.integration and oldest.capture <= runs.capture
+where state <> 'expired' and live_count > 0 and outcomes.status = 'succeeded' and not exists (
+    select 1 from objects where objects.origin = runs.id and objects.object = outcomes.object
+    and source_kind in ('webhook', 'failure', 'poll', 'schedule', 'sync')
+) and not exists (
+    select 1 from key_files where key_files.integration = runs.integration and newest_capture = runs.capture
+    and newest_run = runs.id and key_files.object = outcomes.object
+);
