@@ -43,6 +43,11 @@ def test_a_source_reads_the_declared_charset(api, read, codec, charset):
     assert read() == [{"name": '"Müller"'}]
 
 
+def test_a_charset_that_is_unknown_declares_nothing(api, read):
+    api.misbehave(encoded('[{"name": "Müller"}]', "utf-8", "utf8mb4"))
+    assert read() == [{"name": '"Müller"'}]
+
+
 def test_the_declared_charset_holds_for_bytes_that_would_also_be_utf_8(api, read):
     api.misbehave(encoded('[{"name": "Ã¼"}]', "latin-1"))
     assert read() == [{"name": '"Ã¼"'}]

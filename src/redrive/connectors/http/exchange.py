@@ -1,5 +1,6 @@
 """A request, its answer, and the rules of HTTP that need no I/O."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -61,9 +62,7 @@ class Response(NamedTuple):
 
     def text(self, errors: str = "strict") -> str:
         """Decode the body by its declared charset, or as UTF-8. Raise JsonError if its bytes do not fit."""
-        header = Message()
-        header["Content-Type"] = self.headers.get("Content-Type", "")
-        charset = header.get_content_charset() or "utf-8"
+        charset = _charset(self.headers.get("Content-Type", ""))
         try:
             return self.body.decode(charset, errors).removeprefix("\ufeff")
         except UnicodeError:
@@ -90,6 +89,18 @@ class NoAnswer(NamedTuple):
 
 
 Answer = Response | NoAnswer
+
+
+def _charset(content_type: str) -> str:
+    """Return the declared charset. As in browsers, a name that is unknown, such as utf8mb4, declares none."""
+    header = Message()
+    header["Content-Type"] = content_type
+    charset = header.get_content_charset("utf-8")
+    try:
+        codecs.lookup(charset)
+    except (LookupError, ValueError):
+        return "utf-8"
+    return charset
 
 
 def may_pass_later(answer: Answer) -> bool:
