@@ -64,9 +64,9 @@ class Directory:
             destinations.meet(self.lease, system, address, id)
         return Destination(system, found.table, found.root)
 
-    def system_of(self, target: Target) -> str:
-        """Names the system that was last found at a target's address."""
-        return self._destination(target, ask=False, create=False).system
+    def system_of(self, target: Target, *, ask: bool = False) -> str:
+        """Names the system at a target's address. Without `ask`, that is the one last found there."""
+        return self._destination(target, ask, create=False).system
 
     def is_at(self, target: Target, address: str) -> bool:
         """Tells whether a target is in the system that was last at an address, though it may have moved."""

@@ -5,6 +5,7 @@ from unittest.mock import patch
 import pytest
 
 from redrive.connectors.sql.locking import LockingTable
+from redrive.engine.sync import references
 from redrive.engine.sync.references import References
 from tests.support.projects import batches_of, tally
 from tests.support.shops import OBJECTS, Shop, shops
@@ -254,3 +255,18 @@ def test_rows_that_may_be_others_and_refer_to_each_other_can_be_resolved(sync, k
     bosses = {"x": "y", "y": "x"} if keep == "source" else {"a": None, "b": None}
     assert source.parents("staff") == target.parents("staff") == bosses
     assert sync.unresolved() == []
+
+
+def test_an_idle_run_looks_up_no_parent_of_a_link_that_it_has_translated(sync):
+    source, target = Shop(sync.source.database, 2), Shop(sync.target.database, 2)
+    for side in (source, target):
+        side.create_all()
+    sync.define_objects(OBJECTS)
+    source.add("customers", "ann")
+    source.add("orders", "ann1", "ann")
+    sync.run()
+    assert source.run("select parent from orders") == target.run("select parent from orders")
+
+    with patch.object(references, "translate_all", wraps=references.translate_all) as translate:
+        assert sync.run() == {}
+    assert not translate.called

@@ -15,6 +15,7 @@ from redrive.connectors.sql.table import Table, TableName, quoted
 from redrive.connectors.sql.target import SqlTarget, WriteState
 from redrive.connectors.sql.texts import as_text
 from redrive.connectors.sql.writer import Job
+from redrive.model.destinations import Identification
 from redrive.model.outcomes import Outcomes
 from redrive.model.target import Operation, Write
 from redrive.model.types import Kind
@@ -31,6 +32,10 @@ class LockingTable(SqlTarget[S]):
     @property
     def definition(self) -> Table:
         return self._writer().table
+
+    def identify(self, *, ask: bool, create: bool = False) -> Identification:
+        """Give the database an id at first sight, so that a new one is never taken for its predecessor."""
+        return super().identify(ask=ask, create=True)
 
     def neighbour(self, name: TableName) -> "LockingTable[S]":
         """Open another table that can share this one's transactions."""

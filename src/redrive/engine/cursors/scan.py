@@ -66,6 +66,11 @@ class Scan:
         stored = self._stored(tracking, None)
         return stored is not None and stored.seen_by is not None
 
+    def has_completed(self, tracking: Tracking) -> bool:
+        """Tell whether the last run that read this source, on the same basis, got to its end."""
+        stored = self._stored(tracking, None)
+        return stored is not None and stored.completed
+
     def earlier_fields(self) -> tuple[Field, ...]:
         """Give the source's fields as the last read found them."""
         lease = self.intake.lease

@@ -20,6 +20,7 @@ from redrive.engine.sync.merging import Ruling
 from redrive.ledger import intents
 from redrive.ledger.leases import Lease
 from redrive.ledger.pairings import Ids, Packed, Pairings
+from redrive.model.destinations import Identification
 from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
 from redrive.model.statuses import Status
 from redrive.model.target import Shape, Target, Write
@@ -74,6 +75,9 @@ class Courier(Target):
 
     def identity(self) -> str:
         return self._table.identity()
+
+    def identify(self, *, ask: bool, create: bool = False) -> Identification:
+        return self._table.identify(ask=ask, create=create)
 
     def describe(self) -> Shape | None:
         return self._table.describe()

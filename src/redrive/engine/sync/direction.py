@@ -73,7 +73,7 @@ class Direction:
     ) -> None:
         """Tell the courier what its next write is."""
         overtaken = partial(self._overtaken, ledger, crossing)
-        self.courier.order = Order(self.tables.scope, crossing, rulings, overtaken, decides)
+        self.courier.order = Order(self.tables.scope(ledger), crossing, rulings, overtaken, decides)
 
     def _overtaken(self, ledger: Ledger, crossing: Crossing) -> list[Place]:
         """Find the unresolved records that have nothing left to say once the crossing has been committed."""

@@ -33,7 +33,8 @@ class End:
         self._cursor_setting = "target_cursor" if own[1] else "cursor"
         self._section = section
         self.name = name
-        self.table = LockingTable(connection.session, connection.dialect, table_name(table, section))
+        self._table_name = table_name(table, section)
+        self.table = LockingTable(connection.session, connection.dialect, self._table_name)
         overlap = section.values.get("overlap") if self._cursor else None
         source = connection.source(
             replace(section, values={"table": table, "cursor": self._cursor, "overlap": overlap})
@@ -57,6 +58,10 @@ class End:
     @cached_property
     def cursor(self) -> Column | None:
         return None if self._cursor is None else self.column(self._cursor, self._cursor_setting)
+
+    def place_in(self, system: str) -> str:
+        """Name the table by its database's name in the directory, which may end in the table's schema."""
+        return f"{system.removesuffix(f'#{self._table_name.schema}')}#{self._table_name}"
 
     def column(self, name: str, *setting: str) -> Column:
         if len(found := alike(name, self.columns)) != 1:

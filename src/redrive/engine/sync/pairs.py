@@ -16,6 +16,7 @@ from redrive.definitions.integration import Definition
 from redrive.definitions.section import Section
 from redrive.definitions.sync import Sync, TablePair
 from redrive.engine.connections import Connections
+from redrive.engine.destinations import Directory
 from redrive.engine.plans.plan import Plan, Stage
 from redrive.engine.plans.route import Intake, Route, Routes
 from redrive.engine.sync import courier, records, references
@@ -31,6 +32,7 @@ from redrive.engine.sync.references import References
 from redrive.engine.sync.reversal import Reversal
 from redrive.ledger import intents
 from redrive.ledger.leases import Lease
+from redrive.ledger.ledger import Ledger
 from redrive.ledger.pairings import OPPOSITE
 from redrive.ledger.pasts import Past
 from redrive.ledger.snapshots import Snapshot
@@ -46,13 +48,20 @@ LARGEST_BATCH = 10_000
 """Each of its rows takes some kilobytes, for the digests of both sides."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Shared:
     """What the objects of a sync know of each other."""
 
     references: References
     backlogs: Backlogs
     findings: Findings
+    integration: str
+    _directory: Directory | None = None
+
+    def directory(self, ledger: Ledger) -> Directory:
+        """Give one directory to all objects, so that each database is asked for its id once."""
+        self._directory = self._directory or Directory(ledger, self.integration)
+        return self._directory
 
 
 def routes(definition: Definition, connections: Connections) -> Routes:
@@ -61,7 +70,7 @@ def routes(definition: Definition, connections: Connections) -> Routes:
     databases = {side: _database(connections, section.at(side)) for side in OPPOSITE}
     found: dict[str, PairRoute] = {}
     tables = References(lambda: [route.tables for route in found.values()])
-    shared = Shared(tables, Backlogs(definition.name), Findings())
+    shared = Shared(tables, Backlogs(definition.name), Findings(), definition.name)
     for at, pair in enumerate(settings.objects):
         route = PairRoute(definition.name, settings, pair, section.at("objects", at), databases, shared)
         if found.setdefault(route.object, route) is not route:
@@ -94,13 +103,14 @@ class PairRoute(Route):
         self.decision: Decision | None = None
         """What a person has chosen, while conflicts are being resolved."""
         self._integration = name
+        self._known_scope: str | None = None
         self._settings = settings
         self._section = section
         self._winner = sync.conflict if sync.conflict in OPPOSITE else None
         self._removes = sync.deletes == "remove"
         self._ends = {side: End(side, each, settings, section) for side, each in databases.items()}
         self._couriers = {step_to(side): Courier(end.table) for side, end in self._ends.items()}
-        if len(set(self._identities)) == 1:
+        if len({tracking_of(end.source).identity for end in self._ends.values()}) == 1:
             raise section.error("a table cannot be kept in step with itself.", "table")
         if settings.overlap is not None and not (settings.cursor or settings.target_cursor):
             raise section.error('"overlap" needs a "cursor".', "overlap")
@@ -108,16 +118,21 @@ class PairRoute(Route):
     @cached_property
     def tables(self) -> Tables:
         sides = lay_out(self._ends["source"], self._ends["target"], self._settings, self._section)
-        facts = [self._integration, self.object, self._identities, [each.id_names for each in sides.values()]]
-        return Tables(self.object, sides, hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16])
+        return Tables(self.object, sides, self._scope)
+
+    def _scope(self, ledger: Ledger) -> str:
+        """Name the pairs after the two databases, wherever those are now, and after the tables' keys."""
+        if self._known_scope is None:
+            directory = self.shared.directory(ledger)
+            places = [end.place_in(directory.system_of(end.table, ask=True)) for end in self._ends.values()]
+            keys = [each.id_names for each in self.tables.sides.values()]
+            facts = json.dumps([self._integration, self.object, places, keys])
+            self._known_scope = hashlib.sha256(facts.encode()).hexdigest()[:16]
+        return self._known_scope
 
     @cached_property
     def parents(self) -> frozenset[str]:  # type: ignore[override]
         return frozenset(each.parent.object for each in self.shared.references.translated(self.tables))
-
-    @property
-    def _identities(self) -> list[str]:
-        return [tracking_of(end.source).identity for end in self._ends.values()]
 
     def read(self, intake: Intake) -> Iterator[Piece]:
         self._require_settled(intake.lease)
@@ -219,6 +234,6 @@ class PairRoute(Route):
         """Until a write is settled its rows have no pairs, and would be taken for the side's own edits."""
         for intent in intents.unsettled(lease):
             target = self.target_of(intent.step) if intent.object == self.object else None
-            if target and target.identity() == intent.target:
+            if target and self.shared.directory(lease.ledger).is_at(target, intent.target):
                 message = f"{self.object} cannot go on until {intent.target} says whether a write landed."
                 raise IntegrationError(message, temporary=True)

@@ -93,13 +93,16 @@ class Reading:
         # Once a foreign key is translated, every row is read again to see where its old value leads.
         translated = sorted(tag for each in self._references.translated(self._tables) for tag in each.tags)
         basis = [
-            self._tables.scope,
+            self._tables.scope(self._lease.ledger),
             *map(str, sorted(side.columns)),
             *(f"translated {tag}" for tag in translated),
         ]
         scan = Scan(self._intake, self._tables.object, side.name, basis=basis)
-        for piece in scan.sift(partial(self._read, side), tracking_of(side.source)):
-            yield from self._changed(side, piece, retry=self._intake.again)
+        tracking, again = tracking_of(side.source), self._intake.again
+        # Only what was copied before that can lead astray, and one completed read has found it all.
+        are_links_checked = not again and scan.has_completed(tracking)
+        for piece in scan.sift(partial(self._read, side), tracking):
+            yield from self._changed(side, piece, again, are_links_checked)
 
     def _read(self, side: Side, capture: Capture) -> Iterator[Piece]:
         """A row that Redrive has written since is not the row that was seen, even if it has changed back."""
@@ -111,21 +114,24 @@ class Reading:
                 values = piece.values.append_column(_SETTLED.name, settled)
                 yield replace(piece, fields=(*piece.fields, _SETTLED), values=values)
 
-    def _changed(self, side: Side, piece: Piece, retry: bool) -> Iterator[Piece]:
+    def _changed(
+        self, side: Side, piece: Piece, retry: bool, are_links_checked: bool = False
+    ) -> Iterator[Piece]:
         """Capture the rows that are new or edited, or that have a record which a newer one must supersede."""
         ids = side.ids(piece.values)
         changed = dict.fromkeys(range(len(ids)), Operation.INSERT)
         halves = self._pairings[side.name].halves(ids)
         paired = [at for at, id in enumerate(ids) if id in halves]
         texts = piece.values.take(pa.array(paired, pa.int64()))
-        found, mislinked, passed = side.digests(texts), self._parents.mislinked(side, texts), set()
+        watched = (
+            [at for at, id in enumerate(ids) if (side.name, id) in self._watched] if self._watched else []
+        )
+        found, passed = side.digests(texts), set()
+        mislinked = set() if are_links_checked and not watched else self._parents.mislinked(side, texts)
         for index, at in enumerate(paired):
             changed[at] = Operation.UPDATE
             if not (merging.edits(halves[ids[at]], found[index]) or index in mislinked):
                 passed.add(at)
-        watched = (
-            [at for at, id in enumerate(ids) if (side.name, id) in self._watched] if self._watched else []
-        )
         found = side.digests(piece.values.take(pa.array(watched, pa.int64())))
         for index, at in enumerate(watched):
             if self._is_news((side.name, ids[at]), found[index], at not in passed, retry):

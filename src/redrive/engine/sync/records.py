@@ -1,5 +1,6 @@
 """How a changed row is saved in a snapshot, and found there again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,14 +40,14 @@ class Tables:
 
     object: str
     sides: dict[str, Side]
-    scope: str
-    """What its pairs are remembered under."""
+    scope: Callable[[Ledger], str]
+    """Gives what its pairs are remembered under."""
 
     def facing(self, side: str) -> tuple[Side, Side]:
         return self.sides[side], self.sides[OPPOSITE[side]]
 
     def pairings(self, ledger: Ledger, side: str) -> Pairings:
-        return Pairings(ledger, self.scope, side)
+        return Pairings(ledger, self.scope(ledger), side)
 
 
 def as_piece(label: Label, changes: list[Operation], *rows: tuple[Side, pa.Table]) -> Piece:
