@@ -46,7 +46,15 @@ EDITED_AND_DELETED = "was deleted on one side and edited on the other"
 EDITED_OR_REPLACED = "may be another row under an id that was used again"
 DELETED_WITH_DEPENDENTS = "was deleted on one side, and has rows that depend on it on the other"
 MISLINKED = "refers to different rows on the two sides"
-SYNC_CONFLICTS = (EDITED_TWICE, EDITED_AND_DELETED, EDITED_OR_REPLACED, DELETED_WITH_DEPENDENTS, MISLINKED)
+DELETED_OR_LOST = "is missing from a table whose counter has gone back"
+SYNC_CONFLICTS = (
+    EDITED_TWICE,
+    EDITED_AND_DELETED,
+    EDITED_OR_REPLACED,
+    DELETED_WITH_DEPENDENTS,
+    MISLINKED,
+    DELETED_OR_LOST,
+)
 """The reasons of the records that `resolve` settles. Each has a `ConflictMemo`."""
 
 

@@ -40,11 +40,22 @@ class Referrer:
 
 
 @dataclass(frozen=True)
+class Counter:
+    """A rising counter that fills a column. Each part is None where the user may not read it."""
+
+    highest: int | None
+    """The last value that it has given."""
+    storage: str | None
+    """Changes when it is restarted or made anew, and may change on other occasions."""
+
+
+@dataclass(frozen=True)
 class Integrity(Generic[S]):
     """Each function is called inside a transaction."""
 
     referrers: Callable[[S, Table], Iterable[Referrer]]
     never_repeats: Callable[[S, Table, str], bool]
     """Whether the column is filled with values that no row has had before, not even a deleted one."""
+    counter: Callable[[S, Table, str], Counter | None]
     latest: str = ""
     """Ends a query, so that it sees all that has been committed since its transaction began."""

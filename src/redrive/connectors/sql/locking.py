@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from redrive.connectors.sql import batch, faults, finding
 from redrive.connectors.sql.dialect import Dialect, S
-from redrive.connectors.sql.integrity import Referrer
+from redrive.connectors.sql.integrity import Counter, Referrer
 from redrive.connectors.sql.receipts import Receipt
 from redrive.connectors.sql.session import Refusal
 from redrive.connectors.sql.table import Table, TableName, quoted
@@ -53,6 +53,20 @@ class LockingTable(SqlTarget[S]):
         if len(id) == 1 and table.columns[id[0]].type.kind is Kind.UUID and not is_borrowed:
             return True
         return self._session.attempt(lambda: any(never_repeats(self._session, table, name) for name in id))
+
+    def counter(self, column: str) -> Counter | None:
+        """Read the counter that fills a column of whole numbers, if there is one."""
+        table = self.definition
+        if table.columns[column].type.kind is not Kind.INTEGER:
+            return None
+        return self._session.attempt(lambda: self._dialect.integrity.counter(self._session, table, column))
+
+    def last_values(self, column: str, highest: int | None, count: int) -> list[str]:
+        """Give the highest values in a column of whole numbers, from `highest` down."""
+        name = quoted(column)
+        within = "" if highest is None else f"where {name} <= {highest}"
+        query = f"select {name} from {self.definition.name.sql} {within} order by {name} desc limit {count}"
+        return [str(value) for (value,) in self._session.attempt(lambda: self._session.rows(query))]
 
     def reading(self, work: Callable[[], T]) -> T:
         """Do work that only reads, in one transaction."""

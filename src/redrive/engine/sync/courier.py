@@ -17,9 +17,9 @@ from redrive.engine.sync import backlog
 from redrive.engine.sync.backlog import Place
 from redrive.engine.sync.crossing import Crossing
 from redrive.engine.sync.merging import Ruling
-from redrive.ledger import intents
+from redrive.ledger import counters, intents
 from redrive.ledger.leases import Lease
-from redrive.ledger.pairings import Ids, Packed, Pairings
+from redrive.ledger.pairings import OPPOSITE, Ids, Packed, Pairings
 from redrive.model.destinations import Identification
 from redrive.model.outcomes import SKIPPED, Outcome, Outcomes
 from redrive.model.statuses import Status
@@ -36,6 +36,8 @@ class Report(NamedTuple):
     new: list[Packed]
     overtaken: Sequence[Place] = ()
     """The unresolved records that it supersedes."""
+    highest_drawn: int = 0
+    """Of the ids that the receiving side has given to its new rows."""
 
     def dump(self) -> tuple[int, str]:
         packed = msgspec.msgpack.encode(self)
@@ -51,6 +53,10 @@ class Report(NamedTuple):
 def remember(lease: Lease, write_id: str) -> None:
     report = Report.last_in(intents.read_log(lease, write_id))
     Pairings(lease.ledger, report.scope, report.side).replace(lease, report.old, report.new)
+    if report.highest_drawn:
+        counters.advance(
+            lease, Pairings(lease.ledger, report.scope, OPPOSITE[report.side]), report.highest_drawn
+        )
     backlog.supersede(lease, report.overtaken)
 
 
@@ -115,6 +121,6 @@ class Courier(Target):
         self._exceptions = exceptions() | dict.fromkeys(untouched, SKIPPED)
         old = [ids for at in crossing.pairs if (ids := crossing.arrivals.remembered.get(at))]
         new = [pair.packed() for pair in crossing.pairs.values() if pair] + crossing.inserted
-        write.log(
-            Report(order.scope, crossing.own.name, self._exceptions, old, new, order.overtaken()).dump()
-        )
+        drawn = crossing.other.highest_drawn(theirs[0] for _, theirs in crossing.inserted)
+        report = Report(order.scope, crossing.own.name, self._exceptions, old, new, order.overtaken(), drawn)
+        write.log(report.dump())

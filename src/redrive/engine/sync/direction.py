@@ -19,6 +19,7 @@ from redrive.engine.sync.records import Label, Tables
 from redrive.engine.sync.references import References
 from redrive.engine.turn import Turn
 from redrive.ledger import pairings
+from redrive.ledger.counters import Reset
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pairings import OPPOSITE
 from redrive.model.target import Operation
@@ -62,7 +63,7 @@ class Direction:
         (own, other), translated = tables.facing(self.side), self.references.translated(tables)
         arrivals = Reception(ledger, tables, label, translated).receive(captured, corrected)
         links = tuple(frozenset(each.tags) for each in translated if arrivals.unfit.keys() >= set(each.tags))
-        rules = Rules(frozenset(own.key), own.reuses_ids, other.reuses_ids, links)
+        rules = Rules(frozenset(own.key), own.reuses_ids, other.reuses_ids, links, own.reset is Reset.CERTAIN)
         dependents = Dependents(ledger, self.references, tables, other.name) if label.deletes else None
         now = pairings.latest_reading(turn.lease, tables.object)
         is_saved = partial(self._is_saved, ledger)

@@ -81,8 +81,8 @@ class End:
         if not (id := self.shape.primary_key or unique):
             raise self._section.error(f"{self} needs a primary key, or a unique index on the key.", "key")
         id_columns = tuple(self.columns[name] for name in id)
-        reuses_ids = not (names.issubset(id) or self.table.never_reuses(id))
-        return Side(self.name, self.table, self.source, columns, key, id_columns, self.cursor, reuses_ids)
+        recycles_ids = not (names.issubset(id) or self.table.never_reuses(id))
+        return Side(self.name, self.table, self.source, columns, key, id_columns, self.cursor, recycles_ids)
 
     def unfilled(self, side: Side) -> list[str]:
         """The columns that no new row can do without, and that none would get."""

@@ -11,7 +11,13 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from redrive.ledger.pairings import Half, Pair
-from redrive.model.outcomes import EDITED_AND_DELETED, EDITED_OR_REPLACED, EDITED_TWICE, MISLINKED
+from redrive.model.outcomes import (
+    DELETED_OR_LOST,
+    EDITED_AND_DELETED,
+    EDITED_OR_REPLACED,
+    EDITED_TWICE,
+    MISLINKED,
+)
 
 Digests = Mapping[int, int]
 """Of a row's values, by column."""
@@ -55,6 +61,8 @@ class Rules:
     other_reuses_ids: bool
     links: tuple[frozenset[int], ...]
     """The columns of each translated foreign key, which travel together."""
+    own_went_back: bool = False
+    """The record's side has been reset or restored, so a row that it lacks may have been lost."""
 
     def whole(self, columns: set[int]) -> set[int]:
         """Add the rest of each foreign key that has a column among these."""
@@ -178,6 +186,8 @@ def merge_deletion(pair: Pair, stored: Digests | None, ruling: Ruling, rules: Ru
         return Verdict(Action.NOTHING, None)
     if ruling.loses and ruling.by_hand:
         return Verdict(Action.CONCEDE, pair)
+    if rules.own_went_back and not ruling.by_hand:
+        return Verdict(Action.CONFLICT, pair, stored.keys(), DELETED_OR_LOST)
     theirs = edits(pair.other, stored)
     if not theirs or ruling.overrules(stored, theirs):
         return Verdict(Action.DELETE, pair, theirs)

@@ -29,6 +29,7 @@ from redrive.engine.sync.layout import End, lay_out
 from redrive.engine.sync.reading import Reading
 from redrive.engine.sync.records import Label, Tables
 from redrive.engine.sync.references import References
+from redrive.engine.sync.resets import Resets
 from redrive.engine.sync.reversal import Reversal
 from redrive.ledger import intents
 from redrive.ledger.leases import Lease
@@ -55,6 +56,7 @@ class Shared:
     references: References
     backlogs: Backlogs
     findings: Findings
+    resets: Resets
     integration: str
     _directory: Directory | None = None
 
@@ -70,7 +72,7 @@ def routes(definition: Definition, connections: Connections) -> Routes:
     databases = {side: _database(connections, section.at(side)) for side in OPPOSITE}
     found: dict[str, PairRoute] = {}
     tables = References(lambda: [route.tables for route in found.values()])
-    shared = Shared(tables, Backlogs(definition.name), Findings(), definition.name)
+    shared = Shared(tables, Backlogs(definition.name), Findings(), Resets(), definition.name)
     for at, pair in enumerate(settings.objects):
         route = PairRoute(definition.name, settings, pair, section.at("objects", at), databases, shared)
         if found.setdefault(route.object, route) is not route:
@@ -138,6 +140,7 @@ class PairRoute(Route):
         self._require_settled(intake.lease)
         intake.notes += self.check_targets()
         shared = self.shared
+        shared.resets.assess(intake.lease.ledger, self.tables, intake.lease)
         backlog = shared.backlogs.load(intake.lease.ledger, self.tables)
         return Reading(
             intake, self.tables, shared.references, backlog, shared.findings, self._winner, self._removes
@@ -145,6 +148,7 @@ class PairRoute(Route):
 
     def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
         self._require_settled(Lease.for_new_runs(snapshot.ledger, snapshot.integration))
+        self._assess_resets(snapshot.ledger)
         parsed = Label.parse(label)
         own, other = self.tables.facing(parsed.side)
         saved = {field.name for field in snapshot.fields}
@@ -167,6 +171,13 @@ class PairRoute(Route):
         steps: tuple[Stage | Writer, ...] = (*stages, forth.writer(parsed.deletes, present))
         return Plan(self.object, steps, smallest_batch=SMALLEST_BATCH, largest_batch=LARGEST_BATCH)
 
+    def _assess_resets(self, ledger: Ledger) -> None:
+        for tables in (
+            self.tables,
+            *(each.parent for each in self.shared.references.translated(self.tables)),
+        ):
+            self.shared.resets.assess(ledger, tables)
+
     def _direction(self, side: str) -> Direction:
         target = self._couriers[step_to(OPPOSITE[side])]
         return Direction(self.tables, side, target, self.shared.references, self.shared.backlogs)
@@ -175,6 +186,7 @@ class PairRoute(Route):
         label = Label.parse(snapshot.labels[part.piece])
         if label.deletes:
             return part.numbers
+        self._assess_resets(snapshot.ledger)
         texts = records.texts_of(self.tables.sides[label.side], snapshot.read(part).values)
         found = references.translate_all(
             snapshot.ledger, self.shared.references.translated(self.tables), label.side, texts

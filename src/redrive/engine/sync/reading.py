@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from redrive.engine.cursors.scan import Scan
 from redrive.engine.plans.route import Intake
-from redrive.engine.sync import backlog, census, merging, parents, records
+from redrive.engine.sync import backlog, census, merging, parents, records, resets
 from redrive.engine.sync.backlog import Backlog, Place, Subject, Waiting
 from redrive.engine.sync.dependents import Dependents
 from redrive.engine.sync.findings import Findings
@@ -17,7 +17,8 @@ from redrive.engine.sync.merging import Digests
 from redrive.engine.sync.records import Label, Row, Tables
 from redrive.engine.sync.references import References
 from redrive.engine.sync.sides import Side
-from redrive.ledger import pairings
+from redrive.ledger import counters, pairings
+from redrive.ledger.counters import Reset
 from redrive.ledger.pairings import OPPOSITE, Ids
 from redrive.model.outcomes import DELETED_WITH_DEPENDENTS, EDITED_AND_DELETED, EDITED_TWICE
 from redrive.model.source import Capture, Piece, tracking_of
@@ -80,7 +81,10 @@ class Reading:
             with side.source.frozen():
                 yield from self._scan(side)
                 unpaired = self._find_gone(side) if self._removes or side.reuses_ids else []
-            yield from self._read_rows(side, [*unpaired, *self._parents.orphaned(side), *self._due(side)])
+                doubtful = self._after_reset(side) if side.reset else []
+            yield from self._read_rows(
+                side, [*unpaired, *doubtful, *self._parents.orphaned(side), *self._due(side)]
+            )
             yield from self._read_followers(side)
         yield from self._read_rows(sides[0], self._due(sides[0]))
         for side in sides if self._removes else ():
@@ -211,7 +215,9 @@ class Reading:
         known = self._pairings[side.name]
         bereft = set(known.bereft()) if self._removes else set()
         watched = {id for name, id in self._watched if name == side.name}
-        count = census.take(side, known, watched, with_unpaired=bool(bereft) and side.reuses_ids)
+        count = census.take(
+            side, known, watched, with_unpaired=bool(bereft or side.reset) and side.reuses_ids
+        )
         gone = {*known.with_partners(count.absent), *bereft}
         if count.is_empty and self._removes:
             if gone:
@@ -224,6 +230,18 @@ class Reading:
             self._met |= {(side.name, id) for id in count.missed}
         self._gone[side.name] = gone
         return [id for id in count.unpaired if Subject((side.name, id)) not in self._newest]
+
+    def _after_reset(self, side: Side) -> list[str | None]:
+        """Give the rows that may have taken an old id. Once no pair is in doubt, ids are trusted again."""
+        known, gone = self._pairings[side.name], self._gone[side.name]
+        doubtful = resets.doubtful(side, known) if side.reuses_ids else []
+        if self._removes:
+            is_held = side.reset is Reset.CERTAIN and any(partner is not None for _, partner in gone)
+        else:
+            is_held = any(Subject((side.name, own)) in self._newest for own, _ in gone)
+        if not (doubtful or is_held):
+            self._intake.on_completion.append(partial(counters.settle, self._lease, known))
+        return [id for id in doubtful if Subject((side.name, id)) not in self._newest]
 
     def _deletions(self, side: Side) -> Iterator[Piece]:
         """Capture a side's deletions. One that has failed is not captured again for nothing."""

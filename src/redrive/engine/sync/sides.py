@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from redrive.connectors.sql.locking import LockingTable
 from redrive.engine.sync.merging import NULL, Digests
+from redrive.ledger.counters import Reset
 from redrive.model.source import Tabular
 from redrive.model.target import Operation, Write
 from redrive.model.types import Column, Kind, ValueType
@@ -49,8 +50,18 @@ class Side:
     id: tuple[Column, ...]
     """What tells its rows apart even when their key changes."""
     cursor: Column | None
-    reuses_ids: bool
-    """Whether a row with another key could come to have a deleted row's id."""
+    recycles_ids: bool
+    """Whether its table, in normal use, could give a deleted row's id to a row with another key."""
+    reset: Reset = Reset.NONE
+
+    @property
+    def is_keyed_by_id(self) -> bool:
+        return {self.columns[tag].name for tag in self.key}.issubset(self.id_names)
+
+    @cached_property
+    def reuses_ids(self) -> bool:
+        """Whether a row with another key could have a deleted row's id."""
+        return self.recycles_ids or (self.reset is not Reset.NONE and not self.is_keyed_by_id)
 
     @property
     def id_names(self) -> tuple[str, ...]:
@@ -92,6 +103,15 @@ class Side:
         parts = (normal_text(whole(rows[column.name]), column.type) for column in self.id)
         ids = pc.binary_join_element_wise(*parts, SEPARATOR)
         return None if ids.null_count else list(ids.to_pylist())
+
+    def highest_drawn(self, ids: Iterable[str | None]) -> int:
+        """Give the value that the counter has passed once rows are inserted with these ids, or else 0."""
+        first = self.id[0]
+        kept = self.table.definition.storage[first.name]
+        is_passed = kept.counter_moves or first not in self.columns.values()
+        if not (kept.counter and is_passed and first.type.kind is Kind.INTEGER):
+            return 0
+        return max((int(id.partition(SEPARATOR)[0]) for id in ids if id), default=0)
 
     def id_texts(self, ids: Iterable[str | None]) -> pa.Table:
         parts = pc.split_pattern(pa.array(ids, pa.string()), SEPARATOR)

@@ -12,6 +12,7 @@ from redrive.engine.sync.sides import Side
 from redrive.ledger.pairings import OPPOSITE
 from redrive.model.outcomes import (
     AWAITS_PARENT,
+    DELETED_OR_LOST,
     EDITED_OR_REPLACED,
     EDITED_TWICE,
     MISLINKED,
@@ -43,8 +44,11 @@ ROW_IS_BACK = Outcome(
 )
 
 _EXPLANATIONS = {
-    EDITED_OR_REPLACED: "Its table can use an id again, so this may be an edit or another row. "
+    EDITED_OR_REPLACED: "Its table can use an id again, or its counter seems to have been reset, so this may "
+    "be an edit or another row. "
     "If it is another row, give it an id that no row has had, and run the sync again.",
+    DELETED_OR_LOST: "That table's counter has gone back, as after a TRUNCATE or a restore, so the row may "
+    "have been lost rather than deleted.",
     MISLINKED: "The same value leads to different rows on the two sides.",
 }
 

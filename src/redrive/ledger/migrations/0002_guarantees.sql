@@ -187,3 +187,16 @@ where state <> 'expired' and live_count > 0 and outcomes.status = 'succeeded' an
     select 1 from key_files where key_files.integration = runs.integration and newest_capture = runs.capture
     and newest_run = runs.id and key_files.object = outcomes.object
 );
+
+
+-- Counters that a sync's ids come from -----------------------------------------------------------------------
+
+create table counters (
+    integration text not null,
+    scope text not null,
+    side text not null,
+    highest bigint,  -- The last id that it is known to have given. Null where that may not be read.
+    storage text,  -- Changes when it is made anew.
+    reset integer not null,  -- 1 if it may have been reset, and 2 if it has gone back, until that is settled.
+    primary key (scope, side)
+);

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Any
 
-from redrive.connectors.sql.integrity import Integrity, OnDelete, Referrer
+from redrive.connectors.sql.integrity import Counter, Integrity, OnDelete, Referrer
 from redrive.connectors.sql.mysql.catalogue import AUTO_INCREMENT
 from redrive.connectors.sql.mysql.session import MysqlSession
+from redrive.connectors.sql.session import Rejected
 from redrive.connectors.sql.table import Table, TableName
 
 _NEW_UUID = re.compile(r"\b(uuid|uuid_short|uuid_v[47]|sys_guid)\(\)", re.IGNORECASE)
@@ -48,4 +50,32 @@ def _never_repeats(session: MysqlSession, table: Table, column: str) -> bool:
     return any(_NEW_UUID.search(default or "") for (default,) in defaults)
 
 
-INTEGRITY = Integrity[MysqlSession](_referrers, _never_repeats, latest="lock in share mode")
+def _counter(session: MysqlSession, table: Table, column: str) -> Counter | None:
+    if (counter := table.storage[column].counter) != AUTO_INCREMENT:
+        return Counter(None, None) if counter else None
+    # InnoDB gives a table a new number on TRUNCATE. Reading that takes the PROCESS privilege.
+    tables = "innodb_sys_tables" if session.mariadb else "innodb_tables"
+    name = session.literal(f"{table.name.schema}/{table.name.name}")
+    found = _if_allowed(session, f"select table_id from information_schema.{tables} where name = {name}")
+    return Counter(_last_auto_increment(session, table), str(found[0][0]) if found else None)
+
+
+def _last_auto_increment(session: MysqlSession, table: Table) -> int | None:
+    """Read it from the table's definition, since MySQL's information_schema caches it for a day."""
+    if not (found := _if_allowed(session, f"show create table {table.name.sql}")):
+        return None
+    options = found[0][1].partition("\n)")[2].partition("COMMENT=")[0]
+    following = re.search(r"\bAUTO_INCREMENT=(\d+)", options)
+    return int(following[1]) - 1 if following else 0
+
+
+def _if_allowed(session: MysqlSession, query: str) -> list[tuple[Any, ...]]:
+    try:
+        return session.rows(query)
+    except Rejected as error:
+        if error.temporary:
+            raise
+        return []
+
+
+INTEGRITY = Integrity[MysqlSession](_referrers, _never_repeats, _counter, latest="lock in share mode")

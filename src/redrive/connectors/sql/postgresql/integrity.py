@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from redrive.connectors.sql.integrity import Integrity, OnDelete, Referrer
+from redrive.connectors.sql.integrity import Counter, Integrity, OnDelete, Referrer
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
 from redrive.connectors.sql.session import Session
 from redrive.connectors.sql.table import Table, TableName
@@ -42,4 +42,23 @@ def _never_repeats(session: Session, table: Table, column: str) -> bool:
     return session.rows(query) == [(False,)]
 
 
-INTEGRITY = Integrity[PostgresqlSession](_referrers, _never_repeats)
+def _counter(session: Session, table: Table, column: str) -> Counter | None:
+    """Read a sequence, which gets a new file when it is restarted."""
+    if not (sequence := table.storage[column].counter):
+        return None
+    found = session.rows(
+        f"""select case when has_sequence_privilege(seqrelid, 'select, usage')
+                        then coalesce(pg_sequence_last_value(seqrelid), seqmin - 1) end,
+                   pg_relation_filenode(seqrelid)::text, has_sequence_privilege(seqrelid, 'select')
+            from pg_sequence where seqrelid = {session.literal(sequence)}::regclass
+            and seqincrement > 0 and seqmin >= 0 and not seqcycle"""
+    )
+    if not found:
+        return None
+    ((highest, storage, is_readable),) = found
+    if is_readable:  # The function says nothing of a sequence that has been moved and not used since.
+        ((highest,),) = session.rows(f"select last_value - (not is_called)::int from {sequence}")
+    return Counter(highest, storage)
+
+
+INTEGRITY = Integrity[PostgresqlSession](_referrers, _never_repeats, _counter)

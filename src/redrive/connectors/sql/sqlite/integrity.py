@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from redrive.connectors.sql.integrity import Integrity, OnDelete, Referrer
+from redrive.connectors.sql.integrity import Counter, Integrity, OnDelete, Referrer
 from redrive.connectors.sql.session import Session
 from redrive.connectors.sql.sqlite import catalogue, ddl
 from redrive.connectors.sql.sqlite.session import SqliteSession
@@ -37,4 +37,12 @@ def _never_repeats(session: Session, table: Table, column: str) -> bool:
     return sum(map(int, re.findall(r"randomblob\s*\(\s*(\d+)\s*\)", default.lower()))) >= _RANDOM_BYTES
 
 
-INTEGRITY = Integrity[SqliteSession](_referrers, _never_repeats)
+def _counter(session: Session, table: Table, column: str) -> Counter | None:
+    if not (table.storage[column].counter and _never_repeats(session, table, column)):
+        return None
+    name = session.literal(table.name.name)
+    query = f"select coalesce(max(seq), 0) from sqlite_sequence where name = {name} collate nocase"
+    return Counter(int(session.rows(query)[0][0]), None)
+
+
+INTEGRITY = Integrity[SqliteSession](_referrers, _never_repeats, _counter)

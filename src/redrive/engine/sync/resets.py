@@ -1,0 +1,80 @@
+"""Notices that a side's counter has been reset, so that its ids may belong to other rows than were paired."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+
+from redrive.engine.sync import merging
+from redrive.engine.sync.records import Tables
+from redrive.engine.sync.sides import Side, typed_rows
+from redrive.ledger import counters
+from redrive.ledger.counters import Reset, StoredCounter
+from redrive.ledger.leases import Lease
+from redrive.ledger.ledger import Ledger
+from redrive.ledger.pairings import Pairings
+from redrive.model.source import Capture
+
+_LAST_ROWS = 100
+"""So many of the highest ids are searched for paired rows."""
+
+
+class Resets:
+    """Sets `Side.reset` for a sync's objects."""
+
+    def __init__(self) -> None:
+        self._assessed: set[str] = set()
+
+    def assess(self, ledger: Ledger, tables: Tables, lease: Lease | None = None) -> None:
+        """Look at an object's counters once. With a lease, look again, and remember them as they are now."""
+        if tables.object in self._assessed and not lease:
+            return
+        for name, side in tables.sides.items():
+            pairs = tables.pairings(ledger, name)
+            if found := _assess(side, pairs, known := counters.get(pairs)):
+                tables.sides[name] = replace(side, reset=found.reset)
+                if lease and found != known:
+                    counters.save(lease, pairs, found)
+        self._assessed.add(tables.object)
+
+
+def doubtful(side: Side, pairs: Pairings) -> list[str | None]:
+    """Find all rows that may have taken a paired row's id. They may lie behind the cursor."""
+    pieces = side.source.read(Capture(), side.read_names)
+    return [id for piece in pieces for id, is_doubtful in _judged(side, pairs, piece.values) if is_doubtful]
+
+
+def _assess(side: Side, pairs: Pairings, known: StoredCounter) -> StoredCounter | None:
+    if side.recycles_ids or not (now := side.table.counter(side.id_names[0])):
+        return None
+    reset = known.reset
+    if now.highest is not None and known.highest is not None and now.highest < known.highest:
+        reset = Reset.CERTAIN
+    elif not reset:
+        is_new = bool(now.storage and known.storage and now.storage != known.storage)
+        reset = Reset.POSSIBLE if is_new or _ends_in_doubt(side, pairs, known.highest) else reset
+    return StoredCounter(now.highest, now.storage, reset)
+
+
+def _ends_in_doubt(side: Side, pairs: Pairings, highest: int | None) -> bool:
+    """Tell whether the last two paired rows both look replaced, as when a reset counter has caught up.
+
+    No catalogue shows every reset. One such row is far more likely to be an edit.
+    """
+    if side.is_keyed_by_id:
+        return False
+    column = side.id[0]
+    last = pa.array(side.table.last_values(column.name, highest, _LAST_ROWS), pa.string())
+    if len(last) < 2:
+        return False
+    rows = side.table.find(typed_rows([column], [last]), side.read_names)
+    judged = _judged(side, pairs, rows.sort_by(rows.column_names[0]))
+    return [is_doubtful for _, is_doubtful in judged][:2] == [True, True]
+
+
+def _judged(side: Side, pairs: Pairings, texts: pa.Table) -> Iterator[tuple[str | None, bool]]:
+    """Give each paired row's id, and whether it may be another row."""
+    halves, digests = pairs.halves(ids := side.ids(texts)), side.digests(texts)
+    for at, id in enumerate(ids):
+        if id in halves:
+            yield id, merging.may_be_another(halves[id], digests[at], side.key)

@@ -1,0 +1,114 @@
+"""After a counter is reset, a new row under an old id is not taken for an edit of the old row."""
+
+import pytest
+
+from tests.support.syncing import synced
+
+RESETS = {
+    "sqlite": ["delete from {table}", "delete from sqlite_sequence"],
+    "postgresql": ["truncate {table} restart identity"],
+    "mysql": ["truncate {table}"],
+}
+RESTORES = {
+    "sqlite": "update sqlite_sequence set seq = 1",
+    "postgresql": "select setval(pg_get_serial_sequence('contacts', 'id'), 1)",
+    "mysql": "alter table contacts auto_increment = 2",
+}
+
+
+def reset(side):
+    side.database.run(*(each.format(table=side.table) for each in RESETS[side.database.dialect]))
+
+
+def start(sync, *emails, **options):
+    """Sync some rows whose ids start from 1 on both sides."""
+    sync.define(**options)
+    reset(sync.source)
+    reset(sync.target)
+    sync.start_with(*emails)
+    return sync.target.rows()
+
+
+@pytest.mark.parametrize("new", [["x"], ["x", "y", "z", "zz"]])
+def test_new_rows_under_old_ids_overwrite_no_partner(across, new):
+    rows = start(across, "ann", "bob", "cy")
+    reset(across.source)
+    for email in new:
+        across.source.add(email, email.title(), "2")
+
+    assert across.run()["failed"] == len(new[:3])
+    assert across.run() == {}
+    across.bench.project.replay(integration="t")
+    assert across.target.rows().items() >= rows.items()
+
+
+@pytest.mark.parametrize("dialect", ["postgresql", "mysql"])
+def test_a_table_that_is_truncated_and_has_caught_up_is_noticed(bench, tmp_path, dialect):
+    with synced(bench, tmp_path, source=dialect) as sync:
+        rows = start(sync, "ann")
+        reset(sync.source)
+        sync.source.add("x", "X", "2")
+
+        assert sync.run() == {"failed": 1}
+        assert sync.target.rows() == rows
+
+
+def test_a_reset_is_noticed_on_the_side_that_only_the_sync_has_filled(sync):
+    rows = start(sync, "ann", "bob")
+    reset(sync.target)
+    sync.target.add("x", "X", "2")
+
+    assert sync.run() == {"failed": 1}
+    assert sync.source.rows() == rows
+
+
+def test_a_replay_writes_nothing_to_a_row_that_has_taken_its_partners_id(sync):
+    start(sync, "ann", "bob")
+    sync.target.refuse_phones_like("9")
+    sync.source.edit("ann", phone="9")
+    assert sync.run() == {"failed": 1}
+    sync.target.accept_all()
+    reset(sync.target)
+    sync.target.add("x", "X", "1")
+
+    sync.bench.project.replay(integration="t")
+    assert sync.target.rows() == {"x": ("X", "1")}
+
+
+def test_ids_are_trusted_again_once_the_old_ones_are_settled(sync):
+    start(sync, "ann", "bob")
+    reset(sync.source)
+    assert sync.run() == {}
+    sync.source.add("x", "X", "2")
+    assert sync.run() == {"succeeded": 1}
+    sync.source.edit("x", email="y", name="Y")
+
+    assert sync.run() == {"succeeded": 1}
+    assert list(sync.target.rows()) == ["ann", "bob", "y"]
+
+
+def test_a_new_row_behind_the_cursor_is_not_trusted_later(sync):
+    rows = start(sync, "ann", "bob", pair={"overlap": 0})
+    reset(sync.source)
+    sync.source.database.run("insert into contacts (email, name, stamp) values ('x', 'X', -5)")
+    assert [sync.run(), sync.run()] == [{"failed": 1}, {}]
+    sync.source.edit("x", phone="2")
+
+    assert sync.run() == {"failed": 1}
+    assert sync.target.rows() == rows
+
+
+@pytest.mark.parametrize(("keep", "emails"), [("source", {"ann"}), ("target", {"ann", "bob"})])
+def test_rows_that_an_older_dump_lacks_are_deleted_only_by_choice(across, keep, emails):
+    rows = start(across, "ann", "bob", deletes="remove", conflict="source")
+    across.source.delete("bob")
+    across.source.database.run(RESTORES[across.source.database.dialect])
+
+    assert [across.run(), across.run()] == [{"failed": 1}, {}]
+    assert across.target.rows() == rows
+    across.bench.project.resolve(keep=keep)
+    assert across.agreed().keys() == emails
+
+    across.source.add("cy")
+    across.source.delete("ann")
+    assert across.run() == {"succeeded": 2}
