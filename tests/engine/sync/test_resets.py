@@ -112,3 +112,14 @@ def test_rows_that_an_older_dump_lacks_are_deleted_only_by_choice(across, keep, 
     across.source.add("cy")
     across.source.delete("ann")
     assert across.run() == {"succeeded": 2}
+
+
+def test_a_new_id_for_the_database_makes_new_rows_of_those_in_doubt(sync):
+    start(sync, "ann", "bob")
+    reset(sync.source)
+    sync.source.add("x", "X", "2")
+    assert sync.run() == {"failed": 1}
+    sync.source.database.run("update _redrive_receipts set outcomes = 'new' where id = 'database'")
+
+    assert sync.run() == {"succeeded": 3}
+    assert sync.agreed().keys() == {"ann", "bob", "x"}

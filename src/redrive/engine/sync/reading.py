@@ -138,7 +138,7 @@ class Reading:
                 passed.add(at)
         found = side.digests(piece.values.take(pa.array(watched, pa.int64())))
         for index, at in enumerate(watched):
-            if self._is_news((side.name, ids[at]), found[index], at not in passed, retry):
+            if self._is_news((side.name, ids[at]), found[index], at not in passed, ids[at] in halves, retry):
                 passed.discard(at)
             else:
                 passed.add(at)
@@ -149,11 +149,12 @@ class Reading:
             saved = records.as_piece(label, [changed[at] for at in kept], (side, piece.values))
             yield replace(saved, unreadable=piece.unreadable)
 
-    def _is_news(self, row: Row, digests: Digests, is_edited: bool, retry: bool) -> bool:
+    def _is_news(self, row: Row, digests: Digests, is_edited: bool, is_paired: bool, retry: bool) -> bool:
         """Tell whether a watched row needs a record, and note what follows for the records that it has."""
         record = self._newest.get(Subject(row))
         if record and record.digests == digests:
-            if is_edited and not retry and (record.is_conflict or record.awaits_parent):
+            # A conflict ends with its pair, as when rows are paired afresh.
+            if is_edited and not retry and ((record.is_conflict and is_paired) or record.awaits_parent):
                 return False
             if not record.is_corrected:
                 self._obsolete.append(record.place)

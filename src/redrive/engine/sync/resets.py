@@ -47,12 +47,13 @@ def doubtful(side: Side, pairs: Pairings) -> list[str | None]:
 def _assess(side: Side, pairs: Pairings, known: StoredCounter) -> StoredCounter | None:
     if side.recycles_ids or not (now := side.table.counter(side.id_names[0])):
         return None
-    reset = known.reset
-    if now.highest is not None and known.highest is not None and now.highest < known.highest:
+    reset, is_new = known.reset, bool(now.storage and known.storage and now.storage != known.storage)
+    # A new counter that may not be read is taken to have gone back.
+    went_back = is_new if now.highest is None or known.highest is None else now.highest < known.highest
+    if went_back:
         reset = Reset.CERTAIN
-    elif not reset:
-        is_new = bool(now.storage and known.storage and now.storage != known.storage)
-        reset = Reset.POSSIBLE if is_new or _ends_in_doubt(side, pairs, known.highest) else reset
+    elif not reset and (is_new or _ends_in_doubt(side, pairs, known.highest)):
+        reset = Reset.POSSIBLE
     return StoredCounter(now.highest, now.storage, reset)
 
 
