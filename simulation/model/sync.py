@@ -40,6 +40,11 @@ class Replicas:
         self.given_up -= {(side, name) for name in rows if rows[name] != self.state[side].get(name)}
         self.state[side] = rows
 
+    def give_up(self, side: str, name: str) -> None:
+        """Take note of a conflict that a side has lost. If that deletes a row, its children go too."""
+        children = () if name in self.state[OTHER[side]] else _children(self.state[side], name)
+        self.given_up.update((side, each) for each in (name, *children))
+
     def accept_delivery(self, after: State) -> None:
         """Check that the product has lost nothing, however far it came."""
         for side in SIDES:

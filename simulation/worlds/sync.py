@@ -39,7 +39,7 @@ class SyncWorld(World):
         self.model = Replicas(removes=setup["deletes"] == "remove")
         self.sides = {side: Side(side, rig.database(setup[side], side), setup["ids"]) for side in SIDES}
         self._stamp = 0
-        self._captured: set[int] = set()
+        self._captured: list[int] = []
         self._waiting: list[Record] = []
         cursor = {"cursor": "stamp"} if setup["cursor"] else {}
         id = ["id"] if setup["ids"] == "chosen" else []
@@ -131,7 +131,7 @@ class SyncWorld(World):
         expected = model.resolved(name, keep)
         own = next((record for record in records if (record.values or {})["_from"] == keep), None)
         column = "name" if name.startswith("customers") else "note"
-        model.given_up.add((OTHER[keep], name))
+        model.give_up(OTHER[keep], name)
         if merging and own and expected and all(column in model.edits(side, name) for side in SIDES):
             expected[column] = f"merged {self._next_stamp()}"
             self.product.project.edit(own.run, label(own), {f"{keep}.{column}": expected[column]})
@@ -162,7 +162,8 @@ class SyncWorld(World):
             self._require_accounted_for()
             if not had_waiting:
                 self._require_state("the rows after a run", expected)
-        self._captured = {run.id for run in self.product.project.runs() if run.snapshot}
+        runs = reversed(list(self.product.project.runs()))
+        self._captured += [run.id for run in runs if run.snapshot and run.id not in self._captured]
 
     def _require_state(self, what: str, expected: State) -> None:
         for side, rows in self.model.state.items():
@@ -185,7 +186,9 @@ class SyncWorld(World):
         )
 
     def _conflict_records(self, name: str) -> list[Record]:
-        return [record for record in self._waiting if record.versions and self._name_of(record) == name]
+        """Return a row's records in conflict, the latest first. An earlier one may be out of date."""
+        own = [record for record in self._waiting if record.versions and self._name_of(record) == name]
+        return sorted(own, key=lambda record: self._captured.index(record.run), reverse=True)
 
     def _name_of(self, record: Record) -> str:
         values = record.values or {}
