@@ -123,3 +123,53 @@ def test_a_new_id_for_the_database_makes_new_rows_of_those_in_doubt(sync):
 
     assert sync.run() == {"succeeded": 3}
     assert sync.agreed().keys() == {"ann", "bob", "x"}
+
+
+def restore_with_an_older_phone(sync, **options):
+    start(sync, "ann", "bob", pair={"overlap": 0}, **options)
+    sync.source.edit("ann", phone="2")
+    assert sync.run() == {"succeeded": 1}
+    sync.source.delete("bob")
+    sync.source.database.run("update contacts set phone = '1', stamp = 1", RESTORES["sqlite"])
+
+
+@pytest.mark.parametrize(("keep", "phone"), [("source", "1"), ("target", "2")])
+def test_an_older_value_from_a_dump_is_a_conflict(sync, keep, phone):
+    restore_with_an_older_phone(sync)
+
+    assert [sync.run(), sync.run()] == [{"failed": 2}, {}]
+    assert sync.target.rows()["ann"] == ("Ann", "2")
+    sync.bench.project.resolve(keep=keep)
+    assert sync.source.rows()["ann"] == sync.target.rows()["ann"] == ("Ann", phone)
+    sync.source.edit("ann", phone="3")
+    assert sync.run() == {"succeeded": 1}
+
+
+@pytest.mark.parametrize(("conflict", "phone"), [("source", "1"), ("target", "2")])
+def test_the_setting_decides_between_a_restored_value_and_a_newer_one(sync, conflict, phone):
+    restore_with_an_older_phone(sync, conflict=conflict)
+    sync.run()
+    assert sync.source.rows()["ann"] == sync.target.rows()["ann"] == ("Ann", phone)
+
+
+@pytest.mark.parametrize("dialect", ["postgresql", "mysql"])
+@pytest.mark.parametrize("new", ["x", "xyz"])
+def test_a_reset_overwrites_nothing_where_the_id_is_the_key(bench, tmp_path, dialect, new):
+    with synced(bench, tmp_path, source=dialect) as sync:
+        rows = start(sync, "ann", "bob", pair={"key": None, "columns": {"email": "email"}})
+        reset(sync.source)
+        for email in new:
+            sync.source.add(email)
+
+        assert sync.run()["failed"] == 2 * len(new[:2])
+        assert sync.target.rows().items() >= rows.items()
+
+
+def test_edits_still_travel_after_a_table_is_rebuilt(bench, tmp_path):
+    with synced(bench, tmp_path, source="mysql") as sync:
+        start(sync, "ann", "bob")
+        sync.source.database.run("alter table contacts force")
+        sync.source.edit("ann", phone="2")
+        sync.source.edit("bob", phone="2")
+
+        assert sync.run() == {"succeeded": 2}

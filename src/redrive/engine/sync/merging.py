@@ -215,6 +215,12 @@ def after_insert_without(
     return Pair(own, _settled(Half(id, {}), after, after, now))
 
 
+def contested(pair: Pair, columns: Iterable[int]) -> Pair:
+    """Count some columns as edited on the other side, so that no edit of this side overwrites them."""
+    owed = {column: (UNLIKE_ANY, pair.other.cells.get(column, _NEVER_AGREED)[1]) for column in columns}
+    return Pair(pair.own, Half(pair.other.id, pair.other.cells | owed))
+
+
 def _mislinked(pair: Pair, version: Version, rules: Rules, differing: set[int]) -> set[int]:
     """Find the unedited foreign keys that were copied without translation, and lead to another parent."""
     return {
@@ -238,11 +244,7 @@ def _against_deletion(pair: Pair, version: Version, ours: set[int], ruling: Ruli
 
 def _conceded(pair: Pair, version: Version, columns: Collection[int]) -> Pair:
     """Undo the loser's edit in the pair. What the winner holds must travel, even if it has changed back."""
-    owed = {column: (UNLIKE_ANY, pair.other.cells.get(column, _NEVER_AGREED)[1]) for column in columns}
-    return Pair(
-        _settled(pair.own, version.digests, columns, version.reading),
-        Half(pair.other.id, pair.other.cells | owed),
-    )
+    return contested(Pair(_settled(pair.own, version.digests, columns, version.reading), pair.other), columns)
 
 
 def _settled(half: Half, digests: Digests, columns: Iterable[int], reading: int) -> Half:

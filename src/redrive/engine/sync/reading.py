@@ -77,13 +77,21 @@ class Reading:
         sides = self._tables.facing(OPPOSITE[self._winner or "target"])
         if self._intake.again and any(map(census.is_empty, sides)):
             self._pairings["source"].forget(self._lease)
+        contested = self._contest_edits()
         for side in sides:
             with side.source.frozen():
                 yield from self._scan(side)
                 unpaired = self._find_gone(side) if self._removes or side.reuses_ids else []
                 doubtful = self._after_reset(side) if side.reset else []
             yield from self._read_rows(
-                side, [*unpaired, *doubtful, *self._parents.orphaned(side), *self._due(side)]
+                side,
+                [
+                    *unpaired,
+                    *doubtful,
+                    *contested[side.name],
+                    *self._parents.orphaned(side),
+                    *self._due(side),
+                ],
             )
             yield from self._read_followers(side)
         yield from self._read_rows(sides[0], self._due(sides[0]))
@@ -231,6 +239,17 @@ class Reading:
             self._met |= {(side.name, id) for id in count.missed}
         self._gone[side.name] = gone
         return [id for id in count.unpaired if Subject((side.name, id)) not in self._newest]
+
+    def _contest_edits(self) -> dict[str, list[str | None]]:
+        """Give, by side, the rows that a reset has put in conflict and that have no record yet."""
+        rows: dict[str, list[str | None]] = {name: [] for name in self._tables.sides}
+        for name, side in self._tables.sides.items():
+            for own, partner in resets.contest_edits(self._lease, side, self._pairings[name]):
+                rows[name].append(own)
+                rows[OPPOSITE[name]].append(partner)
+        return {
+            name: [id for id in ids if Subject((name, id)) not in self._newest] for name, ids in rows.items()
+        }
 
     def _after_reset(self, side: Side) -> list[str | None]:
         """Give the rows that may have taken an old id. Once no pair is in doubt, ids are trusted again."""

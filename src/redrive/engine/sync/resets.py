@@ -12,7 +12,7 @@ from redrive.ledger import counters
 from redrive.ledger.counters import Reset, StoredCounter
 from redrive.ledger.leases import Lease
 from redrive.ledger.ledger import Ledger
-from redrive.ledger.pairings import Pairings
+from redrive.ledger.pairings import Ids, Packed, Pairings
 from redrive.model.source import Capture
 
 _LAST_ROWS = 100
@@ -42,6 +42,31 @@ def doubtful(side: Side, pairs: Pairings) -> list[str | None]:
     """Find all rows that may have taken a paired row's id. They may lie behind the cursor."""
     pieces = side.source.read(Capture(), side.read_names)
     return [id for piece in pieces for id, is_doubtful in _judged(side, pairs, piece.values) if is_doubtful]
+
+
+def contest_edits(lease: Lease, side: Side, pairs: Pairings) -> list[Ids]:
+    """Make conflicts of the changes that a reset may have brought, such as the older values of a dump.
+
+    A table that may only have been rebuilt keeps its edits if it has a key of its own, or an unchanged row.
+    """
+    is_certain = side.reset is Reset.CERTAIN
+    if not (is_certain or (side.reset and side.is_keyed_by_id)):
+        return []
+    old, new, has_unchanged = list[Ids](), list[Packed](), False
+    for piece in side.source.read(Capture(), side.read_names):
+        found, digests = pairs.find(ids := side.ids(piece.values)), side.digests(piece.values)
+        for at, id in enumerate(ids):
+            if not (pair := found.get(id)) or merging.may_be_another(pair.own, digests[at], side.key):
+                continue
+            if edited := merging.edits(pair.own, digests[at]):
+                old.append(pair.ids)
+                new.append(merging.contested(pair, edited).packed())
+            else:
+                has_unchanged = True
+    if has_unchanged and not is_certain:
+        return []
+    pairs.replace(lease, old, new)
+    return old
 
 
 def _assess(side: Side, pairs: Pairings, known: StoredCounter) -> StoredCounter | None:
