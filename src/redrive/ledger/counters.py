@@ -7,6 +7,8 @@ from redrive.ledger.leases import Lease
 from redrive.ledger.pairings import Pairings
 
 _AT = "scope = ? and side = ?"
+_LARGEST = 2**63 - 1
+"""Stored in place of any higher id, which MySQL's unsigned columns can hold."""
 
 
 class Reset(IntEnum):
@@ -34,12 +36,13 @@ def save(lease: Lease, pairs: Pairings, counter: StoredCounter) -> None:
         lease.ledger.database.run(
             "insert into counters values (?, ?, ?, ?, ?, ?)",
             *(lease.integration, pairs.scope, pairs.side),
-            *(counter.highest, counter.storage, counter.reset.value),
+            *(counter.highest and min(counter.highest, _LARGEST), counter.storage, counter.reset.value),
         )
 
 
 def advance(lease: Lease, pairs: Pairings, id: int) -> None:
     """Note an id that the counter has given to a row which the sync inserted."""
+    id = min(id, _LARGEST)
     sql = f"update counters set highest = ? where {_AT} and highest < ?"
     with lease.transaction():
         lease.ledger.database.run(sql, id, pairs.scope, pairs.side, id)

@@ -173,3 +173,15 @@ def test_edits_still_travel_after_a_table_is_rebuilt(bench, tmp_path):
         sync.source.edit("bob", phone="2")
 
         assert sync.run() == {"succeeded": 2}
+
+
+def test_a_counter_may_be_higher_than_the_ledger_can_count(bench, tmp_path):
+    with synced(bench, tmp_path, target="mysql") as sync:
+        sync.target.database.run(
+            f"alter table people modify id bigint unsigned auto_increment, auto_increment = {2**63 + 5}"
+        )
+        sync.start_with("ann", "bob")
+        sync.source.delete("ann")
+        sync.define(deletes="remove")
+
+        assert sync.run() == {"succeeded": 1}
