@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from redrive import Project
+from redrive.model.errors import UsageError
 from tests.support.doomed import arm
 from tests.support.forking import exit_code_of
 from tests.support.projects import tally
@@ -186,3 +187,13 @@ def test_a_merged_value_does_not_overwrite_a_later_edit_of_its_own_side(sync):
     assert "has changed since it was read" in sync.unresolved()[0].error.message
     sync.run()
     assert sync.agreed()["ann"] == ("Later", "1")
+
+
+def test_a_value_for_the_other_sides_field_is_refused_rather_than_dropped(sync):
+    sync.start_with("ann")
+    sync.source.edit("ann", name="Anne")
+    sync.target.edit("ann", name="Annie")
+    run = sync.bench.project.run("t").id
+
+    with pytest.raises(UsageError, match=r"contacts:1 is the source's record.*target\.full_name"):
+        sync.bench.project.edit(run, "contacts:1", {"target.full_name": "Anne Marie"})

@@ -73,6 +73,10 @@ def _edits(context: Context, run: StoredRun, corrections: Corrections) -> Iterat
             number = part.numbers[position]
             correction = corrections[snapshot.object, number]
             changed = _differences(place, saved, position, captured, correction)
+            if changed and snapshot.source_kind == "sync":
+                from redrive.engine.sync.records import require_own_fields
+
+                require_own_fields(f"{snapshot.object}:{number}", captured, changed)
             # Naming an unreadable record vouches for its values, even where they stay as they are.
             if changed or (position in saved.unreadable and correction.exported_after is None):
                 for group, numbers in closed:

@@ -1,6 +1,6 @@
 """How a changed row is saved in a snapshot, and found there again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 from redrive.engine.sync.sides import Side
 from redrive.ledger.ledger import Ledger
 from redrive.ledger.pairings import OPPOSITE, Pairings
+from redrive.model.errors import UsageError
 from redrive.model.source import DELETIONS, Piece
 from redrive.model.target import Operation
 from redrive.model.types import Field, Form
@@ -59,6 +60,17 @@ def as_piece(label: Label, changes: list[Operation], *rows: tuple[Side, pa.Table
                 columns[Field(f"{side.name}.{column.name}", Form.TYPED, column.type)] = texts[column.name]
     values = pa.table(list(columns.values()), names=[field.name for field in columns])
     return Piece(tuple(columns), values, label=str(label))
+
+
+def require_own_fields(record: str, captured: Mapping[str, str | None], edited: Iterable[str]) -> None:
+    """Refuse an edit to a field of the other side, which the record never writes."""
+    side = str(captured[FROM.name])
+    for name in edited:
+        if name.startswith(f"{OPPOSITE[side]}."):
+            raise UsageError(
+                f"{record} is the {side}'s record, so a value for {name} would have no effect. "
+                f'Edit a field that starts with "{side}.", or the {OPPOSITE[side]}\'s record.'
+            )
 
 
 def texts_of(side: Side, saved: pa.Table) -> pa.Table:
