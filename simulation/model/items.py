@@ -56,10 +56,12 @@ class Items:
         return Write(key, record.age, columns, values["stamp"] if self.is_versioned else 0)
 
     def _objection(self, write: Write) -> Status | None:
+        if objection := self.writes.objection(write):
+            return objection
         stored = self.rows.get(write.key)
         if stored and (self.operation == "insert" or (self.is_versioned and write.version < stored["stamp"])):
             return Status.SUPERSEDED
-        return self.writes.objection(write)
+        return None
 
     def _store(self, key: object, values: Row) -> bool:
         stored = self.rows.get(key, {"qty": 0} if self.is_constrained else {})
