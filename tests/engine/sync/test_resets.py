@@ -185,3 +185,43 @@ def test_a_counter_may_be_higher_than_the_ledger_can_count(bench, tmp_path):
         sync.define(deletes="remove")
 
         assert sync.run() == {"succeeded": 1}
+
+
+def dump(side):
+    """Save a side's rows and receipts, and return a function that puts them back. Its counter stays."""
+    tables = (side.table, "_redrive_receipts")
+    side.database.run(*(f"create table dump_{each} as select * from {each}" for each in tables))
+    return lambda: side.database.run(
+        *(f"delete from {each}" for each in tables),
+        *(f"insert into {each} select * from dump_{each}" for each in tables),
+    )
+
+
+@pytest.mark.parametrize("restored", ["source", "target"])
+def test_a_restored_database_overwrites_and_deletes_nothing_though_its_counter_stands(across, restored):
+    start(across, "ann", pair={"cursor": None}, deletes="remove")
+    restore = dump(getattr(across, restored))
+    across.source.edit("ann", phone="2")
+    across.source.add("bob")
+    assert across.run() == {"succeeded": 2}
+    rows, kept = across.target.rows(), "target" if restored == "source" else "source"
+    restore()
+
+    assert across.run().keys() == {"failed"}
+    assert getattr(across, kept).rows() == rows
+    across.bench.project.resolve(keep=kept)
+    assert across.agreed() == rows
+
+
+def test_a_restore_that_undoes_only_a_replay_is_noticed(sync):
+    start(sync, "ann", pair={"cursor": None})
+    sync.target.refuse_phones_like("9")
+    sync.source.edit("ann", phone="9")
+    assert sync.run() == {"failed": 1}
+    sync.target.accept_all()
+    restore = dump(sync.target)
+    assert sync.bench.project.replay(integration="t").counts.succeeded == 1
+    restore()
+
+    assert sync.run() == {"failed": 2}
+    assert sync.source.rows() == {"ann": ("Ann", "9")}

@@ -68,6 +68,16 @@ class LockingTable(SqlTarget[S]):
         query = f"select {name} from {self.definition.name.sql} {within} order by {name} desc limit {count}"
         return [str(value) for (value,) in self._session.attempt(lambda: self._session.rows(query))]
 
+    def generation(self, id: str) -> int | None:
+        """Read one of the numbers by which a restored database is noticed."""
+        return self._session.attempt(lambda: self._receipts.generation(id))
+
+    def commit_generation(self, id: str) -> int:
+        """Advance such a number in a transaction of its own."""
+        if self._session.dry_run or not self._receipts.prepare():
+            return 0
+        return self._session.attempt(lambda: self.advance_generation(id), writing=True)
+
     def reading(self, work: Callable[[], T]) -> T:
         """Do work that only reads, in one transaction."""
         return self._session.attempt(work)
@@ -94,6 +104,11 @@ class LockingTable(SqlTarget[S]):
                 self._receipts.store(write_id, Receipt(0, 0, {}))
 
     # The rest is for the work that `atomically` or `reading` is given.
+
+    def advance_generation(self, id: str) -> int:
+        """Raise a number that `generation` reads, and return it. Return 0 where no receipts are kept."""
+        is_kept = not self._session.dry_run and self._receipts.name.schema in self._session.has_receipts
+        return self._receipts.advance_generation(id) if is_kept else 0
 
     def lock(self, match: pa.Table, names: Sequence[str]) -> pa.Table:
         """Like `find`, and nobody else can change these rows until the transaction ends."""

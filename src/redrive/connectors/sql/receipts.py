@@ -79,6 +79,17 @@ class Receipts(Generic[S]):
     def make_database_id(self) -> str:
         return self._take(_DATABASE, secrets.token_hex(16))
 
+    def generation(self, id: str) -> int | None:
+        """Read a number that only ever rises, unless the database is restored. None if none can be kept."""
+        if self.dialect.read_table(self.session, self.name) is None or not self.allowed():
+            return None
+        return int(self._held(id) or 0)
+
+    def advance_generation(self, id: str) -> int:
+        generation, key = int(self._take(id, "0")) + 1, self.session.literal(id)
+        self.session.defer(f"update {self.name.sql} set outcomes = '{generation}' where id = {key}")
+        return generation
+
     def claim(self, write_id: str) -> Receipt | None:
         """Takes the id for this transaction, or else gives the receipt of the write that has it."""
         token = secrets.token_hex(8)

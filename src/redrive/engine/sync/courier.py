@@ -38,6 +38,8 @@ class Report(NamedTuple):
     """The unresolved records that it supersedes."""
     highest_drawn: int = 0
     """Of the ids that the receiving side has given to its new rows."""
+    generation: int = 0
+    """The receiving side's, from this write on."""
 
     def dump(self) -> tuple[int, str]:
         packed = msgspec.msgpack.encode(self)
@@ -53,10 +55,10 @@ class Report(NamedTuple):
 def remember(lease: Lease, write_id: str) -> None:
     report = Report.last_in(intents.read_log(lease, write_id))
     Pairings(lease.ledger, report.scope, report.side).replace(lease, report.old, report.new)
+    received = Pairings(lease.ledger, report.scope, OPPOSITE[report.side])
+    counters.note_generation(lease, received, report.generation)
     if report.highest_drawn:
-        counters.advance(
-            lease, Pairings(lease.ledger, report.scope, OPPOSITE[report.side]), report.highest_drawn
-        )
+        counters.advance(lease, received, report.highest_drawn)
     backlog.supersede(lease, report.overtaken)
 
 
@@ -123,4 +125,5 @@ class Courier(Target):
         new = [pair.packed() for pair in crossing.pairs.values() if pair] + crossing.inserted
         drawn = crossing.other.highest_drawn(theirs[0] for _, theirs in crossing.inserted)
         report = Report(order.scope, crossing.own.name, self._exceptions, old, new, order.overtaken(), drawn)
-        write.log(report.dump())
+        generation = self._table.advance_generation(counters.generation_id(order.scope, crossing.other.name))
+        write.log(report._replace(generation=generation).dump())

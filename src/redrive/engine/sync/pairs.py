@@ -19,7 +19,7 @@ from redrive.engine.connections import Connections
 from redrive.engine.destinations import Directory
 from redrive.engine.plans.plan import Plan, Stage
 from redrive.engine.plans.route import Intake, Route, Routes
-from redrive.engine.sync import courier, records, references
+from redrive.engine.sync import courier, records, references, resets
 from redrive.engine.sync.backlog import Backlogs
 from redrive.engine.sync.courier import Courier
 from redrive.engine.sync.direction import Direction, step_to
@@ -142,9 +142,21 @@ class PairRoute(Route):
         shared = self.shared
         shared.resets.assess(intake.lease.ledger, self.tables, intake.lease)
         backlog = shared.backlogs.load(intake.lease.ledger, self.tables)
-        return Reading(
+        reading = Reading(
             intake, self.tables, shared.references, backlog, shared.findings, self._winner, self._removes
-        ).pieces()
+        )
+        return self._advancing_generations(intake.lease, reading.pieces())
+
+    def _advancing_generations(self, lease: Lease, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        """Hand the pieces on. A dump from before this read may lack their changes, so it must look older."""
+        changed = set[str]()
+        for piece in pieces:
+            changed.add(Label.parse(piece.label).side)
+            yield piece
+        for name in sorted(changed):
+            resets.advance_generation(
+                lease, self.tables.sides[name], self.tables.pairings(lease.ledger, name)
+            )
 
     def plan(self, snapshot: Snapshot, label: str | None) -> Plan:
         self._require_settled(Lease.for_new_runs(snapshot.ledger, snapshot.integration))

@@ -1,4 +1,8 @@
-"""Notices that a side's counter has been reset, so that its ids may belong to other rows than were paired."""
+"""Notices that a side has been restored, or its counter reset, so that the pairs no longer describe it.
+
+A restore shows in the side's generation: a number among its receipts, which is advanced whenever the sync
+has read changes there or written any. The ledger remembers it, and an older dump has a lower one.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,11 +35,17 @@ class Resets:
             return
         for name, side in tables.sides.items():
             pairs = tables.pairings(ledger, name)
-            if found := _assess(side, pairs, known := counters.get(pairs)):
-                tables.sides[name] = replace(side, reset=found.reset)
-                if lease and found != known:
-                    counters.save(lease, pairs, found)
+            known = counters.get(pairs)
+            found = _assess_generation(side, pairs, _assess_counter(side, pairs, known))
+            tables.sides[name] = replace(side, reset=found.reset)
+            if lease and found != known:
+                counters.save(lease, pairs, found)
         self._assessed.add(tables.object)
+
+
+def advance_generation(lease: Lease, side: Side, pairs: Pairings) -> None:
+    generation = side.table.commit_generation(counters.generation_id(pairs.scope, pairs.side))
+    counters.note_generation(lease, pairs, generation)
 
 
 def doubtful(side: Side, pairs: Pairings) -> list[str | None]:
@@ -69,9 +79,16 @@ def contest_edits(lease: Lease, side: Side, pairs: Pairings) -> list[Ids]:
     return old
 
 
-def _assess(side: Side, pairs: Pairings, known: StoredCounter) -> StoredCounter | None:
+def _assess_generation(side: Side, pairs: Pairings, known: StoredCounter) -> StoredCounter:
+    now = side.table.generation(counters.generation_id(pairs.scope, pairs.side))
+    if now is None or now >= known.generation:
+        return known
+    return known._replace(reset=Reset.CERTAIN, generation=now)
+
+
+def _assess_counter(side: Side, pairs: Pairings, known: StoredCounter) -> StoredCounter:
     if side.recycles_ids or not (now := side.table.counter(side.id_names[0])):
-        return None
+        return known
     reset, is_new = known.reset, bool(now.storage and known.storage and now.storage != known.storage)
     # A new counter that may not be read is taken to have gone back.
     went_back = is_new if now.highest is None or known.highest is None else now.highest < known.highest
@@ -79,7 +96,7 @@ def _assess(side: Side, pairs: Pairings, known: StoredCounter) -> StoredCounter 
         reset = Reset.CERTAIN
     elif not reset and (is_new or _ends_in_doubt(side, pairs, known.highest)):
         reset = Reset.POSSIBLE
-    return StoredCounter(now.highest, now.storage, reset)
+    return known._replace(highest=now.highest, storage=now.storage, reset=reset)
 
 
 def _ends_in_doubt(side: Side, pairs: Pairings, highest: int | None) -> bool:

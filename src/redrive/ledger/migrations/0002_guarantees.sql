@@ -198,5 +198,6 @@ create table counters (
     highest bigint,  -- The last id that it is known to have given. Null where that may not be read.
     storage text,  -- Changes when it is made anew.
     reset integer not null,  -- 1 if it may have been reset, and 2 if it has gone back, until that is settled.
+    generation bigint not null,  -- A number among the side's receipts, which rises whenever the pairs change.
     primary key (scope, side)
 );
