@@ -86,7 +86,8 @@ class Replicas:
 
     def conflicts(self) -> list[str]:
         """Return the rows that each side has edited in its own way, or that one edited and one deleted."""
-        return [name for name in self.base if self._is_in_conflict(name)]
+        decided = {name for _, name in self.given_up}
+        return [name for name in self.base if self._is_in_conflict(name) and name not in decided]
 
     def resolved(self, name: str, keep: str) -> Row | None:
         """Return a row in conflict as both sides should have it, when one side is kept."""
