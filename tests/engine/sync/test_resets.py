@@ -225,3 +225,12 @@ def test_a_restore_that_undoes_only_a_replay_is_noticed(sync):
 
     assert sync.run() == {"failed": 2}
     assert sync.source.rows() == {"ann": ("Ann", "9")}
+
+
+def test_new_keys_and_values_in_the_newest_rows_are_edits_while_an_older_row_stands(across):
+    start(across, "ann", "bob", "cy")
+    across.source.edit("bob", email="rob", name="Rob")
+    across.source.edit("cy", email="si", name="Si")
+
+    assert across.run() == {"succeeded": 2}
+    assert across.agreed().keys() == {"ann", "rob", "si"}

@@ -100,9 +100,9 @@ def _assess_counter(side: Side, pairs: Pairings, known: StoredCounter) -> Stored
 
 
 def _ends_in_doubt(side: Side, pairs: Pairings, highest: int | None) -> bool:
-    """Tell whether the last two paired rows both look replaced, as when a reset counter has caught up.
+    """Tell whether all of the last paired rows look replaced, as when a reset counter has caught up.
 
-    No catalogue shows every reset. One such row is far more likely to be an edit.
+    No catalogue shows every reset. A row that still stands shows that the table was not emptied.
     """
     if side.is_keyed_by_id:
         return False
@@ -111,8 +111,8 @@ def _ends_in_doubt(side: Side, pairs: Pairings, highest: int | None) -> bool:
     if len(last) < 2:
         return False
     rows = side.table.find(typed_rows([column], [last]), side.read_names)
-    judged = _judged(side, pairs, rows.sort_by(rows.column_names[0]))
-    return [is_doubtful for _, is_doubtful in judged][:2] == [True, True]
+    doubts = [is_doubtful for _, is_doubtful in _judged(side, pairs, rows)]
+    return len(doubts) > 1 and all(doubts)
 
 
 def _judged(side: Side, pairs: Pairings, texts: pa.Table) -> Iterator[tuple[str | None, bool]]:
