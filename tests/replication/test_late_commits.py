@@ -83,6 +83,18 @@ def test_a_long_transaction_arrives_from_a_standby(from_standby, stamp, is_first
     assert copying.differences() == [(0, 0, 0)]
 
 
+@pytest.mark.parametrize("dialect", ["postgresql", "mysql"])
+def test_a_long_transaction_arrives_though_its_times_are_not_the_servers(between, dialect):
+    copying = between(dialect, "sqlite")
+    copying.prices((1, 10, TIMES[0]))
+    copying.run()
+    with begin(copying.source, f"insert into t values (2, 20, {at(TIMES[1])})") as slow:
+        copying.put((3, 30, TIMES[2]))
+        copying.run()
+        slow.commit()
+    assert [copying.run(), copying.run()] == [{"succeeded": 1}, {}]
+
+
 @pytest.fixture(params=["standby", "postgresql", "mysql"])
 def numbers(request, between):
     is_standby = request.param == "standby"

@@ -95,8 +95,6 @@ class Horizon:
     offset: timedelta = timedelta()
     """Of the source's own zone, in which wall times may be stamped."""
     writers: Writers = Writers()
-    undated: Writers = Writers()
-    """Those of the writers whose start the source does not tell, so that `instant` may be later."""
 
 
 @dataclass(frozen=True)

@@ -90,8 +90,7 @@ class Window:
         return NO_BASE if is_open else base
 
     def next_holds(self) -> tuple[Hold, ...]:
-        writers = self._horizon.writers if self.holds_numbers or self.is_blind else self._horizon.undated
-        return holds.after_read(self._holds, writers, self._base)
+        return holds.after_read(self._holds, self._horizon.writers, self._base)
 
     def next_since(self) -> Mark | None:
         return self._floor(self.reached(), self.next_base(), self.next_holds())

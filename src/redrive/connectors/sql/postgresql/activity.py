@@ -1,6 +1,5 @@
 """Asks PostgreSQL which transactions are open, since their rows may commit below a cursor's position."""
 
-from collections.abc import Sequence
 from datetime import timedelta
 
 from redrive.connectors.sql.postgresql.session import PostgresqlSession
@@ -23,11 +22,10 @@ _TRANSACTION_IDS = """
 # Every user sees every lock. A transaction takes this one when it writes a table or draws from a sequence.
 _WRITERS = """
     with locks as materialized (select * from pg_locks)
-    select w.virtualtransaction, max(age(x.transactionid)), bool_and(xact_start is not null)
+    select w.virtualtransaction, max(age(x.transactionid))
     from locks w join pg_class c on c.oid = w.relation
     left join locks x on x.virtualtransaction = w.virtualtransaction and x.locktype = 'transactionid'
         and x.mode = 'ExclusiveLock'
-    left join pg_stat_activity a on a.pid = w.pid
     where w.database = (select oid from pg_database where datname = current_database())
         and w.mode = 'RowExclusiveLock' and w.relation >= 16384 and relkind in ('r', 'p', 'S')
     group by 1
@@ -41,11 +39,9 @@ def read_horizon(session: PostgresqlSession) -> Horizon:
     offset = timedelta(seconds=seconds)
     if is_standby:  # It knows the primary's transactions by their ids alone, whatever they write.
         writers = Writers(oldest, next_id - 1) if oldest < next_id else Writers()
-        return Horizon(instant, offset, writers, undated=writers)
-    undated = [(name, age, is_dated) for name, age, is_dated in found if not is_dated]
-    return Horizon(instant, offset, _writers(found, next_id), _writers(undated, next_id))
-
-
-def _writers(found: Sequence[tuple[str, int | None, bool]], next_id: int) -> Writers:
-    ids = [next_id - age for _, age, _ in found if age is not None]
-    return Writers(min(ids, default=None), max(ids, default=None), frozenset(name for name, *_ in found))
+    else:
+        ids = [next_id - age for _, age in found if age is not None]
+        writers = Writers(
+            min(ids, default=None), max(ids, default=None), frozenset(name for name, _ in found)
+        )
+    return Horizon(instant, offset, writers)
