@@ -57,6 +57,18 @@ def test_a_queued_replay_leaves_out_what_was_dismissed_after_it_was_asked_for(be
     assert (rows(lite), bench.statuses(run.id)) == ([(1,), (3,)], ["succeeded", "dismissed", "succeeded"])
 
 
+def test_a_queued_replay_leaves_out_what_another_has_filtered_meanwhile(bench, lite):
+    run = bench.load("n\n#1\n")
+    bench.project.replay(run.id, background=True)
+    bench.imports(where="false")
+    bench.project.replay(run.id)
+    bench.imports(mapping={"n": "ltrim(n, '#')"})
+
+    bench.project.tick()
+
+    assert (rows(lite), bench.statuses(run.id)) == ([], ["filtered"])
+
+
 @pytest.mark.parametrize(
     "moment", ["after ledger.store:Store.put", "after connectors.sql.target:SqlTarget.write"]
 )

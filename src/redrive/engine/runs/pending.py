@@ -141,8 +141,8 @@ def _takeable(
 
 def _may_take(run: StoredRun, group: Group, asked: int) -> bool:
     """Groups are numbered in order, and `asked` is the first one that the request for this replay made."""
-    if group.status is Status.DISMISSED and group.id > asked:
-        return False
+    if group.status in (Status.DISMISSED, Status.FILTERED, Status.HALTED) and group.id > asked:
+        return False  # It has been set aside since, and such a record is replayed only on request.
     if group.status is Status.PENDING or group.run == run.id:
         return group.run == run.id
     if run.kind is RunKind.AUTOREPLAY:
